@@ -1,0 +1,41 @@
+//! The API of group `xxljob.dev`. Doc comments here become the text of `kubectl explain`.
+
+#![expect(clippy::duplicated_attributes, reason = "printer columns share types")]
+
+mod calendar;
+mod common;
+mod executor;
+mod job;
+mod ledger;
+mod trigger;
+
+pub use calendar::*;
+pub use common::*;
+pub use executor::*;
+pub use job::*;
+use kube::CustomResourceExt;
+pub use ledger::*;
+pub use trigger::*;
+
+/// The name of the Lease and of the XxlLedger.
+pub const LEADER_OBJECT: &str = "xxl-operator";
+/// On a Secret: the operator may read it.
+pub const TOKEN_LABEL: &str = "xxljob.dev/token";
+/// On a pod: inject the sidecar of the XxlExecutor that this names.
+pub const EXECUTOR_LABEL: &str = "xxljob.dev/executor";
+
+/// Each definition's file name and YAML.
+pub fn definitions() -> Result<Vec<(String, String)>, Box<dyn std::error::Error>> {
+    let all = [XxlJob::crd(), XxlExecutor::crd(), XxlTrigger::crd(), XxlCalendar::crd(), XxlLedger::crd()];
+    let mut files = Vec::new();
+    for definition in all {
+        let mut json = serde_json::to_value(&definition)?;
+        // Tools such as Flux take an object without status for healthy; this makes an unseen one look unfinished.
+        if let Some(status) = json.pointer_mut("/spec/versions/0/schema/openAPIV3Schema/properties/status") {
+            status["default"] = serde_json::json!({"observedGeneration": -1});
+        }
+        let yaml = serde_saphyr::to_string(&json)?;
+        files.push((format!("{}.yaml", definition.spec.names.plural), format!("# Generated from crds/src by `make generate`.\n{yaml}")));
+    }
+    Ok(files)
+}

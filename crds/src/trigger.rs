@@ -1,0 +1,83 @@
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Conditions, Duration, RunSummary};
+
+/// The request. It cannot be changed, so applying it again does nothing.
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(group = "xxljob.dev", version = "v1alpha1", kind = "XxlTrigger", namespaced, status = "XxlTriggerStatus")]
+#[kube(shortname = "xt", category = "xxl", selectable = ".spec.job")]
+#[kube(doc = "One request to run an XxlJob, now or for due times in the past. It also runs a suspended job.")]
+#[kube(printcolumn(name = "Job", type_ = "string", json_path = ".spec.job"))]
+#[kube(printcolumn(name = "Phase", type_ = "string", json_path = ".status.phase"))]
+#[kube(printcolumn(name = "Succeeded", type_ = "integer", json_path = ".status.succeeded"))]
+#[kube(printcolumn(name = "Total", type_ = "integer", json_path = ".status.total"))]
+#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
+#[schemars(extend("x-kubernetes-validations" = [
+    {"rule": "self == oldSelf", "message": "an XxlTrigger cannot be changed; create another to run again"},
+]))]
+pub struct XxlTriggerSpec {
+    /// The XxlJob in this namespace.
+    #[schemars(length(min = 1, max = 253))]
+    pub job: String,
+    /// Replaces the job's params, even when empty. Absent: the job's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 65536))]
+    pub params: Option<String>,
+    /// Run on this pod of the job's executor.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 253))]
+    pub pod: Option<String>,
+    /// Run once for each of the job's due times in this range, one after another. At most 1000, none in the future.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub backfill: Option<Backfill>,
+    /// Delete this object so long after it has finished. Leave it unset under GitOps, which would create it anew.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ttl: Option<Duration>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-validations" = [{"rule": "self.from <= self.to", "message": "from must not be after to"}]))]
+pub struct Backfill {
+    /// The first time of the range, in RFC 3339.
+    #[schemars(extend("format" = "date-time"))]
+    pub from: String,
+    /// The last time of the range, in RFC 3339.
+    #[schemars(extend("format" = "date-time"))]
+    pub to: String,
+}
+
+/// How far the request has come.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct XxlTriggerStatus {
+    /// Complete: everything succeeded. Failed: it ended otherwise.
+    #[serde(default, skip_serializing_if = "Conditions::is_empty")]
+    pub conditions: Conditions,
+    /// The generation that this status describes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// Waiting, Running, or the gravest phase that one of its triggers ended in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub phase: Option<String>,
+    /// Its number of triggers: 1, or the due times of a backfill.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub total: Option<i32>,
+    /// How many of those have ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub finished: Option<i32>,
+    /// How many of those have succeeded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub succeeded: Option<i32>,
+    /// Its latest 50 runs.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub runs: Vec<RunSummary>,
+}
+
+impl XxlTriggerStatus {
+    /// The condition that ends it, once there is one.
+    pub fn ending(&self) -> Option<&crate::Condition> {
+        self.conditions.0.iter().find(|condition| ["Complete", "Failed"].contains(&&*condition.type_) && condition.status == "True")
+    }
+}

@@ -1,0 +1,150 @@
+//! Registering with the operator or a stock admin, and delivering results to it.
+
+use std::collections::HashSet;
+use std::net::{SocketAddr, UdpSocket};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use bytes::Bytes;
+use tokio::task::JoinSet;
+use url::Url;
+use xxl_protocol::client::{Peer, json};
+use xxl_protocol::{Callback, CallbackList, Registration};
+
+use crate::args::Serve;
+use crate::handlers::http_url;
+use crate::journal::Line;
+use crate::sidecar::Sidecar;
+
+const HEARTBEAT: Duration = Duration::from_secs(10);
+const RETRY_AFTER: Duration = Duration::from_millis(500);
+const BATCH: usize = 1000;
+/// Each waits for a commit, so one at a time would hold later results back.
+const BATCHES_IN_FLIGHT: usize = 8;
+
+pub struct Admins {
+    peers: Vec<(Url, Peer)>,
+    /// The one that answered last.
+    current: AtomicUsize,
+    app: String,
+    advertise: Option<String>,
+    listening: SocketAddr,
+}
+
+impl Admins {
+    pub fn new(http: &reqwest::Client, args: &Serve, app: &str, listening: SocketAddr) -> anyhow::Result<Self> {
+        let given = args.admin.iter().filter(|url| !url.trim().is_empty());
+        let peers = given.map(|url| Ok((http_url(url)?, Peer::admin(http.clone(), url))));
+        let peers = peers.collect::<anyhow::Result<Vec<_>>>().context("--admin")?;
+        ensure!(!peers.is_empty(), "set --admin to the operator's URL");
+        let advertise = args.advertise.as_deref().map(http_url).transpose().context("--advertise")?.map(String::from);
+        Ok(Self { peers, current: AtomicUsize::new(0), app: app.to_owned(), advertise, listening })
+    }
+
+    async fn own_address(&self) -> Result<String, String> {
+        if let Some(url) = &self.advertise {
+            return Ok(url.clone());
+        }
+        let mut address = self.listening;
+        if address.ip().is_unspecified() {
+            let admins: Vec<_> = self.peers.iter().map(|(url, _)| url.clone()).collect();
+            // Connecting a UDP socket sends nothing, and has the kernel pick our address towards the admin.
+            let towards = move |admin: &Url| {
+                let socket = UdpSocket::bind((address.ip(), 0)).ok()?;
+                socket.connect(&*admin.socket_addrs(|| None).ok()?).and_then(|()| socket.local_addr()).ok()
+            };
+            let local = tokio::task::spawn_blocking(move || admins.iter().find_map(towards)).await.ok().flatten();
+            address.set_ip(local.ok_or("no admin's name resolves to an address that can be reached")?.ip());
+        }
+        Ok(format!("http://{address}/"))
+    }
+}
+
+impl Sidecar {
+    /// Tries the admins in turn until one takes the call. `fallback` is the body for one that cannot read the first.
+    async fn tell_admin(&self, operation: &str, body: Bytes, fallback: impl Fn() -> Option<Bytes>) -> Result<(), String> {
+        let (peers, first) = (&self.admins.peers, self.admins.current.load(Relaxed));
+        let (credentials, mut problem) = (self.token.credentials(), String::new());
+        for index in (0..peers.len()).map(|step| (first + step) % peers.len()) {
+            let peer = &peers[index].1;
+            let mut reply = peer.call(&credentials, operation, body.clone()).await;
+            if reply.as_ref().is_ok_and(|reply| reply.msg.starts_with("openapi invoke error"))
+                && let Some(body) = fallback()
+            {
+                reply = peer.call(&credentials, operation, body).await;
+            }
+            problem = match reply {
+                Ok(reply) if reply.is_ok() => {
+                    self.admins.current.store(index, Relaxed);
+                    return Ok(());
+                }
+                Ok(reply) => format!("{}: {}", peer.base(), reply.msg),
+                Err(error) => format!("{}: {error}", peer.base()),
+            };
+        }
+        self.metrics.admin_failures.inc();
+        Err(problem)
+    }
+
+    /// `registry` or `registryRemove`.
+    pub async fn register(&self, operation: &str) -> Result<(), String> {
+        let registration = Registration {
+            registry_group: "EXECUTOR".to_owned(),
+            registry_key: self.admins.app.clone(),
+            registry_value: self.admins.own_address().await?,
+        };
+        self.tell_admin(operation, json(&registration), || None).await
+    }
+}
+
+pub async fn stay_registered(sidecar: Arc<Sidecar>) {
+    let mut before = None;
+    loop {
+        let result = sidecar.register("registry").await;
+        match &result {
+            _ if before.as_ref() == Some(&result) => {}
+            Ok(()) => tracing::info!("registered"),
+            Err(problem) => tracing::warn!(problem, "cannot register; trying again"),
+        }
+        tokio::time::sleep(if result.is_ok() { HEARTBEAT } else { RETRY_AFTER }).await;
+        before = Some(result);
+    }
+}
+
+/// Keeps offering each result until an admin has acknowledged it.
+pub async fn report_results(sidecar: Arc<Sidecar>) {
+    let (mut changes, mut deliveries, mut in_flight) = (sidecar.changed.subscribe(), JoinSet::new(), HashSet::new());
+    loop {
+        while deliveries.len() < BATCHES_IN_FLIGHT {
+            let workers = sidecar.workers.lock();
+            let waiting = workers.book.runs.unreported().filter(|(run, _)| !in_flight.contains(&run.id)).take(BATCH);
+            let batch: Vec<_> = waiting.map(|(run, result)| Callback::new(run.id, run.sent, result.clone())).collect();
+            if batch.is_empty() {
+                break;
+            }
+            in_flight.extend(batch.iter().map(|callback| callback.log_id as u64));
+            deliveries.spawn(deliver(sidecar.clone(), batch));
+        }
+        tokio::select! {
+            _ = changes.changed(), if deliveries.len() < BATCHES_IN_FLIGHT => {}
+            Some(Ok(ids)) = deliveries.join_next() => ids.iter().for_each(|id| drop(in_flight.remove(id))),
+        }
+    }
+}
+
+async fn deliver(sidecar: Arc<Sidecar>, batch: Vec<Callback>) -> Vec<u64> {
+    let ids: Vec<_> = batch.iter().map(|callback| callback.log_id as u64).collect();
+    match sidecar.tell_admin("callback", json(&batch), || Some(json(&CallbackList { callback_list: &batch }))).await {
+        Ok(()) => {
+            sidecar.workers.lock().book.note(Line::Reported(ids.clone()));
+            sidecar.changed.send_replace(());
+        }
+        Err(problem) => {
+            tracing::debug!(problem, results = ids.len(), "cannot deliver results; trying again");
+            tokio::time::sleep(RETRY_AFTER).await;
+        }
+    }
+    ids
+}

@@ -1,0 +1,121 @@
+//! Letting a pod go: stop accepting, finish, report.
+//!
+//! Kubernetes stops the application before a native sidecar, so the application's preStop hook begins the drain,
+//! through a socket in the data folder. That hook also runs when only the application restarts, so its drain lapses.
+
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use parking_lot::Mutex;
+use tokio::io::AsyncReadExt;
+use tokio::net::{UnixListener, UnixStream};
+use tokio::time::{Instant, timeout, timeout_at};
+use xxl_protocol::extension::{Ending, RunResult};
+
+use crate::args::Hook;
+use crate::sidecar::Sidecar;
+use crate::workers::Workers;
+
+const SOCKET: &str = "drain.sock";
+const LAPSES_AFTER: Duration = Duration::from_secs(10);
+/// For runs that were cut short to end, and for the last results to be delivered.
+const LAST_WORDS: Duration = Duration::from_secs(7);
+
+pub struct Drain {
+    allowance: Duration,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    began: Option<Instant>,
+    holders: usize,
+    released: Option<Instant>,
+}
+
+impl Drain {
+    pub fn new(allowance: Duration) -> Self {
+        Self { allowance, state: Mutex::default() }
+    }
+
+    pub fn is_active(&self) -> bool {
+        let state = self.state.lock();
+        state.holders > 0 || state.released.is_some_and(|at| at.elapsed() < LAPSES_AFTER)
+    }
+
+    /// Begins a drain or joins the one under way, and returns when its time is up.
+    fn hold(&self) -> Instant {
+        let is_active = self.is_active();
+        let mut state = self.state.lock();
+        state.holders += 1;
+        state.began = state.began.filter(|_| is_active);
+        *state.began.get_or_insert_with(Instant::now) + self.allowance
+    }
+
+    fn release(&self) {
+        let mut state = self.state.lock();
+        state.holders -= 1;
+        state.released = Some(Instant::now());
+    }
+}
+
+fn has_finished(workers: &Workers) -> bool {
+    workers.book.runs.all_open().len() == 0
+}
+
+fn has_reported(workers: &Workers) -> bool {
+    has_finished(workers) && workers.book.runs.unreported().len() == 0
+}
+
+pub async fn shut_down(sidecar: &Arc<Sidecar>) {
+    tracing::info!("draining");
+    let deadline = sidecar.drain.hold();
+    sidecar.withdraw_queued();
+    let finish = async {
+        if timeout_at(deadline, sidecar.until(has_finished)).await.is_err() {
+            let message = "the run was cut short: the sidecar was told to stop, and its drain time ran out";
+            sidecar.stop(&RunResult::new(Ending::Lost, "CutShort", message), |_| true);
+        }
+        if timeout(LAST_WORDS, sidecar.until(has_reported)).await.is_err() {
+            tracing::warn!("stopping with undelivered results, which stay in the data folder");
+        }
+    };
+    let _ = tokio::join!(timeout(Duration::from_secs(2), sidecar.register("registryRemove")), finish);
+}
+
+pub async fn serve_hooks(sidecar: Arc<Sidecar>, folder: PathBuf) {
+    let path = folder.join(SOCKET);
+    let _ = std::fs::remove_file(&path);
+    let listener = match UnixListener::bind(&path) {
+        Ok(listener) => listener,
+        Err(error) => return tracing::warn!(%error, "cannot listen for preStop hooks"),
+    };
+    while let Ok((hook, _)) = listener.accept().await {
+        tracing::info!("draining for the application's preStop hook");
+        let deadline = sidecar.drain.hold();
+        sidecar.withdraw_queued();
+        let _ = timeout_at(deadline, sidecar.until(has_reported)).await;
+        sidecar.drain.release();
+        drop(hook);
+    }
+}
+
+/// The `drain` command.
+pub async fn hook(hook: Hook) -> anyhow::Result<()> {
+    let least = tokio::time::sleep(Duration::from_secs(hook.at_least));
+    match UnixStream::connect(hook.data_dir.join(SOCKET)).await {
+        Ok(mut sidecar) => drop(sidecar.read_u8().await),
+        Err(error) => eprintln!("xxl-sidecar: no sidecar to drain in {}: {error}", hook.data_dir.display()),
+    }
+    least.await;
+    if let Some(url) = hook.then_get {
+        xxl_protocol::client::builder().build()?.get(url).send().await.context("the application's own hook")?;
+    }
+    match hook.then_run.split_first() {
+        Some((program, arguments)) => Err(std::process::Command::new(program).args(arguments).exec()).context(program.clone()),
+        None => Ok(()),
+    }
+}

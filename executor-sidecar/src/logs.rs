@@ -1,0 +1,166 @@
+//! Each run's output, in a file of its own, within limits of size and age.
+
+use std::collections::VecDeque;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use parking_lot::Mutex;
+use xxl_protocol::LogPage;
+
+use crate::args::Serve;
+
+/// Kept of output that is over its limit.
+const KEPT_END: usize = 16 << 10;
+/// Sent along with a result.
+const TAIL: usize = 4 << 10;
+const PAGE_LINES: u32 = 1000;
+const PAGE_BYTES: usize = 512 << 10;
+const LONGEST_LINE: u64 = 64 << 10;
+/// What a file takes on disk however small it is.
+const BLOCK: u64 = 4096;
+
+pub struct Logs {
+    folder: PathBuf,
+    per_run: u64,
+    overall: u64,
+    age: Duration,
+    shelf: Mutex<Shelf>,
+}
+
+#[derive(Default)]
+struct Shelf {
+    /// Of open files too.
+    bytes: u64,
+    /// Oldest first: when it was closed, its run and its size.
+    closed: VecDeque<(SystemTime, u64, u64)>,
+}
+
+pub struct RunLog<'a> {
+    logs: &'a Logs,
+    id: u64,
+    /// Made at the first output, since many runs have none.
+    file: Option<File>,
+    size: u64,
+    dropped: u64,
+    end: VecDeque<u8>,
+}
+
+impl Logs {
+    pub fn open(folder: PathBuf, args: &Serve) -> io::Result<Self> {
+        fs::create_dir_all(&folder)?;
+        let describe = |entry: fs::DirEntry| {
+            let (id, metadata) = (entry.path().file_stem()?.to_str()?.parse().ok()?, entry.metadata().ok()?);
+            Some((metadata.modified().ok()?, id, metadata.len() + BLOCK))
+        };
+        let mut closed: Vec<_> = fs::read_dir(&folder)?.flatten().filter_map(describe).collect();
+        closed.sort_unstable();
+        Ok(Self {
+            folder,
+            per_run: u64::from(args.run_log_mib) << 20,
+            overall: u64::from(args.all_logs_mib) << 20,
+            age: Duration::from_secs(u64::from(args.log_days) * 86_400),
+            shelf: Mutex::new(Shelf { bytes: closed.iter().map(|(.., size)| size).sum(), closed: closed.into() }),
+        })
+    }
+
+    pub fn path(&self, id: u64) -> PathBuf {
+        self.folder.join(format!("{id}.log"))
+    }
+
+    pub fn begin(&self, id: u64) -> RunLog<'_> {
+        RunLog { logs: self, id, file: None, size: 0, dropped: 0, end: VecDeque::new() }
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.shelf.lock().bytes
+    }
+
+    pub fn expire(&self) {
+        self.reserve(0);
+    }
+
+    /// Makes room by removing old logs. False if the open ones alone leave none.
+    fn reserve(&self, bytes: u64) -> bool {
+        let mut shelf = self.shelf.lock();
+        while let Some(&(closed, id, size)) = shelf.closed.front()
+            && (shelf.bytes + bytes > self.overall || closed.elapsed().is_ok_and(|age| age > self.age))
+        {
+            let _ = fs::remove_file(self.path(id));
+            shelf.closed.pop_front();
+            shelf.bytes -= size;
+        }
+        let fits = shelf.bytes + bytes <= self.overall;
+        shelf.bytes += if fits { bytes } else { 0 };
+        fits
+    }
+}
+
+impl RunLog<'_> {
+    pub fn write(&mut self, bytes: &[u8]) {
+        self.end.extend(&bytes[bytes.len().saturating_sub(KEPT_END)..]);
+        self.end.drain(..self.end.len().saturating_sub(KEPT_END));
+        if self.dropped > 0 || self.size + bytes.len() as u64 > self.logs.per_run || !self.store(bytes) {
+            self.dropped += bytes.len() as u64;
+        }
+    }
+
+    fn store(&mut self, bytes: &[u8]) -> bool {
+        let size = bytes.len() as u64 + if self.size == 0 { BLOCK } else { 0 };
+        if !self.logs.reserve(size) {
+            return false;
+        }
+        self.size += size;
+        if self.file.is_none() {
+            self.file = File::create(self.logs.path(self.id)).ok();
+        }
+        self.file.as_mut().is_some_and(|file| file.write_all(bytes).is_ok())
+    }
+
+    fn last_bytes(&self, count: usize) -> Vec<u8> {
+        self.end.range(self.end.len().saturating_sub(count)..).copied().collect()
+    }
+
+    pub fn last_line(&self) -> Option<String> {
+        String::from_utf8_lossy(&self.last_bytes(512)).lines().map(str::trim).rfind(|line| !line.is_empty()).map(str::to_owned)
+    }
+
+    /// Returns the end of the output.
+    pub fn close(mut self) -> String {
+        if self.dropped > 0 {
+            let end = self.last_bytes(self.dropped.min(KEPT_END as u64) as usize);
+            let note = format!("\n[{} bytes left out: the log is over its size limit]\n", self.dropped - end.len() as u64);
+            self.store(&[note.as_bytes(), &end].concat());
+        }
+        if self.size > 0 {
+            self.logs.shelf.lock().closed.push_back((SystemTime::now(), self.id, self.size));
+        }
+        String::from_utf8_lossy(&self.last_bytes(TAIL)).into_owned()
+    }
+}
+
+/// A page from line `from`. A line that is still being written waits for the next page, and a very long one counts as several.
+pub fn read_page(path: &Path, from: u32, run_is_over: bool) -> io::Result<LogPage> {
+    let mut page = LogPage { from_line_num: from, is_end: run_is_over, ..LogPage::default() };
+    let mut reader = match File::open(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(page),
+        file => BufReader::new(file?),
+    };
+    let mut line = Vec::new();
+    loop {
+        line.clear();
+        let length = reader.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line)? as u64;
+        if length == 0 || !(run_is_over || length == LONGEST_LINE || line.ends_with(b"\n")) {
+            return Ok(page);
+        }
+        if page.log_content.len() >= PAGE_BYTES || page.to_line_num + 1 >= from.max(1).saturating_add(PAGE_LINES) {
+            return Ok(LogPage { is_end: false, ..page });
+        }
+        page.to_line_num += 1;
+        if page.to_line_num >= from {
+            page.log_content += &String::from_utf8_lossy(line.strip_suffix(b"\n").unwrap_or(&line));
+            page.log_content.push('\n');
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! `xxl-sidecar`: an XXL-JOB executor that records each run before it starts it, so that none starts twice.
+
+mod admins;
+mod api;
+mod args;
+mod book;
+mod drain;
+mod handlers;
+mod init;
+mod journal;
+mod logs;
+mod metrics;
+mod run;
+mod sidecar;
+mod token;
+mod workers;
+
+use std::process::ExitCode;
+
+use anyhow::Context;
+use clap::Parser;
+use xxl_protocol::process::StopSignals;
+
+use args::{Cli, Command, Serve};
+use sidecar::Sidecar;
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let result = match (cli.command, cli.serve) {
+        (Some(Command::Install { path }), _) => init::install(&path),
+        (Some(Command::Drain(hook)), _) => block_on(drain::hook(hook)),
+        _ if std::process::id() == 1 => init::supervise(),
+        (None, serve) => block_on(run(serve)),
+    };
+    result.map_or_else(
+        |error| {
+            eprintln!("xxl-sidecar: {error:#}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+/// One thread: commands are children of the main thread, and so die with the sidecar.
+fn block_on(work: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work)
+}
+
+async fn run(args: Serve) -> anyhow::Result<()> {
+    args.logging.start().context("--log-level")?;
+    let mut signals = StopSignals::listen()?;
+    let listener = tokio::net::TcpListener::bind(args.listen).await.with_context(|| format!("cannot listen on {}", args.listen))?;
+    let sidecar = Sidecar::open(&args, listener.local_addr()?)?;
+    let handlers: Vec<_> = sidecar.handlers.local.keys().collect();
+    tracing::info!(listen = %listener.local_addr()?, ?handlers, "started");
+
+    tokio::spawn(xxl_protocol::server::serve(listener, api::router(sidecar.clone())));
+    tokio::spawn(admins::report_results(sidecar.clone()));
+    tokio::spawn(drain::serve_hooks(sidecar.clone(), args.data_dir.clone()));
+    tokio::spawn(sidecar.clone().keep_house());
+    let registration = tokio::spawn(admins::stay_registered(sidecar.clone()));
+
+    signals.next().await;
+    registration.abort();
+    tokio::select! {
+        () = drain::shut_down(&sidecar) => {}
+        () = signals.next() => tracing::warn!("a second signal ended the drain"),
+    }
+    Ok(())
+}

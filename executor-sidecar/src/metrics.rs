@@ -1,0 +1,52 @@
+use prometheus::{IntCounter, IntCounterVec, IntGaugeVec, Opts, Registry, TextEncoder};
+use xxl_protocol::extension::{Ending, RunResult};
+
+use crate::sidecar::Sidecar;
+
+pub struct Metrics {
+    registry: Registry,
+    runs: IntCounterVec,
+    pub duplicates: IntCounter,
+    pub admin_failures: IntCounter,
+    held: IntGaugeVec,
+}
+
+impl Metrics {
+    pub fn new() -> prometheus::Result<Self> {
+        let metrics = Self {
+            registry: Registry::new_custom(Some("xxl_sidecar".to_owned()), None)?,
+            runs: IntCounterVec::new(Opts::new("runs_total", "Runs that a handler ended."), &["phase"])?,
+            duplicates: IntCounter::new("duplicates_total", "Repeated run ids that were answered and not run.")?,
+            admin_failures: IntCounter::new("admin_failures_total", "Registrations and deliveries that no admin took.")?,
+            held: IntGaugeVec::new(Opts::new("held", "Open runs, undelivered results, workers and bytes of logs."), &["what"])?,
+        };
+        let build = IntGaugeVec::new(Opts::new("build_info", "Always 1."), &["version"])?;
+        build.with_label_values(&[env!("CARGO_PKG_VERSION")]).set(1);
+        for ending in [Ending::Succeeded, Ending::Failed, Ending::TimedOut, Ending::Killed, Ending::Lost, Ending::Unconfirmed] {
+            metrics.runs.with_label_values(&[format!("{ending:?}")]);
+        }
+        metrics.registry.register(Box::new(build))?;
+        metrics.registry.register(Box::new(metrics.runs.clone()))?;
+        metrics.registry.register(Box::new(metrics.duplicates.clone()))?;
+        metrics.registry.register(Box::new(metrics.admin_failures.clone()))?;
+        metrics.registry.register(Box::new(metrics.held.clone()))?;
+        Ok(metrics)
+    }
+
+    pub fn count(&self, result: &RunResult) {
+        self.runs.with_label_values(&[format!("{:?}", result.ending)]).inc();
+    }
+
+    pub fn render(&self, sidecar: &Sidecar) -> String {
+        let workers = sidecar.workers.lock();
+        for (what, value) in [
+            ("open_runs", workers.book.runs.all_open().len()),
+            ("undelivered_results", workers.book.runs.unreported().len()),
+            ("workers", workers.count()),
+            ("log_bytes", sidecar.logs.bytes() as usize),
+        ] {
+            self.held.with_label_values(&[what]).set(value as i64);
+        }
+        TextEncoder::new().encode_to_string(&self.registry.gather()).unwrap_or_default()
+    }
+}

@@ -1,0 +1,92 @@
+//! Runs that a stock executor in this pod performs. It gets each once, and one per job at a time.
+
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+use xxl_protocol::client::{CallError, Peer, json};
+use xxl_protocol::extension::{Ending, RunResult};
+use xxl_protocol::{JobRequest, LogRequest, Reply, RunRequest, SERIAL_EXECUTION};
+
+use super::{Interrupt, Run};
+
+const POLL_EVERY: Duration = Duration::from_secs(1);
+/// A Java executor closes its port 5 s before it ends its runs and reports them.
+const CLOSED_FOR: Duration = Duration::from_secs(8);
+const IDLE_FOR: Duration = Duration::from_secs(60);
+/// How long a killed run gets to end before the job's next one is sent.
+const KILL_GRACE: Duration = Duration::from_secs(1);
+const LOG_PAGES: usize = 20;
+
+impl Run<'_> {
+    pub async fn upstream(&mut self, must_send: bool, interrupt: impl Future<Output = Interrupt>) -> RunResult {
+        let Some(peer) = self.sidecar.upstream.clone() else {
+            return RunResult::new(Ending::Unconfirmed, "NoUpstream", "the sidecar restarted without its upstream");
+        };
+        if must_send && let Some(refusal) = self.send(&peer).await {
+            return refusal;
+        }
+        let result = tokio::select! {
+            result = self.watch(&peer) => result,
+            interrupt = interrupt => match interrupt {
+                Interrupt::Reported(result) => result,
+                Interrupt::Stop(result) => {
+                    let _ = self.call_about_job(&peer, "kill").await;
+                    sleep(KILL_GRACE).await;
+                    result
+                }
+            },
+        };
+        self.copy_log(&peer).await;
+        result
+    }
+
+    async fn send(&self, peer: &Peer) -> Option<RunResult> {
+        let request = RunRequest { executor_block_strategy: SERIAL_EXECUTION.into(), xxl: None, ..self.request.clone() };
+        match peer.run(&self.sidecar.token.credentials(), json(&request)).await {
+            Ok(reply) => (!reply.is_ok()).then(|| RunResult::new(Ending::Failed, "Rejected", reply.msg)),
+            Err(error @ CallError::NotSent(_)) => Some(RunResult::new(Ending::Failed, "CannotStart", format!("upstream: {error}"))),
+            // It may have arrived, so wait for its result like any other.
+            Err(CallError::NoReply(_)) => None,
+        }
+    }
+
+    async fn call_about_job(&self, peer: &Peer, operation: &str) -> Result<Reply, CallError> {
+        peer.call(&self.sidecar.token.credentials(), operation, json(&JobRequest { job_id: self.request.job_id })).await
+    }
+
+    /// Returns only once no result can be expected any more.
+    async fn watch(&self, peer: &Peer) -> RunResult {
+        let (mut closed_since, mut idle_since) = (None, None);
+        loop {
+            sleep(POLL_EVERY).await;
+            match self.call_about_job(peer, "idleBeat").await {
+                Err(CallError::NotSent(_)) if closed_since.get_or_insert_with(Instant::now).elapsed() < CLOSED_FOR => {}
+                Err(CallError::NotSent(_)) => return RunResult::new(Ending::Lost, "UpstreamEnded", "the application ended during the run"),
+                Ok(reply) if reply.is_ok() && closed_since.is_some() => {
+                    return RunResult::new(Ending::Lost, "UpstreamEnded", "the application restarted during the run");
+                }
+                Ok(reply) if reply.is_ok() && idle_since.get_or_insert_with(Instant::now).elapsed() >= IDLE_FOR => {
+                    return RunResult::new(Ending::Unconfirmed, "NoResult", "the application has been idle for a minute with no result");
+                }
+                Ok(reply) if !reply.is_ok() => (closed_since, idle_since) = (None, None),
+                Ok(_) | Err(CallError::NoReply(_)) => {}
+            }
+        }
+    }
+
+    async fn copy_log(&mut self, peer: &Peer) {
+        let mut line = 1;
+        for _ in 0..LOG_PAGES {
+            let request = json(&LogRequest::new(self.request.log_id, self.request.log_date_time, line));
+            let reply = peer.call(&self.sidecar.token.credentials(), "log", request).await;
+            let Some(page) = reply.ok().and_then(Reply::log_page).filter(|page| page.has_lines() && page.to_line_num >= line) else {
+                return;
+            };
+            self.log.write(page.log_content.as_bytes());
+            if page.is_end {
+                return;
+            }
+            line = page.to_line_num.saturating_add(1);
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! The sidecar's parts, and their upkeep.
+
+use std::fs::{self, File};
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, bail, ensure};
+use parking_lot::Mutex;
+use tokio::sync::watch;
+use xxl_protocol::client::{self, Peer};
+
+use crate::admins::Admins;
+use crate::args::Serve;
+use crate::book::Book;
+use crate::drain::Drain;
+use crate::handlers::Handlers;
+use crate::logs::Logs;
+use crate::metrics::Metrics;
+use crate::token::Token;
+use crate::workers::Workers;
+
+pub struct Sidecar {
+    pub handlers: Handlers,
+    pub token: Token,
+    pub admins: Admins,
+    pub http: reqwest::Client,
+    pub upstream: Option<Arc<Peer>>,
+    pub workers: Mutex<Workers>,
+    /// Ticks when a run ends or its result is delivered.
+    pub changed: watch::Sender<()>,
+    pub drain: Drain,
+    pub logs: Logs,
+    pub scripts: PathBuf,
+    pub metrics: Metrics,
+    _lock: File,
+}
+
+impl Sidecar {
+    pub fn open(args: &Serve, listening: SocketAddr) -> anyhow::Result<Arc<Self>> {
+        let app = args.app.as_deref().map(str::trim).context("set --app to the XxlExecutor's appName")?;
+        let handlers = match (&args.handlers, &args.handlers_inline) {
+            (Some(file), _) => {
+                let read = || Handlers::parse(&fs::read_to_string(file)?);
+                read().with_context(|| format!("cannot use the handlers in {}", file.display()))?
+            }
+            (None, Some(yaml)) => Handlers::parse(yaml).context("cannot use --handlers-inline")?,
+            (None, None) => bail!("set --handlers to a YAML file that lists the handlers"),
+        };
+        let token = Token::load(app, args.token_file.clone())?;
+        let http = client::builder().build()?;
+        let admins = Admins::new(&http, args, app, listening)?;
+
+        let folder = &args.data_dir;
+        let scripts = folder.join("scripts");
+        let lock = fs::create_dir_all(folder).and_then(|()| File::create(folder.join("lock")));
+        let lock = lock.with_context(|| format!("cannot use --data-dir {}", folder.display()))?;
+        ensure!(lock.try_lock().is_ok(), "another sidecar is using {}; give each its own --data-dir", folder.display());
+        let _ = fs::remove_dir_all(&scripts);
+        fs::create_dir_all(&scripts)?;
+
+        let sidecar = Arc::new(Self {
+            upstream: handlers.upstream.as_ref().map(|url| Peer::new(http.clone(), url.as_str())),
+            workers: Mutex::new(Workers::new(Book::open(&folder.join("journal.jsonl"))?)),
+            changed: watch::Sender::new(()),
+            drain: Drain::new(Duration::from_secs(args.drain_seconds.into())),
+            logs: Logs::open(folder.join("logs"), args)?,
+            metrics: Metrics::new()?,
+            handlers,
+            token,
+            admins,
+            http,
+            scripts,
+            _lock: lock,
+        });
+        sidecar.resume_upstream_runs();
+        Ok(sidecar)
+    }
+
+    pub async fn keep_house(self: Arc<Self>) {
+        loop {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            self.token.reload();
+            self.logs.expire();
+            if let Err(error) = self.workers.lock().book.compact() {
+                tracing::warn!(%error, "cannot rewrite the journal");
+            }
+        }
+    }
+
+    pub async fn until(&self, holds: impl Fn(&Workers) -> bool) {
+        let mut changes = self.changed.subscribe();
+        while !holds(&self.workers.lock()) && changes.changed().await.is_ok() {}
+    }
+
+    /// Why it cannot take runs, if so.
+    pub async fn obstacle(&self) -> Option<String> {
+        if self.drain.is_active() {
+            return Some("the sidecar is draining".to_owned());
+        }
+        match self.upstream.as_ref()?.call(&self.token.credentials(), "beat", "{}".into()).await {
+            Ok(reply) if reply.is_ok() => None,
+            Ok(reply) => Some(format!("the upstream executor answers: {}", reply.msg.replace("access token", "token"))),
+            Err(error) => Some(format!("the upstream executor is not there: {error}")),
+        }
+    }
+}

@@ -1,0 +1,194 @@
+//! Calls to executors and admins. Nothing here resends by itself, follows a redirect or uses a proxy.
+
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use bytes::Bytes;
+use reqwest::header::{CONTENT_TYPE, HeaderValue};
+use serde::Serialize;
+
+use crate::extension::WILL_RETRY_HEADER;
+use crate::{APP_HEADER, Reply, TOKEN_HEADER};
+
+pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
+pub const CALL_TIMEOUT: Duration = Duration::from_secs(5);
+/// Java executors send a whole log in one reply.
+const LARGEST_LOG_REPLY: usize = 16 << 20;
+const LARGEST_BATCH_REPLY: usize = 8 << 20;
+pub const LARGEST_REPLY: usize = 256 << 10;
+
+#[derive(Debug, thiserror::Error)]
+pub enum CallError {
+    /// The request never left.
+    #[error("cannot connect: {0}")]
+    NotSent(String),
+    /// The request may have been acted on.
+    #[error("no usable reply: {0}")]
+    NoReply(String),
+}
+
+/// TLS with the system's roots, of which there may be none: a sidecar runs in whatever image the application has.
+pub fn tls_config() -> rustls::ClientConfig {
+    static CONFIG: LazyLock<rustls::ClientConfig> = LazyLock::new(|| {
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let mut roots = rustls::RootCertStore::empty();
+        roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+        rustls::ClientConfig::builder().with_root_certificates(roots).with_no_client_auth()
+    });
+    CONFIG.clone()
+}
+
+pub fn builder() -> reqwest::ClientBuilder {
+    reqwest::Client::builder()
+        .tls_backend_preconfigured(tls_config())
+        .no_proxy()
+        .redirect(reqwest::redirect::Policy::none())
+        .retry(reqwest::retry::never())
+        .connect_timeout(CONNECT_TIMEOUT)
+        // Below every known server's limit, so that no request races with the closing of its connection.
+        .pool_idle_timeout(Duration::from_secs(20))
+}
+
+/// An error with its causes, and without the URL, which may hold a secret.
+pub fn describe(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+    causes.last().map_or_else(String::new, ToString::to_string)
+}
+
+pub async fn read_body(mut response: reqwest::Response, limit: usize) -> Result<Vec<u8>, CallError> {
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(|error| CallError::NoReply(describe(error)))? {
+        if body.len() + chunk.len() > limit {
+            return Err(CallError::NoReply(format!("the reply is over {limit} bytes")));
+        }
+        body.extend_from_slice(&chunk);
+    }
+    Ok(body)
+}
+
+/// Who we say we are. `Debug` hides the tokens.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Credentials {
+    pub app: Option<HeaderValue>,
+    /// During a rotation there are two, and the other is tried when one is refused.
+    pub tokens: Vec<HeaderValue>,
+}
+
+impl Credentials {
+    /// Fails on a token that cannot be a header's value.
+    pub fn new<'a>(app: &str, tokens: impl IntoIterator<Item = &'a str>) -> Result<Self, reqwest::header::InvalidHeaderValue> {
+        let sensitive = |mut token: HeaderValue| {
+            token.set_sensitive(true);
+            token
+        };
+        let tokens = tokens.into_iter().map(|token| HeaderValue::from_str(token).map(sensitive)).collect::<Result<_, _>>()?;
+        Ok(Self { app: HeaderValue::from_str(app).ok(), tokens })
+    }
+}
+
+/// An executor or admin, and what we have learnt of its dialect.
+pub struct Peer {
+    http: reqwest::Client,
+    base: String,
+    will_retry: bool,
+    /// Which token it took last.
+    token: AtomicUsize,
+    /// 3.5 renamed `run` to `trigger`.
+    says_trigger: AtomicBool,
+}
+
+pub fn json(body: &impl Serialize) -> Bytes {
+    serde_json::to_vec(body).unwrap_or_default().into()
+}
+
+/// A 4xx proves that nothing was done. A 5xx may be a proxy's word for a timeout, so it proves nothing.
+pub fn interpret(status: u16, body: &[u8]) -> Result<Reply, CallError> {
+    let excerpt = || String::from_utf8_lossy(&body[..body.len().min(200)]).into_owned();
+    match status {
+        200 => Reply::parse(body).map_err(|error| CallError::NoReply(format!("{error} in {:?}", excerpt()))),
+        300..500 => Ok(Reply::new(status.into(), format!("HTTP {status} {}", excerpt()))),
+        _ => Err(CallError::NoReply(format!("HTTP {status} {}", excerpt()))),
+    }
+}
+
+impl Peer {
+    pub fn new(http: reqwest::Client, base: &str) -> Arc<Self> {
+        Arc::new(Self::with(http, base.trim_end_matches('/').to_owned(), false))
+    }
+
+    /// An admin, whose address may be given with or without `/api`, for a caller that retries its callbacks.
+    pub fn admin(http: reqwest::Client, base: &str) -> Self {
+        Self::with(http, format!("{}/api", base.trim().trim_end_matches('/').trim_end_matches("/api")), true)
+    }
+
+    fn with(http: reqwest::Client, base: String, will_retry: bool) -> Self {
+        Self { http, base, will_retry, token: AtomicUsize::new(0), says_trigger: AtomicBool::new(false) }
+    }
+
+    pub fn base(&self) -> &str {
+        &self.base
+    }
+
+    /// The operation that starts a run here, and the token to try first.
+    pub fn dialect<'a>(&self, credentials: &'a Credentials) -> (&'static str, Option<&'a HeaderValue>) {
+        let operation = if self.says_trigger.load(Relaxed) { "trigger" } else { "run" };
+        (operation, credentials.tokens.get(self.token.load(Relaxed)).or(credentials.tokens.first()))
+    }
+
+    /// Starts a run under whichever name this executor has for that. An unknown path proves that nothing ran.
+    pub async fn run(&self, credentials: &Credentials, body: Bytes) -> Result<Reply, CallError> {
+        let (operation, _) = self.dialect(credentials);
+        let reply = self.call(credentials, operation, body.clone()).await?;
+        if !reply.lacks_path() {
+            return Ok(reply);
+        }
+        let other = self.call(credentials, if operation == "run" { "trigger" } else { "run" }, body).await?;
+        if other.lacks_path() {
+            return Ok(reply);
+        }
+        self.says_trigger.store(operation == "run", Relaxed);
+        Ok(other)
+    }
+
+    pub async fn call(&self, credentials: &Credentials, operation: &str, body: Bytes) -> Result<Reply, CallError> {
+        let count = credentials.tokens.len().max(1);
+        let first = self.token.load(Relaxed) % count;
+        let mut index = first;
+        loop {
+            let reply = self.post(credentials, index, operation, body.clone()).await?;
+            if !reply.refuses_token() {
+                self.token.store(index, Relaxed);
+                return Ok(reply);
+            }
+            index = (index + 1) % count;
+            if index == first {
+                return Ok(reply);
+            }
+        }
+    }
+
+    async fn post(&self, credentials: &Credentials, token: usize, operation: &str, body: Bytes) -> Result<Reply, CallError> {
+        let mut request = self.http.post(format!("{}/{operation}", self.base)).timeout(CALL_TIMEOUT).body(body);
+        let headers = [
+            (CONTENT_TYPE.as_str(), Some(HeaderValue::from_static("application/json"))),
+            (TOKEN_HEADER, credentials.tokens.get(token).cloned()),
+            (APP_HEADER, credentials.app.clone()),
+            (WILL_RETRY_HEADER, self.will_retry.then_some(HeaderValue::from_static("true"))),
+        ];
+        for (name, value) in headers.into_iter().filter_map(|(name, value)| Some((name, value?))) {
+            request = request.header(name, value);
+        }
+        let response = request.send().await.map_err(|error| {
+            if error.is_connect() || error.is_builder() { CallError::NotSent(describe(error)) } else { CallError::NoReply(describe(error)) }
+        })?;
+        let limit = match operation {
+            "log" => LARGEST_LOG_REPLY,
+            _ if operation.starts_with("xxl/") => LARGEST_BATCH_REPLY,
+            _ => LARGEST_REPLY,
+        };
+        let status = response.status().as_u16();
+        interpret(status, &read_body(response, limit).await?)
+    }
+}

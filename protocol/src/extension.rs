@@ -1,0 +1,119 @@
+//! What a sidecar offers beyond XXL-JOB: many runs in one request, and questions and kills by run id.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{FAILURE, RunRequest, SUCCESS, TIMEOUT};
+
+pub const RUN_PATH: &str = "xxl/run";
+/// Gives each run's state, and blocks for good those it has not seen.
+pub const ASK_PATH: &str = "xxl/ask";
+/// The same, after ending those that are open.
+pub const STOP_PATH: &str = "xxl/stop";
+
+/// The reply code for a batch that is meant for another instance.
+pub const OTHER_INSTANCE: i32 = 409;
+
+/// On a callback: the caller will try again, so acknowledge only what is committed.
+pub const WILL_RETRY_HEADER: &str = "xxl-will-retry";
+
+/// In a sidecar's reply to `beat`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sidecar {
+    /// Names the sidecar's record of runs, and lasts as long as that does.
+    pub instance: u64,
+    pub version: String,
+    pub handlers: BTreeSet<String>,
+    /// Other handlers, and scripts, go to a stock executor behind it.
+    pub upstream: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RunContext {
+    pub job: Arc<str>,
+    /// Unix seconds.
+    pub due: i64,
+    pub attempt: u16,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct RunBatch {
+    pub instance: u64,
+    pub runs: Vec<RunRequest>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct IdBatch {
+    pub instance: u64,
+    pub ids: Vec<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum RunState {
+    Queued,
+    Running,
+    Finished(Box<RunResult>),
+    /// It never started and never will.
+    Withdrawn,
+    /// The id is older than the sidecar's memory.
+    Forgotten,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Ending {
+    Succeeded,
+    Failed,
+    TimedOut,
+    Killed,
+    Lost,
+    Unconfirmed,
+    Skipped,
+}
+
+impl Ending {
+    pub fn code(self) -> i32 {
+        match self {
+            Self::Succeeded => SUCCESS,
+            Self::TimedOut => TIMEOUT,
+            _ => FAILURE,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RunResult {
+    pub ending: Ending,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub reason: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub message: String,
+    /// When it started and finished, in Unix milliseconds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub times: Option<(i64, i64)>,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub log_tail: String,
+}
+
+impl RunResult {
+    pub fn new(ending: Ending, reason: &str, message: impl Into<String>) -> Self {
+        Self { ending, reason: reason.to_owned(), message: message.into(), times: None, log_tail: String::new() }
+    }
+
+    /// A stock executor's result.
+    pub fn from_code(code: i32, message: &str) -> Self {
+        match code {
+            SUCCESS => Self::new(Ending::Succeeded, "", message),
+            TIMEOUT => Self::new(Ending::TimedOut, "Timeout", message),
+            _ if message == "TimeoutError" => Self::new(Ending::TimedOut, "Timeout", message),
+            _ if message.contains("Cover Early") => Self::new(Ending::Killed, "Covered", message),
+            _ if message.contains("scheduling center kill job") || message == "CancelledError" => {
+                Self::new(Ending::Killed, "Requested", message)
+            }
+            _ => Self::new(Ending::Failed, "HandlerFailed", message),
+        }
+    }
+}

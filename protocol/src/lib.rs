@@ -1,0 +1,9 @@
+//! XXL-JOB's wire protocol from 2.2 to 3.5, the sidecar's extensions to it, and the HTTP both programs speak it over.
+
+pub mod client;
+pub mod extension;
+pub mod process;
+pub mod server;
+mod wire;
+
+pub use wire::*;

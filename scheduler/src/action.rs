@@ -1,0 +1,108 @@
+//! What the scheduler asks of the world, and the answers it takes.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use crate::{Job, LedgerError, Millis, Name, Phase, Record, RunId, Second, Stamp, Target};
+
+/// Each action that names a method must be answered through it exactly once, on a timeout too.
+#[derive(Debug)]
+pub enum Action {
+    /// `Replica::lease_read`
+    ReadLease,
+    /// `Replica::lease_written`. Without a version it creates the Lease; `hold: false` releases it.
+    WriteLease { version: Option<String>, hold: bool },
+    /// `Replica::ledger_read`
+    ReadLedger,
+    /// `Replica::ledger_written`. Without a version it creates the ledger.
+    WriteLedger { version: Option<String>, stamp: Stamp, payload: Arc<[u8]> },
+    /// `Replica::refreshed`, once every change made before now has been passed to the engine.
+    Refresh { round: u64 },
+    /// `Engine::answered`
+    Call(Call),
+    /// `Engine::probed`, with the first candidate that is alive or, if `idle`, not running the job.
+    Probe { job: Arc<Job>, ticket: u64, idle: bool, candidates: Vec<Arc<Target>> },
+    /// A committed outcome, or a run that has been going for a while.
+    Record(Record),
+    /// `Engine::progress` has news on this request.
+    RequestChanged(u64),
+    /// `Engine::registered` has news on this executor.
+    RegistryChanged(Name),
+    /// This endpoint turned a run away. It gets no more until it is listed again.
+    EndpointDown(Arc<Target>),
+    /// This replica has begun to lead.
+    Leading { term: u64, ledger_lost: bool },
+    LedgerUnreadable(LedgerError),
+}
+
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub term: u64,
+    pub id: RunId,
+    pub job: Arc<Job>,
+    pub target: Arc<Target>,
+    pub kind: CallKind,
+}
+
+#[derive(Clone, Debug)]
+pub enum CallKind {
+    /// Made at most once for an id.
+    Send(Order),
+    /// A sidecar gives the run's state, and blocks the id for good if it has not seen it. A stock executor gets `idleBeat`.
+    Ask,
+    /// A sidecar ends that run. A stock executor gets `kill`.
+    Stop,
+}
+
+#[derive(Clone, Debug)]
+pub struct Order {
+    pub params: Name,
+    pub due: Second,
+    /// When it should have gone out, unless it had to wait its turn.
+    pub planned: Option<Millis>,
+    pub sent: Millis,
+    pub attempt: u16,
+    pub shard: u16,
+    pub shards: u16,
+}
+
+#[derive(Clone, Debug)]
+pub enum Answer {
+    /// The executor has the run. For a stock executor's `idleBeat`, it has some run of the job.
+    Open,
+    /// A sidecar has the run and has not started it yet.
+    Queued,
+    Finished(Report),
+    /// A stock executor has no run of the job.
+    Idle,
+    /// The executor's own overlap rule turned the run away.
+    Busy,
+    /// The executor turned the call away, for this reason.
+    Rejected(String),
+    /// The sidecar never started the run and never will.
+    Withdrawn,
+    /// The id is older than the sidecar's memory.
+    Forgotten,
+    /// Another sidecar instance has the address now.
+    Replaced,
+    /// The call never left, or nothing listens there.
+    Refused,
+    /// No usable reply, which proves nothing.
+    Silent,
+}
+
+/// A run's result.
+#[derive(Clone, Debug, Default)]
+pub struct Report {
+    pub phase: Phase,
+    pub reason: Cow<'static, str>,
+    pub message: String,
+    /// When it started and finished, if the executor says.
+    pub times: Option<(Millis, Millis)>,
+}
+
+impl Report {
+    pub fn new(phase: Phase, reason: &'static str, message: impl Into<String>) -> Self {
+        Self { phase, reason: reason.into(), message: message.into(), times: None }
+    }
+}

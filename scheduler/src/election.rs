@@ -1,0 +1,173 @@
+//! Leader election on a Lease: compare-and-swap writes, and expiry timed on this replica's own monotonic clock.
+
+use crate::{Action, Millis, Now};
+
+pub const LEASE_DURATION: Millis = 4000;
+const RENEW_EVERY: Millis = 1000;
+/// The holder gives up this long before anyone else may take over.
+const SAFETY_MARGIN: Millis = 500;
+pub(crate) const RETRY_AFTER: Millis = 200;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Lease {
+    pub version: String,
+    pub holder: Option<String>,
+    /// By the holder's clock.
+    pub renewed: Millis,
+}
+
+/// The result of a compare-and-swap.
+#[derive(Clone, Debug)]
+pub enum Written {
+    /// With the object's new version.
+    Stored(String),
+    /// The object is not at the given version: it changed, appeared or was deleted.
+    Conflict,
+    /// It may have landed, or may still.
+    Unknown,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Io {
+    Idle,
+    MustRead,
+    Reading,
+    Writing { started: Now, hold: bool },
+}
+
+pub(crate) struct Election {
+    pub identity: String,
+    lease: Option<Lease>,
+    /// When another holder's claim runs out; `None` until the Lease was first looked at.
+    vacant_at: Option<Millis>,
+    io: Io,
+    not_before: Millis,
+    /// The last write failed, so the next one waits its turn.
+    failing: bool,
+    /// When the last successful write began, while the Lease is ours as far as we know.
+    confirmed: Option<Millis>,
+    /// Rises whenever someone else may have led in between.
+    pub tenure: u64,
+    /// No earlier holder that we know of sent anything after this time, by its own clock.
+    pub predecessors_until: Option<Millis>,
+}
+
+impl Election {
+    pub fn new(identity: String) -> Self {
+        Self {
+            identity,
+            lease: None,
+            vacant_at: None,
+            io: Io::MustRead,
+            not_before: Millis::MIN,
+            failing: false,
+            confirmed: None,
+            tenure: 0,
+            predecessors_until: None,
+        }
+    }
+
+    pub fn holder(&self) -> Option<&str> {
+        self.lease.as_ref()?.holder.as_deref()
+    }
+
+    /// True until we learn otherwise, so also after our deadline has passed.
+    pub fn holds(&self) -> bool {
+        self.confirmed.is_some()
+    }
+
+    pub fn is_live(&self, now: Now) -> bool {
+        self.confirmed.is_some_and(|at| now.mono < at + LEASE_DURATION - SAFETY_MARGIN)
+    }
+
+    pub fn confirmed_after(&self, mono: Millis) -> bool {
+        self.confirmed.is_some_and(|at| at > mono)
+    }
+
+    pub fn renew_soon(&mut self, mono: Millis) {
+        if self.io == Io::Idle && !self.failing {
+            self.not_before = self.not_before.min(mono + 1);
+        }
+    }
+
+    pub fn is_writing(&self) -> bool {
+        matches!(self.io, Io::Writing { .. })
+    }
+
+    /// A watch lags behind our own writes, so the holder learns from their conflicts instead.
+    pub fn watched(&mut self, now: Now, lease: Option<Lease>) {
+        if !self.holds() {
+            self.observe(now, lease);
+        }
+    }
+
+    pub fn read(&mut self, now: Now, lease: Result<Option<Lease>, ()>) {
+        self.io = if lease.is_ok() { Io::Idle } else { Io::MustRead };
+        match lease {
+            Ok(lease) => self.observe(now, lease),
+            Err(()) => self.not_before = now.mono + RETRY_AFTER,
+        }
+    }
+
+    fn observe(&mut self, now: Now, lease: Option<Lease>) {
+        let is_ours = lease.as_ref().is_some_and(|lease| lease.holder.as_ref() == Some(&self.identity));
+        if !is_ours && self.confirmed.take().is_some() {
+            self.predecessors_until = self.predecessors_until.max(Some(now.wall));
+        }
+        self.vacant_at = Some(match &lease {
+            _ if lease == self.lease => self.vacant_at.unwrap_or(now.mono),
+            // Deleting the Lease does not stop its holder.
+            None => self.vacant_at.unwrap_or(now.mono),
+            Some(Lease { holder: Some(_), .. }) if !is_ours => now.mono + LEASE_DURATION,
+            Some(_) => now.mono,
+        });
+        if let Some(lease) = lease.as_ref().filter(|_| !is_ours) {
+            let until = lease.renewed + if lease.holder.is_some() { LEASE_DURATION } else { 0 };
+            self.predecessors_until = self.predecessors_until.max(Some(until));
+        }
+        self.lease = lease;
+    }
+
+    pub fn written(&mut self, now: Now, result: Written) {
+        let Io::Writing { started, hold } = self.io else { return };
+        self.failing = !matches!(result, Written::Stored(_));
+        let Written::Stored(version) = result else {
+            self.io = Io::MustRead;
+            self.not_before = now.mono + RETRY_AFTER;
+            return;
+        };
+        self.io = Io::Idle;
+        self.tenure += u64::from(!self.holds());
+        self.confirmed = hold.then_some(started.mono);
+        if !hold {
+            self.predecessors_until = self.predecessors_until.max(Some(now.wall));
+        }
+        self.lease = Some(Lease { version, holder: hold.then(|| self.identity.clone()), renewed: started.wall });
+        self.vacant_at = Some(now.mono);
+        self.not_before = started.mono + RENEW_EVERY;
+    }
+
+    /// When `tick` next has something to do, on the monotonic clock.
+    pub fn next_wake(&self, wanted: bool) -> Option<Millis> {
+        match self.io {
+            Io::Reading | Io::Writing { .. } => None,
+            Io::MustRead => Some(self.not_before),
+            Io::Idle if wanted => self.vacant_at.map(|at| at.max(self.not_before)),
+            Io::Idle => (self.holder() == Some(&self.identity)).then_some(Millis::MIN),
+        }
+    }
+
+    /// Takes or renews the Lease if it is `wanted`, and releases it if not.
+    pub fn tick(&mut self, now: Now, wanted: bool, actions: &mut Vec<Action>) {
+        if self.next_wake(wanted).is_none_or(|at| at > now.mono) {
+            return;
+        }
+        if self.io == Io::MustRead {
+            self.io = Io::Reading;
+            actions.push(Action::ReadLease);
+        } else {
+            self.io = Io::Writing { started: now, hold: wanted };
+            actions.push(Action::WriteLease { version: self.lease.as_ref().map(|lease| lease.version.clone()), hold: wanted });
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! Every bound and patience of the engine.
+
+use crate::Millis;
+
+/// How long before its instant a slot is planned: one wait for a commit's turn, and as long again for the write.
+pub const LEAD: Millis = 400;
+
+/// Scheduled and child triggers open in one job; more are skipped.
+pub const QUEUED_PER_JOB: usize = 1000;
+/// Runs and queued triggers in the ledger. A namespace may take up to four times what is still free.
+pub const LEDGER_ENTRIES: usize = 30_000;
+/// Beyond this payload size only namespaces with few entries get more. Its Base64 is about 224 KB.
+pub const LEDGER_TIGHT_BYTES: usize = 168_000;
+pub const FEW_ENTRIES: usize = 200;
+/// Schedule changes that wait for their status write. Without room, a failover restarts those schedules.
+pub const MARKS: usize = 2000;
+pub const SHARDS: u16 = 1000;
+
+/// Missed times that `FireAll` makes up for: the latest ones.
+pub const FIRE_ALL: usize = 100;
+pub const GAP_COUNT: u32 = 1000;
+/// Due times in one backfill, and requested triggers open in one job.
+pub const BACKFILL: usize = 1000;
+/// XxlTriggers under way in one namespace; more wait.
+pub const REQUESTS_PER_NAMESPACE: usize = 200;
+/// How long an XxlTrigger waits for its job to exist and be ready.
+pub const REQUEST_PATIENCE: Millis = 30_000;
+
+/// How long runs wait for an executor that has just lost its last endpoint.
+pub const ENDPOINT_PATIENCE: Millis = 5000;
+/// How long a run may be idle or out of reach, with no result, before it is `Unconfirmed`.
+pub const RESULT_PATIENCE: Millis = 60_000;
+/// How long after a timeout, a kill or a container's end the executor's own report may take.
+pub const REPORT_GRACE: Millis = 2000;
+pub const ASK_EVERY: Millis = 5000;
+/// A run is reported as `Running` once it has lasted this long.
+pub const ANNOUNCE_AFTER: Millis = 500;
+
+pub const REGISTRATION_LIFE: Millis = 90_000;
+/// The text of all registered addresses, in one namespace and overall.
+pub const REGISTRY_BYTES_PER_NAMESPACE: usize = 64 << 10;
+pub const REGISTRY_BYTES: usize = 256 << 10;
+
+/// Outcomes stay in the ledger this long, up to these numbers, with this much of their messages.
+pub const RECENT_FOR: Millis = 10_000;
+pub const RECENT_SUCCESSES: usize = 300;
+pub const RECENT_OTHERS: usize = 500;
+pub const RECENT_MESSAGE: usize = 160;
+pub const MESSAGE: usize = 2048;

@@ -1,0 +1,149 @@
+//! From due times to triggers: the wheel's turn, misfires, calendars and fixed delays.
+
+use std::sync::Arc;
+
+use super::{Engine, limits};
+use crate::ledger::Trigger;
+use crate::schedule::last_through;
+use crate::{Job, JobKey, Millis, Misfire, Now, Origin, Outcome, Phase, Report, Schedule, Second};
+
+impl Engine {
+    pub(super) fn plan(&mut self, now: Now) {
+        let through = (now.wall + limits::LEAD).div_euclid(1000);
+        let mut due = self.lead.wheel.turn(through);
+        // In key order, a slot's ids follow the ledger's own order and cost no space.
+        due.sort_unstable();
+        for key in due {
+            self.plan_job(now, key, through);
+        }
+        self.lead.ledger.planned_through = self.lead.ledger.planned_through.max(through);
+    }
+
+    fn plan_job(&mut self, now: Now, key: JobKey, through: Second) {
+        let Some((job, next)) = self.jobs.get(&key).map(|entry| (entry.job.clone(), entry.state.next_due)) else { return };
+        let Some(schedule) = job.active_schedule() else { return };
+        let is_due = |due: &Second| due + schedule.offset <= through;
+        let Some(first) = next.filter(is_due) else { return };
+        if schedule.delay().is_some() {
+            self.lead.ledger.resumes.remove(&key);
+            self.set_next_due(&job, None);
+            self.fire(now, &job, schedule, Origin::Schedule, first.max(now.second()));
+            return self.touch(key);
+        }
+        let mut next = Some(first);
+        let last_misfire = (now.wall - job.misfire_after - 1).div_euclid(1000) - schedule.offset;
+        if first <= last_misfire {
+            self.misfire(now, &job, schedule, first, last_misfire);
+            next = schedule.next_after(last_misfire);
+        }
+        while let Some(due) = next.filter(is_due) {
+            self.fire(now, &job, schedule, Origin::Schedule, due);
+            next = schedule.next_after(due);
+        }
+        self.set_next_due(&job, next);
+    }
+
+    pub(super) fn set_next_due(&mut self, job: &Job, next: Option<Second>) {
+        self.jobs.entry(job.key).and_modify(|entry| entry.state.next_due = next);
+        if let Some((schedule, due)) = job.active_schedule().zip(next) {
+            self.lead.wheel.insert(due + schedule.offset, job.key);
+        }
+    }
+
+    /// Deals with the due times from `first` through `limit`, all of them too late.
+    fn misfire(&mut self, now: Now, job: &Arc<Job>, schedule: &Schedule, first: Second, mut limit: Second) {
+        let wanted = match job.misfire {
+            Misfire::DoNothing => 0,
+            Misfire::FireOnceNow => 1,
+            Misfire::FireAll => limits::FIRE_ALL,
+        };
+        let mut latest = Vec::new();
+        while latest.len() < wanted
+            && let Some(start) = schedule.next_not_off(first - 1).filter(|start| *start <= limit)
+        {
+            let due = last_through(start, limit, |after| schedule.next_not_off(after));
+            latest.push(due);
+            limit = due - 1;
+        }
+        self.miss_between(now, job, first - 1, limit, "Misfire", "no leader could fire within misfire.after");
+        for due in latest.into_iter().rev() {
+            self.fire(now, job, schedule, Origin::Misfire, due);
+        }
+    }
+
+    /// Records the due times after `after` and up to `through` as one gap. False if there are none.
+    pub(super) fn miss_between(
+        &mut self,
+        now: Now,
+        job: &Arc<Job>,
+        after: Second,
+        through: Second,
+        reason: &'static str,
+        why: &str,
+    ) -> bool {
+        let Some(schedule) = job.active_schedule().filter(|schedule| schedule.delay().is_none()) else { return false };
+        let next = |after| schedule.next_not_off(after).filter(|due| *due <= through);
+        let Some(due) = next(after) else { return false };
+        let count = std::iter::successors(Some(due), |due| next(*due)).take(limits::GAP_COUNT as usize).count() as u32;
+        let message = match count {
+            1 => why.to_owned(),
+            limits::GAP_COUNT => format!("{count} or more due times were missed: {why}"),
+            _ => format!("{count} due times were missed: {why}"),
+        };
+        let gap = Outcome { due, until: last_through(due, through, next), count, ..Outcome::default() };
+        self.pass_over(now, job, gap, Report::new(Phase::Missed, reason, message));
+        true
+    }
+
+    fn fire(&mut self, now: Now, job: &Arc<Job>, schedule: &Schedule, origin: Origin, due: Second) {
+        let report = match schedule.works_at(due) {
+            Some(true) => return self.enqueue(now, job, origin, due, (due + schedule.offset) * 1000),
+            Some(false) => Report::new(Phase::Skipped, "Calendar", "not a working day in the job's calendar"),
+            None => Report::new(Phase::Missed, "CalendarExpired", "the day is after the calendar's validThrough"),
+        };
+        self.pass_over(now, job, Outcome { origin, due, until: due, count: 1, ..Outcome::default() }, report);
+    }
+
+    /// Opens a trigger, or records that there is no room. Requests have checked for room already.
+    pub(super) fn enqueue(&mut self, now: Now, job: &Arc<Job>, origin: Origin, due: Second, start: Millis) {
+        let unrequested = |trigger: &&Trigger| trigger.origin.request().is_none();
+        let queue = self.lead.ledger.queues.get(&job.key).filter(|queue| queue.len() >= limits::QUEUED_PER_JOB);
+        let refusal = if origin.request().is_some() {
+            None
+        } else if queue.is_some_and(|queue| queue.iter().filter(unrequested).count() >= limits::QUEUED_PER_JOB) {
+            Some(Report::new(Phase::Skipped, "QueueFull", format!("{} triggers are waiting already", limits::QUEUED_PER_JOB)))
+        } else {
+            (!self.has_room(&job.namespace, 1)).then(ledger_full)
+        };
+        if let Some(report) = refusal {
+            return self.pass_over(now, job, Outcome { origin, due, until: due, count: 1, ..Outcome::default() }, report);
+        }
+        let queue = self.lead.ledger.queues.entry(job.key).or_insert_with(|| std::collections::VecDeque::with_capacity(1));
+        // A slot that is planned ahead must not hold up what can start now.
+        let ahead_of_time = queue.iter().rev().take_while(|later| later.start > start.max(now.wall) && later.is_untouched());
+        let position = queue.len() - ahead_of_time.count();
+        queue.insert(position, Trigger::new(origin, due, start));
+        self.lead.dirty = true;
+        self.charge(job.key, |entries| entries + 1);
+        self.touch(job.key);
+    }
+
+    /// Starts a fixed delay once the job has no scheduled trigger left, however the last one ended.
+    pub(super) fn resume_delay(&mut self, now: Now, job: &Job) {
+        let Some((schedule, delay)) = job.active_schedule().and_then(|schedule| Some((schedule, schedule.delay()?))) else {
+            return;
+        };
+        if !self.lead.ledger.resumes.contains_key(&job.key)
+            && !self.has_scheduled_trigger(job.key)
+            && let Some(due) = schedule.next_not_off((now.wall - 1).div_euclid(1000) + delay)
+        {
+            self.lead.ledger.resumes.insert(job.key, due);
+            self.lead.dirty = true;
+            self.set_next_due(job, Some(due));
+        }
+    }
+}
+
+pub(super) fn ledger_full() -> Report {
+    Report::new(Phase::Skipped, "LedgerFull", "the namespace has used up its share of open runs")
+}

@@ -1,0 +1,327 @@
+//! One operator replica: it wins the Lease, fences the ledger, commits the engine's state and hands over.
+
+use std::sync::Arc;
+
+use crate::election::{Election, RETRY_AFTER};
+use crate::{Action, Engine, Lease, Ledger, Millis, Now, Stamp, Stored, Written};
+
+const COMMIT_EVERY: Millis = 200;
+/// A replica whose clock is further than this from the API server's does not lead.
+const CLOCK_TOLERANCE: Millis = 10_000;
+/// How long a hand-over waits for the replies to triggers already sent.
+const SEND_PATIENCE: Millis = 600;
+const UNREADABLE_PAUSE: Millis = 5000;
+
+/// Names the commit that will hold everything the engine knows at the moment it is taken.
+#[derive(Clone, Copy, Debug)]
+pub struct Ticket {
+    term: u64,
+    sequence: u64,
+}
+
+enum Role {
+    Standby,
+    /// Waiting for the ledger's content.
+    Reading,
+    /// Committing a higher term, so that the old leader's next commit fails.
+    Fencing(Box<Ledger>),
+    /// Waiting for fresh indexes.
+    Fenced(Box<Ledger>),
+    Leading,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Io {
+    Idle,
+    ReadAt(Millis),
+    WriteAt(Millis),
+    /// Write once the Lease has been renewed after this time, which proves that nobody led in between.
+    WriteAfterRenewal(Millis),
+    Busy,
+    /// The operation in flight belongs to a role that we have left.
+    Stale,
+}
+
+pub struct Replica {
+    pub engine: Engine,
+    election: Election,
+    tenure: u64,
+    role: Role,
+    io: Io,
+    /// The ledger object's version and stamp as last read or written.
+    stored: Option<(String, Stamp)>,
+    /// The commit under way. It is repeated unchanged until its fate is known.
+    writing: Option<(Stamp, Arc<[u8]>)>,
+    last_commit: Millis,
+    highest_term: u64,
+    /// The API server's time minus our monotonic time.
+    server_offset: Option<Millis>,
+    round: u64,
+    /// `None` when the indexes may be stale and no refresh is under way.
+    fresh: Option<bool>,
+    stopping_since: Option<Millis>,
+    /// The last commit of a hand-over has been made up; later news must go to the next leader.
+    sealed: bool,
+    abstain_until: Millis,
+}
+
+impl Replica {
+    /// `identity` must differ between processes, restarts included.
+    pub fn new(identity: String, seed: u64) -> Self {
+        Self {
+            engine: Engine::new(seed),
+            election: Election::new(identity),
+            tenure: 0,
+            role: Role::Standby,
+            io: Io::Idle,
+            stored: None,
+            writing: None,
+            last_commit: Millis::MIN,
+            highest_term: 0,
+            server_offset: None,
+            round: 0,
+            fresh: None,
+            stopping_since: None,
+            sealed: false,
+            abstain_until: Millis::MIN,
+        }
+    }
+
+    pub fn identity(&self) -> &str {
+        &self.election.identity
+    }
+
+    /// The identity in the Lease.
+    pub fn holder(&self) -> Option<&str> {
+        self.election.holder()
+    }
+
+    /// Whether this replica may take results and write status now.
+    pub fn is_leading(&self, now: Now) -> bool {
+        matches!(self.role, Role::Leading) && !self.sealed && self.election.is_live(now) && self.clock_is_sound(now)
+    }
+
+    /// How far our clock is ahead of the API server's.
+    pub fn clock_skew(&self, now: Now) -> Option<Millis> {
+        self.server_offset.map(|offset| now.wall - (now.mono + offset))
+    }
+
+    pub fn clock_is_sound(&self, now: Now) -> bool {
+        self.clock_skew(now).is_some_and(|skew| skew.abs() <= CLOCK_TOLERANCE)
+    }
+
+    /// A replica competes for the Lease only once it has been told this.
+    pub fn server_time(&mut self, now: Now, server: Millis) {
+        self.server_offset = Some(server - now.mono);
+    }
+
+    pub fn ticket(&self) -> Ticket {
+        Ticket { term: self.engine.term(), sequence: self.engine.covering_commit() }
+    }
+
+    /// Whether the ticket's commit has landed; `None` if this replica will never know.
+    pub fn is_committed(&self, ticket: Ticket) -> Option<bool> {
+        let landed = self.engine.term() == ticket.term && self.engine.committed() >= ticket.sequence;
+        (landed || (self.engine.term() == ticket.term && matches!(self.role, Role::Leading))).then_some(landed)
+    }
+
+    /// Begins a hand-over, after which the replica stays out of elections.
+    pub fn stop(&mut self, now: Now) {
+        self.stopping_since.get_or_insert(now.mono);
+    }
+
+    pub fn has_stopped(&self) -> bool {
+        self.stopping_since.is_some() && self.holder() != Some(self.identity()) && !self.election.is_writing()
+    }
+
+    pub fn lease_watched(&mut self, now: Now, lease: Option<Lease>) {
+        self.election.watched(now, lease);
+    }
+
+    pub fn lease_read(&mut self, now: Now, lease: Result<Option<Lease>, ()>) {
+        self.election.read(now, lease);
+    }
+
+    pub fn lease_written(&mut self, now: Now, result: Written) {
+        self.election.written(now, result);
+    }
+
+    pub fn refreshed(&mut self, round: u64) {
+        if round == self.round && self.fresh.is_some() {
+            self.fresh = Some(true);
+        }
+    }
+
+    pub fn ledger_read(&mut self, now: Now, found: Result<Option<Stored>, ()>) {
+        if std::mem::replace(&mut self.io, Io::Idle) != Io::Busy {
+            return;
+        }
+        let Ok(found) = found else {
+            self.io = Io::ReadAt(now.mono + RETRY_AFTER);
+            return;
+        };
+        let Some((attempted, _)) = &self.writing else { return self.take_over(now, found) };
+        match found {
+            Some(found) if found.stamp == *attempted => self.landed(found.version),
+            // Someone touched the object, say its labels, and left the content alone.
+            Some(found) if self.stored.as_ref().is_some_and(|(_, stamp)| *stamp == found.stamp) => {
+                self.stored = Some((found.version, found.stamp));
+                self.io = Io::WriteAt(now.mono);
+            }
+            // It was deleted under us. If the Lease proves that nobody else led, our state is still the truth.
+            None => {
+                self.stored = None;
+                self.write_after_renewal(now);
+            }
+            Some(_) => self.step_down(),
+        }
+    }
+
+    pub fn ledger_written(&mut self, now: Now, result: Written) {
+        if std::mem::replace(&mut self.io, Io::Idle) != Io::Busy {
+            return;
+        }
+        match result {
+            Written::Stored(version) => self.landed(version),
+            Written::Conflict => self.io = Io::ReadAt(now.mono),
+            Written::Unknown => self.io = Io::WriteAt(now.mono + RETRY_AFTER),
+        }
+    }
+
+    fn write_after_renewal(&mut self, now: Now) {
+        self.io = Io::WriteAfterRenewal(now.mono);
+        self.election.renew_soon(now.mono);
+    }
+
+    fn take_over(&mut self, now: Now, found: Option<Stored>) {
+        let ledger = match &found {
+            Some(stored) => Ledger::decode(stored.format, &stored.payload),
+            None => Ok(Ledger::blank(self.election.predecessors_until.is_some() || self.highest_term > 0)),
+        };
+        match ledger {
+            Ok(ledger) => {
+                self.highest_term = self.highest_term.max(found.as_ref().map_or(0, |stored| stored.stamp.term)) + 1;
+                self.writing = Some((self.stamp(0), ledger.encode().into()));
+                self.stored = found.map(|stored| (stored.version, stored.stamp));
+                self.role = Role::Fencing(Box::new(ledger));
+                self.write_after_renewal(now);
+            }
+            Err(error) => {
+                self.engine.actions.push(Action::LedgerUnreadable(error));
+                self.abstain_until = now.mono + UNREADABLE_PAUSE;
+                self.step_down();
+            }
+        }
+    }
+
+    fn stamp(&self, sequence: u64) -> Stamp {
+        Stamp { holder: self.election.identity.clone(), term: self.highest_term, sequence }
+    }
+
+    fn landed(&mut self, version: String) {
+        self.stored = self.writing.take().map(|(stamp, _)| (version, stamp));
+        self.role = match std::mem::replace(&mut self.role, Role::Leading) {
+            Role::Fencing(ledger) => Role::Fenced(ledger),
+            role => {
+                self.engine.commit_landed();
+                role
+            }
+        };
+    }
+
+    fn step_down(&mut self) {
+        self.engine.resign();
+        self.role = Role::Standby;
+        self.io = if matches!(self.io, Io::Busy | Io::Stale) { Io::Stale } else { Io::Idle };
+        self.writing = None;
+        self.fresh = None;
+        self.sealed = false;
+    }
+
+    /// Does what is due and returns the actions to carry out, with the time that may pass before the next call.
+    pub fn tick(&mut self, now: Now) -> (Vec<Action>, Millis) {
+        let may_lead = self.clock_is_sound(now) && now.mono >= self.abstain_until;
+        let handed_over = self.sealed && self.writing.is_none();
+        let wanted = may_lead && (self.stopping_since.is_none() || (matches!(self.role, Role::Leading) && !handed_over));
+        let holds = wanted && self.election.holds();
+        if !matches!(self.role, Role::Standby) && (!holds || self.tenure != self.election.tenure) {
+            self.step_down();
+        }
+        if holds && matches!(self.role, Role::Standby) && self.io == Io::Idle {
+            (self.tenure, self.role, self.io) = (self.election.tenure, Role::Reading, Io::ReadAt(now.mono));
+        }
+        let mut pause = 1000;
+        if !self.election.is_live(now) {
+            self.fresh = None;
+        } else if matches!(self.role, Role::Fenced(_) | Role::Leading) {
+            pause = self.lead(now);
+        }
+        let io_due = self.work_on_ledger(now);
+        self.election.tick(now, wanted, &mut self.engine.actions);
+        let due = [io_due, self.election.next_wake(wanted)].into_iter().flatten();
+        let pause = due.map(|at| at.saturating_sub(now.mono)).fold(pause, Millis::min);
+        (std::mem::take(&mut self.engine.actions), pause.max(0))
+    }
+
+    fn lead(&mut self, now: Now) -> Millis {
+        if let Some(since) = self.stopping_since {
+            let sends_settled = self.engine.sends_in_flight() == 0 || now.mono >= since + SEND_PATIENCE;
+            if sends_settled && self.writing.is_none() && !self.sealed {
+                self.sealed = true;
+                self.engine.wind_down();
+                self.commit(now);
+            }
+            return 20;
+        }
+        if self.fresh.is_none() {
+            self.round += 1;
+            self.fresh = Some(false);
+            self.engine.renew_registrations(now);
+            self.engine.actions.push(Action::Refresh { round: self.round });
+        }
+        if self.fresh != Some(true) {
+            return 1000;
+        }
+        if let Role::Fenced(ledger) = std::mem::replace(&mut self.role, Role::Leading) {
+            self.engine.assume(now, self.highest_term, *ledger, self.election.predecessors_until);
+        }
+        let pause = self.engine.tick(now);
+        if pause == 0 || self.writing.is_some() || !self.engine.is_dirty() {
+            return pause;
+        }
+        let wait = self.last_commit.saturating_add(COMMIT_EVERY).saturating_sub(now.mono);
+        if wait > 0 {
+            return pause.min(wait);
+        }
+        self.commit(now);
+        pause
+    }
+
+    fn commit(&mut self, now: Now) {
+        let (sequence, payload) = self.engine.stage_commit(now);
+        self.writing = Some((self.stamp(sequence), payload.into()));
+        self.last_commit = now.mono;
+        self.io = Io::WriteAt(now.mono);
+    }
+
+    fn work_on_ledger(&mut self, now: Now) -> Option<Millis> {
+        let action = match self.io {
+            Io::Idle | Io::Busy | Io::Stale => return None,
+            Io::ReadAt(at) | Io::WriteAt(at) if at > now.mono => return Some(at),
+            Io::ReadAt(_) => Action::ReadLedger,
+            Io::WriteAfterRenewal(after) if !self.election.confirmed_after(after) => {
+                self.election.renew_soon(after);
+                return None;
+            }
+            // A late create could land after a second deletion, so it needs a live Lease where an update needs none.
+            _ if self.stored.is_none() && !self.election.is_live(now) => return None,
+            Io::WriteAt(_) | Io::WriteAfterRenewal(_) => {
+                let (stamp, payload) = self.writing.clone()?;
+                Action::WriteLedger { version: self.stored.as_ref().map(|(version, _)| version.clone()), stamp, payload }
+            }
+        };
+        self.io = Io::Busy;
+        self.engine.actions.push(action);
+        None
+    }
+}

@@ -1,0 +1,107 @@
+use std::sync::{Arc, LazyLock};
+
+use jiff::Timestamp;
+use jiff::tz::{TimeZone, TimeZoneDatabase};
+
+use crate::{Calendar, Cron, Second, stable_hash};
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0:?} is not a time zone; use an IANA name such as Asia/Shanghai or UTC")]
+pub struct UnknownZone(String);
+
+/// Looks in the bundled database only, so every replica and the plugin agree whatever their hosts have installed.
+pub fn time_zone(name: &str) -> Result<TimeZone, UnknownZone> {
+    static ZONES: LazyLock<TimeZoneDatabase> = LazyLock::new(TimeZoneDatabase::bundled);
+    ZONES.get(name.trim()).ok().filter(|zone| !zone.is_unknown()).ok_or_else(|| UnknownZone(name.to_owned()))
+}
+
+#[derive(Clone, Debug)]
+pub enum Cadence {
+    Cron(Arc<Cron>),
+    /// Counted from `not_before`, else from the epoch.
+    Rate(Second),
+    /// Counted from the end of the previous trigger.
+    Delay(Second),
+    At(Second),
+}
+
+#[derive(Clone, Debug)]
+pub struct Schedule {
+    pub cadence: Cadence,
+    pub zone: TimeZone,
+    pub calendar: Option<Arc<Calendar>>,
+    /// The job's share of its jitter: it starts this long after each due time.
+    pub offset: Second,
+    pub not_before: Option<Second>,
+    pub not_after: Option<Second>,
+}
+
+impl Schedule {
+    pub fn new(cadence: Cadence, zone: TimeZone) -> Self {
+        Self { cadence, zone, calendar: None, offset: 0, not_before: None, not_after: None }
+    }
+
+    /// The first due time strictly after `after`, whatever the calendar says. For a fixed delay, the first it allows.
+    pub fn next_after(&self, after: Second) -> Option<Second> {
+        let after = self.not_before.map_or(after, |start| after.max(start - 1));
+        let next = match &self.cadence {
+            Cadence::Cron(cron) => cron.next_after(after, &self.zone),
+            Cadence::Rate(every) => Some(after + every - (after - self.not_before.unwrap_or(0)).rem_euclid(*every)),
+            Cadence::Delay(_) => Some(after + 1),
+            Cadence::At(time) => (*time > after).then_some(*time),
+        };
+        next.filter(|next| self.not_after.is_none_or(|end| *next <= end))
+    }
+
+    /// Whether the calendar allows `due`, or `None` if it has expired by then.
+    pub fn works_at(&self, due: Second) -> Option<bool> {
+        let Some(calendar) = &self.calendar else { return Some(true) };
+        calendar.works_on(self.zone.to_datetime(Timestamp::from_second(due).ok()?).date())
+    }
+
+    /// The first due time after `after` that the calendar does not rule out, looking at most 1,000 days off ahead.
+    pub fn next_not_off(&self, mut after: Second) -> Option<Second> {
+        for _ in 0..1000 {
+            let due = self.next_after(after)?;
+            if self.works_at(due) != Some(false) {
+                return Some(due);
+            }
+            after = Timestamp::from_second(due).ok()?.to_zoned(self.zone.clone()).end_of_day().ok()?.timestamp().as_second();
+        }
+        None
+    }
+
+    /// The times after `after` at which the job really runs.
+    pub fn working_times(&self, after: Second) -> impl Iterator<Item = Second> {
+        std::iter::successors(self.next_not_off(after), |due| self.next_not_off(*due))
+            .take_while(|due| self.works_at(*due).is_some())
+    }
+
+    pub(crate) fn delay(&self) -> Option<Second> {
+        if let Cadence::Delay(delay) = self.cadence { Some(delay) } else { None }
+    }
+
+    /// Changes exactly when the due times may. It is stored, so its inputs and their spelling are fixed.
+    pub(crate) fn fingerprint(&self) -> u64 {
+        let cadence = match &self.cadence {
+            Cadence::Cron(cron) => format!("cron {} {}", cron.canonical(), self.zone.iana_name().unwrap_or("UTC")),
+            Cadence::Rate(every) => format!("rate {every}"),
+            Cadence::Delay(delay) => format!("delay {delay}"),
+            Cadence::At(time) => format!("at {time}"),
+        };
+        stable_hash(&format!("{cadence} {} {} {}", self.offset, self.not_before.unwrap_or(0), self.not_after.unwrap_or(0)))
+    }
+}
+
+/// The last value up to `limit` that `next` yields from `first` on, found by bisection so that a long gap costs little.
+pub(crate) fn last_through(first: Second, mut limit: Second, next: impl Fn(Second) -> Option<Second>) -> Second {
+    let mut last = first;
+    while last < limit {
+        let middle = last + (limit - last) / 2;
+        match next(middle).filter(|due| *due <= limit) {
+            Some(due) => last = due,
+            None => limit = middle,
+        }
+    }
+    last
+}
