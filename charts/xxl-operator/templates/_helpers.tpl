@@ -1,0 +1,86 @@
+{{/* Cut short enough for the suffixes that objects and StatefulSet revisions add. */}}
+{{- define "xxl.name" -}}
+{{- $default := ternary .Release.Name (printf "%s-xxl-operator" .Release.Name) (contains "xxl-operator" .Release.Name) -}}
+{{- .Values.fullnameOverride | default $default | trunc 52 | trimSuffix "-" -}}
+{{- end }}
+
+{{- define "xxl.selector" -}}
+app.kubernetes.io/name: xxl-operator
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "xxl.labels" -}}
+{{ include "xxl.selector" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end }}
+
+{{/* The metadata of a cluster-wide object that has the release's name. */}}
+{{- define "xxl.clusterMetadata" -}}
+name: {{ include "xxl.name" . }}
+labels:
+  {{- include "xxl.labels" . | nindent 2 }}
+{{- end }}
+
+{{/* The same in the release's namespace. Labels come last, so that callers can add more. */}}
+{{- define "xxl.metadata" -}}
+namespace: {{ .Release.Namespace | quote }}
+{{ include "xxl.clusterMetadata" . }}
+{{- end }}
+
+{{- define "xxl.image" -}}
+{{- with .Values.image -}}
+{{- if .digest -}}
+{{ .repository }}@{{ .digest }}
+{{- else -}}
+{{ .repository }}:{{ kindIs "float64" .tag | ternary (int64 .tag) .tag | toString | default $.Chart.AppVersion }}
+{{- end -}}
+{{- end -}}
+{{- end }}
+
+{{- define "xxl.adminUrl" -}}
+http://{{ include "xxl.name" . }}.{{ .Release.Namespace }}.svc:8080
+{{- end }}
+
+{{- define "xxl.subjects" -}}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "xxl.name" . }}
+    namespace: {{ .Release.Namespace | quote }}
+{{- end }}
+
+{{/* A label selector for the namespaces that the operator serves. */}}
+{{- define "xxl.watched" -}}
+{{- with .Values.watchNamespaces -}}
+matchExpressions:
+  - key: kubernetes.io/metadata.name
+    operator: In
+    values: {{ toJson . }}
+{{- else -}}
+{}
+{{- end -}}
+{{- end }}
+
+{{/* What the operator may do wherever it watches. */}}
+{{- define "xxl.watchRules" -}}
+- apiGroups: [xxljob.dev]
+  resources: [xxljobs, xxlexecutors, xxltriggers, xxlcalendars]
+  verbs: [get, list, watch]
+- apiGroups: [xxljob.dev]
+  resources: [xxljobs/status, xxlexecutors/status, xxltriggers/status, xxlcalendars/status]
+  verbs: [patch]
+# For spec.ttl.
+- apiGroups: [xxljob.dev]
+  resources: [xxltriggers]
+  verbs: [delete]
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list, watch]
+# Executor tokens. The operator asks only for Secrets labelled xxljob.dev/token, which RBAC cannot express.
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [list, watch, create]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create]
+{{- end }}

@@ -1,0 +1,51 @@
+# The operator fills in caBundle.
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  {{- include "xxl.clusterMetadata" . | nindent 2 }}
+webhooks:
+  - name: inject.xxljob.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: {{ .Values.webhooks.inject.failurePolicy }}
+    reinvocationPolicy: IfNeeded
+    timeoutSeconds: 10
+    clientConfig:
+      service: {namespace: {{ quote .Release.Namespace }}, name: {{ include "xxl.name" . }}, port: 443, path: /inject}
+    {{- if .Values.watchNamespaces }}
+    namespaceSelector:
+      {{- include "xxl.watched" . | nindent 6 }}
+    {{- end }}
+    objectSelector:
+      matchExpressions:
+        - {key: xxljob.dev/executor, operator: Exists}
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [pods]
+        operations: [CREATE]
+        scope: Namespaced
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  {{- include "xxl.clusterMetadata" . | nindent 2 }}
+webhooks:
+  - name: validate.xxljob.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    # What slips through shows as Ready=False.
+    failurePolicy: Ignore
+    timeoutSeconds: 3
+    clientConfig:
+      service: {namespace: {{ quote .Release.Namespace }}, name: {{ include "xxl.name" . }}, port: 443, path: /validate}
+    {{- if .Values.watchNamespaces }}
+    namespaceSelector:
+      {{- include "xxl.watched" . | nindent 6 }}
+    {{- end }}
+    rules:
+      - apiGroups: [xxljob.dev]
+        apiVersions: [v1alpha1]
+        resources: [xxljobs, xxlexecutors, xxlcalendars, xxltriggers]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced

@@ -1,0 +1,169 @@
+# One image holds the operator, the sidecar and the kubectl plugin. There is no public copy: see docs/install.md.
+image:
+  repository: xxl-operator
+  # Empty: the chart's appVersion.
+  tag: ""
+  # Wins over the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+sidecar:
+  # The image that injected pods copy the sidecar from. Empty: the operator's own.
+  image: ""
+
+# One leads; the others stand by and take over within seconds.
+replicas: 2
+
+# The namespaces to serve. Empty: all. With a list, the operator gets Roles there and can read no other Secrets.
+watchNamespaces: []
+
+# Networks outside the cluster where executors may be called. Pods of the executor's namespace need no entry.
+allowCidrs: []
+
+log:
+  # text or json
+  format: text
+  level: info
+
+crds:
+  # Switch off if something else applies crds/.
+  enabled: true
+  # Deleting a CRD deletes every job, so they outlive the release.
+  keep: true
+
+webhooks:
+  inject:
+    # Fail: labelled pods cannot be created while no replica is up. Ignore: they start without a sidecar.
+    failurePolicy: Fail
+
+# Serves `kubectl get xxlruns`. While no replica is up, an APIService holds up namespace deletion cluster-wide.
+apiService:
+  enabled: true
+
+history:
+  days: 30
+  maxMiB: 512
+  # A Secret with a postgres:// or mysql:// URL, for one durable history that all replicas share.
+  database:
+    secretName: ""
+    key: url
+  # Or keep each replica's SQLite file on its own volume, which makes the operator a StatefulSet.
+  # With neither, a replica's history ends with its pod.
+  persistence:
+    enabled: false
+    # Leave room above maxMiB for the write-ahead log.
+    size: 2Gi
+    # Empty: the cluster's default.
+    storageClassName: ""
+
+alerts:
+  # A Secret whose key alerts.yaml defines the SMTP server and the channels.
+  secretName: ""
+
+userRoles:
+  # The ClusterRoles NAME-viewer, NAME-trigger and NAME-editor.
+  enabled: true
+  # Adds the viewer to Kubernetes' `view`. It shows params and logs.
+  aggregateToView: true
+  # Adds the editor to `edit` and `admin`. Editing a job can run code in the namespace's executors.
+  aggregateToEdit: true
+
+# Keeps Lease and ledger calls out of the queue that all service accounts share on a busy API server.
+flowSchema:
+  enabled: true
+  priorityLevel: leader-election
+
+# Rendered only with more than one replica.
+podDisruptionBudget:
+  enabled: true
+
+# Limits who may connect to the operator. Each list holds NetworkPolicy peers.
+networkPolicy:
+  enabled: false
+  # To the executor API, besides pods of the watched namespaces: an ingress controller or a network of VMs.
+  executorsFrom: []
+  # To webhooks and the aggregated API. Empty: anywhere, since the API server is seldom a pod.
+  apiServerFrom: []
+  # To /metrics. Empty: any pod.
+  metricsFrom: []
+
+# For executors outside the cluster. Exposes the XXL-JOB admin API and nothing else.
+ingress:
+  enabled: false
+  className: ""
+  host: ""
+  # Without TLS, tokens travel in the clear.
+  tlsSecretName: ""
+  annotations: {}
+
+metrics:
+  # How many jobs get series of their own.
+  jobLimit: 2000
+  # Needs the Prometheus Operator.
+  serviceMonitor:
+    enabled: false
+    interval: 30s
+    labels: {}
+  # Needs the Prometheus Operator.
+  prometheusRule:
+    enabled: false
+    labels: {}
+    # Where your readers find docs/monitoring.md.
+    runbookUrl: docs/monitoring.md
+    # Each also takes `for` and `severity`.
+    alerts:
+      XxlNoLeader: {enabled: true}
+      XxlTriggersLate: {enabled: true}
+      XxlRunsMissed: {enabled: true}
+      XxlJobFailing: {enabled: true}
+      XxlJobStopped: {enabled: true}
+      XxlExecutorNoEndpoints: {enabled: true}
+      XxlLedgerNearLimit: {enabled: true}
+  # A ConfigMap for Grafana's dashboard loader.
+  dashboard:
+    enabled: false
+    # Empty: the release's.
+    namespace: ""
+    labels:
+      grafana_dashboard: "1"
+    annotations: {}
+
+# No CPU limit: throttling would make triggers late.
+resources:
+  requests:
+    cpu: 100m
+    memory: 64Mi
+  limits:
+    memory: 512Mi
+
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  seccompProfile:
+    type: RuntimeDefault
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+
+# Empty: prefer different nodes and zones.
+topologySpreadConstraints: []
+nodeSelector:
+  kubernetes.io/os: linux
+affinity: {}
+tolerations: []
+priorityClassName: ""
+podLabels: {}
+podAnnotations: {}
+
+extraArgs: []
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
+
+# Names every object. Empty: the release's name, followed by -xxl-operator unless it contains that.
+fullnameOverride: ""

@@ -1,0 +1,132 @@
+# Generated from charts/xxl-operator by deploy/generate.sh.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  namespace: "xxl-system"
+  name: xxl-operator
+  labels:
+    app.kubernetes.io/name: xxl-operator
+    app.kubernetes.io/instance: "xxl-operator"
+    app.kubernetes.io/version: "0.1.0"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: xxl-operator
+  labels:
+    app.kubernetes.io/name: xxl-operator
+    app.kubernetes.io/instance: "xxl-operator"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  # To publish its certificate in caBundle.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [xxl-operator]
+    verbs: [get, patch]
+  - apiGroups: [apiregistration.k8s.io]
+    resources: [apiservices]
+    resourceNames: [v1alpha1.runs.xxljob.dev]
+    verbs: [get, patch]
+  # To serve history under the caller's own RBAC.
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+  - apiGroups: [xxljob.dev]
+    resources: [xxljobs, xxlexecutors, xxltriggers, xxlcalendars]
+    verbs: [get, list, watch]
+  - apiGroups: [xxljob.dev]
+    resources: [xxljobs/status, xxlexecutors/status, xxltriggers/status, xxlcalendars/status]
+    verbs: [patch]
+  # For spec.ttl.
+  - apiGroups: [xxljob.dev]
+    resources: [xxltriggers]
+    verbs: [delete]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch]
+  # Executor tokens. The operator asks only for Secrets labelled xxljob.dev/token, which RBAC cannot express.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [list, watch, create]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: xxl-operator
+  labels:
+    app.kubernetes.io/name: xxl-operator
+    app.kubernetes.io/instance: "xxl-operator"
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: xxl-operator}
+subjects:
+  - kind: ServiceAccount
+    name: xxl-operator
+    namespace: "xxl-system"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  namespace: "xxl-system"
+  name: xxl-operator
+  labels:
+    app.kubernetes.io/name: xxl-operator
+    app.kubernetes.io/instance: "xxl-operator"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  # RBAC cannot narrow `create` to a name.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [xxl-operator]
+    verbs: [get, list, watch, update]
+  - apiGroups: [xxljob.dev]
+    resources: [xxlledgers]
+    verbs: [create]
+  - apiGroups: [xxljob.dev]
+    resources: [xxlledgers]
+    resourceNames: [xxl-operator]
+    verbs: [get, list, watch, update]
+  # The serving certificate, which the operator issues and renews.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [xxl-operator-tls]
+    verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  namespace: "xxl-system"
+  name: xxl-operator
+  labels:
+    app.kubernetes.io/name: xxl-operator
+    app.kubernetes.io/instance: "xxl-operator"
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: xxl-operator}
+subjects:
+  - kind: ServiceAccount
+    name: xxl-operator
+    namespace: "xxl-system"
+---
+# To recognise the API server when it forwards a request.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  namespace: kube-system
+  name: xxl-operator-auth-reader
+  labels:
+    app.kubernetes.io/name: xxl-operator
+    app.kubernetes.io/instance: "xxl-operator"
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: extension-apiserver-authentication-reader}
+subjects:
+  - kind: ServiceAccount
+    name: xxl-operator
+    namespace: "xxl-system"
