@@ -25,6 +25,14 @@ impl JsonSchema for Duration {
     }
 }
 
+impl std::ops::Deref for Duration {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
 impl From<&str> for Duration {
     fn from(text: &str) -> Self {
         Self(text.to_owned())

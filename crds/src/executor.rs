@@ -20,7 +20,9 @@ use crate::Conditions;
 #[kube(printcolumn(name = "Suspend", type_ = "boolean", json_path = ".spec.suspend"))]
 #[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
 #[kube(printcolumn = r#"{"name":"Token","type":"string","priority":1,"jsonPath":".status.tokenSecret"}"#)]
-#[kube(printcolumn = r#"{"name":"Message","type":"string","priority":1,"jsonPath":".status.conditions[?(@.type==\"Ready\")].message"}"#)]
+#[kube(
+    printcolumn = r#"{"name":"Message","type":"string","priority":1,"jsonPath":".status.conditions[?(@.type==\"Ready\")].message"}"#
+)]
 #[serde(rename_all = "camelCase")]
 pub struct XxlExecutorSpec {
     /// The name that its executors register under. By default this object's name.

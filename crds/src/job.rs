@@ -19,7 +19,9 @@ use crate::{Conditions, Duration, RunSummary};
 #[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
 #[kube(printcolumn = r#"{"name":"Handler","type":"string","priority":1,"jsonPath":".spec.handler"}"#)]
 #[kube(printcolumn = r#"{"name":"Active","type":"integer","priority":1,"jsonPath":".status.active"}"#)]
-#[kube(printcolumn = r#"{"name":"Message","type":"string","priority":1,"jsonPath":".status.conditions[?(@.type==\"Ready\")].message"}"#)]
+#[kube(
+    printcolumn = r#"{"name":"Message","type":"string","priority":1,"jsonPath":".status.conditions[?(@.type==\"Ready\")].message"}"#
+)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [
     {"rule": "has(self.handler) != has(self.script)", "message": "set exactly one of handler and script"},
@@ -116,7 +118,8 @@ pub enum Language {
 }
 
 impl Language {
-    pub const ALL: [Self; 7] = [Self::Shell, Self::Python, Self::Python2, Self::Php, Self::NodeJs, Self::PowerShell, Self::Groovy];
+    pub const ALL: [Self; 7] =
+        [Self::Shell, Self::Python, Self::Python2, Self::Php, Self::NodeJs, Self::PowerShell, Self::Groovy];
 
     pub fn glue_type(self) -> &'static str {
         ["GLUE_SHELL", "GLUE_PYTHON", "GLUE_PYTHON2", "GLUE_PHP", "GLUE_NODEJS", "GLUE_POWERSHELL", "GLUE_GROOVY"][self as usize]

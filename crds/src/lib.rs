@@ -35,7 +35,10 @@ pub fn definitions() -> Result<Vec<(String, String)>, Box<dyn std::error::Error>
             status["default"] = serde_json::json!({"observedGeneration": -1});
         }
         let yaml = serde_saphyr::to_string(&json)?;
-        files.push((format!("{}.yaml", definition.spec.names.plural), format!("# Generated from crds/src by `make generate`.\n{yaml}")));
+        files.push((
+            format!("{}.yaml", definition.spec.names.plural),
+            format!("# Generated from crds/src by `make generate`.\n{yaml}"),
+        ));
     }
     Ok(files)
 }

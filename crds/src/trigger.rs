@@ -78,6 +78,9 @@ pub struct XxlTriggerStatus {
 impl XxlTriggerStatus {
     /// The condition that ends it, once there is one.
     pub fn ending(&self) -> Option<&crate::Condition> {
-        self.conditions.0.iter().find(|condition| ["Complete", "Failed"].contains(&&*condition.type_) && condition.status == "True")
+        self.conditions
+            .0
+            .iter()
+            .find(|condition| ["Complete", "Failed"].contains(&&*condition.type_) && condition.status == "True")
     }
 }

@@ -129,7 +129,11 @@ pub async fn report_results(sidecar: Arc<Sidecar>) {
         }
         tokio::select! {
             _ = changes.changed(), if deliveries.len() < BATCHES_IN_FLIGHT => {}
-            Some(Ok(ids)) = deliveries.join_next() => ids.iter().for_each(|id| drop(in_flight.remove(id))),
+            Some(Ok(ids)) = deliveries.join_next() => {
+                for id in ids {
+                    in_flight.remove(&id);
+                }
+            }
         }
     }
 }

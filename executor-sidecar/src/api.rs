@@ -36,7 +36,11 @@ async fn call(State(sidecar): Shared, request: Request) -> Result<Reply, Reply> 
     if head.method != Method::POST {
         return Err(Reply::error("invalid request, HttpMethod not support."));
     }
-    if !if from_upstream.is_some() { sidecar.token.admits_upstream(&head.headers) } else { sidecar.token.admits_admin(&head.headers) } {
+    if !if from_upstream.is_some() {
+        sidecar.token.admits_upstream(&head.headers)
+    } else {
+        sidecar.token.admits_admin(&head.headers)
+    } {
         return Err(Reply::error(WRONG_TOKEN));
     }
     let body = receive(body).await?;
@@ -115,7 +119,10 @@ async fn log(sidecar: &Sidecar, request: LogRequest) -> Result<Reply, Reply> {
     }
     let path = sidecar.logs.path(request.log_id);
     let page = tokio::task::spawn_blocking(move || read_page(&path, request.from_line_num, open.is_none()));
-    page.await.map_err(Reply::error)?.map(Reply::with_payload).map_err(|error| Reply::error(format!("cannot read the log: {error}")))
+    page.await
+        .map_err(Reply::error)?
+        .map(Reply::with_payload)
+        .map_err(|error| Reply::error(format!("cannot read the log: {error}")))
 }
 
 fn upstream_results(sidecar: &Sidecar, body: &Received) -> Result<Reply, Reply> {

@@ -32,7 +32,7 @@ impl Runs {
     fn apply(&mut self, line: Line) {
         match line {
             Line::Accepted(run) => drop(self.open.insert(run.id, (run, false))),
-            Line::Started(ids) => ids.into_iter().for_each(|id| drop(self.open.entry(id).and_modify(|run| run.1 = true))),
+            Line::Started(ids) => ids.into_iter().for_each(|id| self.open.get_mut(&id).into_iter().for_each(|run| run.1 = true)),
             Line::Finished(id, result) => {
                 if let Some((run, _)) = self.open.remove(&id) {
                     self.unreported.insert(id, (run, result));
@@ -59,7 +59,8 @@ impl Runs {
 
     fn lines(&self) -> impl Iterator<Item = Line> {
         let closed = self.closed_order.iter().filter_map(|&(id, ours)| Some(Line::Closed(id, ours, *self.closed.get(&id)?)));
-        let finished = self.unreported.values().flat_map(|(run, result)| [Line::Accepted(*run), Line::Finished(run.id, result.clone())]);
+        let finished =
+            self.unreported.values().flat_map(|(run, result)| [Line::Accepted(*run), Line::Finished(run.id, result.clone())]);
         let started = self.open.values().filter(|(_, started)| *started).map(|(run, _)| run.id).collect();
         closed.chain(finished).chain(self.open.values().map(|(run, _)| Line::Accepted(*run))).chain([Line::Started(started)])
     }
@@ -97,7 +98,9 @@ impl Book {
         let mut runs = Runs::default();
         let contents = Journal::read(path, |line| runs.apply(line))?;
         if contents.damaged {
-            tracing::warn!("the journal is damaged, so this sidecar takes a new instance id and earlier runs cannot be sent to it");
+            tracing::warn!(
+                "the journal is damaged, so this sidecar takes a new instance id and earlier runs cannot be sent to it"
+            );
         }
         let header = contents.header.filter(|_| !contents.damaged);
         runs.floor = runs.floor.max(contents.header.map_or(0, |header| header.floor));

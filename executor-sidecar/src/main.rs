@@ -49,7 +49,8 @@ fn block_on(work: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()
 async fn run(args: Serve) -> anyhow::Result<()> {
     args.logging.start().context("--log-level")?;
     let mut signals = StopSignals::listen()?;
-    let listener = tokio::net::TcpListener::bind(args.listen).await.with_context(|| format!("cannot listen on {}", args.listen))?;
+    let listener =
+        tokio::net::TcpListener::bind(args.listen).await.with_context(|| format!("cannot listen on {}", args.listen))?;
     let sidecar = Sidecar::open(&args, listener.local_addr()?)?;
     let handlers: Vec<_> = sidecar.handlers.local.keys().collect();
     tracing::info!(listen = %listener.local_addr()?, ?handlers, "started");

@@ -76,7 +76,9 @@ impl Workers {
     fn refusal(&self, request: &RunRequest, handler: &Handler, pending: usize) -> Option<RunState> {
         let worker = self.by_job.get(&request.job_id);
         let held = self.book.runs.all_open().len() + self.book.runs.unreported().len() + pending;
-        if request.executor_block_strategy == DISCARD_LATER && worker.is_some_and(|w| w.is_busy_for(broadcast_of(request, handler))) {
+        if request.executor_block_strategy == DISCARD_LATER
+            && worker.is_some_and(|w| w.is_busy_for(broadcast_of(request, handler)))
+        {
             Some(finished(Ending::Skipped, "Overlap", DISCARDED))
         } else if worker.is_some_and(|worker| worker.queue.len() >= QUEUED_PER_JOB || self.queued_bytes > QUEUED_BYTES) {
             Some(finished(Ending::Skipped, "QueueFull", "the sidecar's queue for this job is full"))
@@ -148,7 +150,8 @@ impl Sidecar {
             workers.by_job.entry(request.job_id).or_default().queue.push_back((request, handler));
         }
         self.start_next(&mut workers, &jobs, true);
-        let state_of = |(id, ours)| refusals.remove(&id).or_else(|| workers.book.runs.state(id, ours)).unwrap_or(RunState::Forgotten);
+        let state_of =
+            |(id, ours)| refusals.remove(&id).or_else(|| workers.book.runs.state(id, ours)).unwrap_or(RunState::Forgotten);
         Ok(ids.into_iter().map(state_of).collect())
     }
 

@@ -1,1 +1,94 @@
-fn main(){}
+//! `xxl-operator`: thin adapters between the scheduler and Kubernetes, executors and Prometheus.
+
+mod admin;
+mod args;
+mod discovery;
+mod dispatch;
+mod driver;
+mod events;
+mod index;
+mod leader_objects;
+mod metrics;
+mod operator;
+mod status;
+mod watch;
+mod webhook;
+
+use std::net::SocketAddr;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use clap::Parser;
+use tokio::net::TcpListener;
+use tokio::task::JoinSet;
+use xxl_protocol::process::StopSignals;
+use xxl_protocol::server::serve;
+
+use args::Args;
+use operator::Operator;
+
+const HAND_OVER_PATIENCE: Duration = Duration::from_secs(3);
+const RELAY_PATIENCE: Duration = Duration::from_secs(2);
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    match run(Args::parse()).await {
+        // Leaves at once: dropping the runtime would wait for name lookups that hang.
+        Ok(()) => std::process::exit(0),
+        Err(error) => {
+            eprintln!("xxl-operator: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn bind(flag: &str, address: SocketAddr) -> anyhow::Result<TcpListener> {
+    TcpListener::bind(address).await.with_context(|| format!("cannot listen on {flag} {address}"))
+}
+
+async fn run(args: Args) -> anyhow::Result<()> {
+    args.logging.start().context("--log-level")?;
+    let mut signals = StopSignals::listen()?;
+    let admin_listener = bind("--listen", args.listen).await?;
+    let metrics_listener = bind("--metrics-listen", args.metrics_listen).await?;
+    let operator = Operator::connect(args, admin_listener.local_addr()?).await?;
+    tracing::info!(identity = operator.state.lock().replica.identity(), namespace = %operator.namespace, "started");
+
+    let mut tasks = JoinSet::new();
+    tasks.spawn(serve(admin_listener, admin::router(operator.clone())));
+    tasks.spawn(serve(metrics_listener, metrics::router(operator.clone())));
+    tasks.spawn(driver::run(operator.clone()));
+    tasks.spawn(leader_objects::watch_lease(operator.clone()));
+    tasks.spawn(leader_objects::check_clock(operator.clone()));
+    tasks.spawn(discovery::run(operator.clone()));
+    tasks.spawn(status::run(operator.clone()));
+    tasks.spawn(events::run(operator.clone()));
+    watch::start_all(&operator, &mut tasks);
+    if let Some(address) = operator.args.tls_listen {
+        tasks.spawn(webhook::serve(operator.clone(), bind("--tls-listen", address).await?));
+    }
+
+    tokio::select! {
+        () = signals.next() => {}
+        ended = tasks.join_next() => bail!("a task that must run for ever has ended: {ended:?}"),
+    }
+    tokio::select! {
+        () = hand_over(&operator) => {}
+        () = signals.next() => tracing::warn!("a second signal ended the hand-over"),
+    }
+    Ok(())
+}
+
+async fn hand_over(operator: &Arc<Operator>) {
+    tracing::info!("stopping");
+    operator.change(|state, now| state.replica.stop(now));
+    if tokio::time::timeout(HAND_OVER_PATIENCE, operator.until(|state, _| state.replica.has_stopped().then_some(())))
+        .await
+        .is_err()
+    {
+        tracing::warn!("could not hand over; the next leader will wait for the Lease to run out");
+    }
+    let _ = tokio::time::timeout(RELAY_PATIENCE, operator.relay.emptied()).await;
+}

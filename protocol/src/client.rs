@@ -30,13 +30,18 @@ pub enum CallError {
 
 /// TLS with the system's roots, of which there may be none: a sidecar runs in whatever image the application has.
 pub fn tls_config() -> rustls::ClientConfig {
-    static CONFIG: LazyLock<rustls::ClientConfig> = LazyLock::new(|| {
-        let _ = rustls::crypto::ring::default_provider().install_default();
+    static ROOTS: LazyLock<Arc<rustls::RootCertStore>> = LazyLock::new(|| {
         let mut roots = rustls::RootCertStore::empty();
         roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-        rustls::ClientConfig::builder().with_root_certificates(roots).with_no_client_auth()
+        roots.into()
     });
-    CONFIG.clone()
+    let builder = rustls::ClientConfig::builder_with_provider(tls_provider()).with_safe_default_protocol_versions();
+    builder.expect("ring supports the default TLS versions").with_root_certificates(ROOTS.clone()).with_no_client_auth()
+}
+
+#[expect(deprecated, reason = "kube uses ring, and one provider is enough")]
+pub fn tls_provider() -> Arc<rustls::crypto::CryptoProvider> {
+    rustls::crypto::ring::default_provider().into()
 }
 
 pub fn builder() -> reqwest::ClientBuilder {
@@ -181,7 +186,11 @@ impl Peer {
             request = request.header(name, value);
         }
         let response = request.send().await.map_err(|error| {
-            if error.is_connect() || error.is_builder() { CallError::NotSent(describe(error)) } else { CallError::NoReply(describe(error)) }
+            if error.is_connect() || error.is_builder() {
+                CallError::NotSent(describe(error))
+            } else {
+                CallError::NoReply(describe(error))
+            }
         })?;
         let limit = match operation {
             "log" => LARGEST_LOG_REPLY,

@@ -68,6 +68,10 @@ pub struct Received {
 }
 
 impl Received {
+    pub fn into_bytes(self) -> Bytes {
+        self.bytes
+    }
+
     pub fn json<T: serde::de::DeserializeOwned>(&self) -> Result<T, Reply> {
         serde_json::from_slice(&self.bytes).map_err(unreadable)
     }

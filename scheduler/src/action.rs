@@ -11,17 +11,31 @@ pub enum Action {
     /// `Replica::lease_read`
     ReadLease,
     /// `Replica::lease_written`. Without a version it creates the Lease; `hold: false` releases it.
-    WriteLease { version: Option<String>, hold: bool },
+    WriteLease {
+        version: Option<String>,
+        hold: bool,
+    },
     /// `Replica::ledger_read`
     ReadLedger,
     /// `Replica::ledger_written`. Without a version it creates the ledger.
-    WriteLedger { version: Option<String>, stamp: Stamp, payload: Arc<[u8]> },
+    WriteLedger {
+        version: Option<String>,
+        stamp: Stamp,
+        payload: Arc<[u8]>,
+    },
     /// `Replica::refreshed`, once every change made before now has been passed to the engine.
-    Refresh { round: u64 },
+    Refresh {
+        round: u64,
+    },
     /// `Engine::answered`
     Call(Call),
     /// `Engine::probed`, with the first candidate that is alive or, if `idle`, not running the job.
-    Probe { job: Arc<Job>, ticket: u64, idle: bool, candidates: Vec<Arc<Target>> },
+    Probe {
+        job: Arc<Job>,
+        ticket: u64,
+        idle: bool,
+        candidates: Vec<Arc<Target>>,
+    },
     /// A committed outcome, or a run that has been going for a while.
     Record(Record),
     /// `Engine::progress` has news on this request.
@@ -31,7 +45,10 @@ pub enum Action {
     /// This endpoint turned a run away. It gets no more until it is listed again.
     EndpointDown(Arc<Target>),
     /// This replica has begun to lead.
-    Leading { term: u64, ledger_lost: bool },
+    Leading {
+        term: u64,
+        ledger_lost: bool,
+    },
     LedgerUnreadable(LedgerError),
 }
 
@@ -99,10 +116,12 @@ pub struct Report {
     pub message: String,
     /// When it started and finished, if the executor says.
     pub times: Option<(Millis, Millis)>,
+    /// The end of its output, passed on to the record.
+    pub log_tail: String,
 }
 
 impl Report {
     pub fn new(phase: Phase, reason: &'static str, message: impl Into<String>) -> Self {
-        Self { phase, reason: reason.into(), message: message.into(), times: None }
+        Self { phase, reason: reason.into(), message: message.into(), ..Self::default() }
     }
 }

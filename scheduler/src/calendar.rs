@@ -24,12 +24,18 @@ impl Calendar {
         valid_through: Option<&str>,
     ) -> Result<Self, FieldError> {
         let date = |field, text: &str| {
-            text.trim().parse::<Date>().map_err(|_| FieldError::new("InvalidDate", field, format!("{text:?} is not a date like 2027-10-01")))
+            text.trim()
+                .parse::<Date>()
+                .map_err(|_| FieldError::new("InvalidDate", field, format!("{text:?} is not a date like 2027-10-01")))
         };
         let dates = |field, texts: &[String]| texts.iter().map(|text| date(field, text)).collect::<Result<BTreeSet<_>, _>>();
         let (exclude, include) = (dates("spec.exclude", exclude)?, dates("spec.include", include)?);
         if let Some(both) = exclude.intersection(&include).next() {
-            return Err(FieldError::new("InvalidDate", "spec.include", format!("{both} is also in spec.exclude; remove it from one")));
+            return Err(FieldError::new(
+                "InvalidDate",
+                "spec.include",
+                format!("{both} is also in spec.exclude; remove it from one"),
+            ));
         }
         Ok(Self {
             weekdays: weekdays.filter_map(|day| Weekday::from_monday_zero_offset(day).ok()).collect(),

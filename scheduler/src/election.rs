@@ -76,8 +76,12 @@ impl Election {
         self.confirmed.is_some()
     }
 
+    pub fn deadline(&self) -> Option<Millis> {
+        self.confirmed.map(|at| at + LEASE_DURATION - SAFETY_MARGIN)
+    }
+
     pub fn is_live(&self, now: Now) -> bool {
-        self.confirmed.is_some_and(|at| now.mono < at + LEASE_DURATION - SAFETY_MARGIN)
+        self.deadline().is_some_and(|deadline| now.mono < deadline)
     }
 
     pub fn confirmed_after(&self, mono: Millis) -> bool {

@@ -59,9 +59,12 @@ impl ScheduleFields<'_> {
             (None, Some(rate), None, None) => Cadence::Rate(seconds("spec.schedule.fixedRate", rate)?),
             (None, None, Some(delay), None) => Cadence::Delay(seconds("spec.schedule.fixedDelay", delay)?),
             (None, None, None, Some(at)) => Cadence::At(time_field("spec.schedule.at", at)?),
-            _ => return Err(FieldError::new("InvalidSchedule", "spec.schedule", "set one of cron, fixedRate, fixedDelay and at")),
+            _ => {
+                return Err(FieldError::new("InvalidSchedule", "spec.schedule", "set one of cron, fixedRate, fixedDelay and at"));
+            }
         };
-        let zone = time_zone(self.time_zone).map_err(|error| FieldError::new("InvalidTimeZone", "spec.schedule.timeZone", error))?;
+        let zone =
+            time_zone(self.time_zone).map_err(|error| FieldError::new("InvalidTimeZone", "spec.schedule.timeZone", error))?;
         let jitter = self.jitter.map_or(Ok(0), |text| duration_field("spec.schedule.jitter", text))? / 1000;
         let not_before = self.not_before.map(|text| time_field("spec.schedule.notBefore", text)).transpose()?;
         let not_after = self.not_after.map(|text| time_field("spec.schedule.notAfter", text)).transpose()?;

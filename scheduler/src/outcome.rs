@@ -29,7 +29,8 @@ impl Phase {
     };
 
     pub fn name(self) -> &'static str {
-        ["Waiting", "Running", "Succeeded", "Skipped", "Killed", "Missed", "Unconfirmed", "Lost", "TimedOut", "Failed"][self as usize]
+        ["Waiting", "Running", "Succeeded", "Skipped", "Killed", "Missed", "Unconfirmed", "Lost", "TimedOut", "Failed"]
+            [self as usize]
     }
 
     pub fn named(name: &str) -> Option<Self> {
@@ -109,6 +110,7 @@ pub struct Record {
     pub job: Arc<Job>,
     pub request: Option<Arc<Request>>,
     pub outcome: Outcome,
+    pub log_tail: String,
     /// The previous leader committed it, and may or may not have reported it.
     pub replayed: bool,
 }

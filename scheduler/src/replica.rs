@@ -96,6 +96,11 @@ impl Replica {
         self.election.holder()
     }
 
+    /// The monotonic time from which nothing more may be sent, unless the Lease is renewed.
+    pub fn deadline(&self) -> Option<Millis> {
+        self.election.deadline()
+    }
+
     /// Whether this replica may take results and write status now.
     pub fn is_leading(&self, now: Now) -> bool {
         matches!(self.role, Role::Leading) && !self.sealed && self.election.is_live(now) && self.clock_is_sound(now)

@@ -77,7 +77,7 @@ impl Schedule {
             .take_while(|due| self.works_at(*due).is_some())
     }
 
-    pub(crate) fn delay(&self) -> Option<Second> {
+    pub fn delay(&self) -> Option<Second> {
         if let Cadence::Delay(delay) = self.cadence { Some(delay) } else { None }
     }
 

@@ -35,7 +35,9 @@ impl Run<'_> {
                 Ok(Some(chunk)) => self.log.write(&chunk),
                 Ok(None) if response.status().is_success() => return RunResult::new(Ending::Succeeded, "", ""),
                 Ok(None) => return self.failure("HttpStatus", format!("HTTP {}", response.status().as_u16())),
-                Err(error) => return RunResult::new(Ending::Lost, "NoReply", format!("the reply broke off: {}", describe(error))),
+                Err(error) => {
+                    return RunResult::new(Ending::Lost, "NoReply", format!("the reply broke off: {}", describe(error)));
+                }
             }
         }
     }

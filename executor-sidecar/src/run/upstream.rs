@@ -44,7 +44,9 @@ impl Run<'_> {
         let request = RunRequest { executor_block_strategy: SERIAL_EXECUTION.into(), xxl: None, ..self.request.clone() };
         match peer.run(&self.sidecar.token.credentials(), json(&request)).await {
             Ok(reply) => (!reply.is_ok()).then(|| RunResult::new(Ending::Failed, "Rejected", reply.msg)),
-            Err(error @ CallError::NotSent(_)) => Some(RunResult::new(Ending::Failed, "CannotStart", format!("upstream: {error}"))),
+            Err(error @ CallError::NotSent(_)) => {
+                Some(RunResult::new(Ending::Failed, "CannotStart", format!("upstream: {error}")))
+            }
             // It may have arrived, so wait for its result like any other.
             Err(CallError::NoReply(_)) => None,
         }
@@ -61,12 +63,18 @@ impl Run<'_> {
             sleep(POLL_EVERY).await;
             match self.call_about_job(peer, "idleBeat").await {
                 Err(CallError::NotSent(_)) if closed_since.get_or_insert_with(Instant::now).elapsed() < CLOSED_FOR => {}
-                Err(CallError::NotSent(_)) => return RunResult::new(Ending::Lost, "UpstreamEnded", "the application ended during the run"),
+                Err(CallError::NotSent(_)) => {
+                    return RunResult::new(Ending::Lost, "UpstreamEnded", "the application ended during the run");
+                }
                 Ok(reply) if reply.is_ok() && closed_since.is_some() => {
                     return RunResult::new(Ending::Lost, "UpstreamEnded", "the application restarted during the run");
                 }
                 Ok(reply) if reply.is_ok() && idle_since.get_or_insert_with(Instant::now).elapsed() >= IDLE_FOR => {
-                    return RunResult::new(Ending::Unconfirmed, "NoResult", "the application has been idle for a minute with no result");
+                    return RunResult::new(
+                        Ending::Unconfirmed,
+                        "NoResult",
+                        "the application has been idle for a minute with no result",
+                    );
                 }
                 Ok(reply) if !reply.is_ok() => (closed_since, idle_since) = (None, None),
                 Ok(_) | Err(CallError::NoReply(_)) => {}
@@ -79,7 +87,8 @@ impl Run<'_> {
         for _ in 0..LOG_PAGES {
             let request = json(&LogRequest::new(self.request.log_id, self.request.log_date_time, line));
             let reply = peer.call(&self.sidecar.token.credentials(), "log", request).await;
-            let Some(page) = reply.ok().and_then(Reply::log_page).filter(|page| page.has_lines() && page.to_line_num >= line) else {
+            let Some(page) = reply.ok().and_then(Reply::log_page).filter(|page| page.has_lines() && page.to_line_num >= line)
+            else {
                 return;
             };
             self.log.write(page.log_content.as_bytes());

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::supervise::stopped;
 use super::{Engine, describe, limits};
 use crate::ledger::{Run, Stop, Trigger};
-use crate::{Action, Job, Now, Origin, Outcome, Phase, Report};
+use crate::{Action, Job, Now, Origin, Outcome, Phase, Record, Report};
 
 impl Engine {
     pub(super) fn close(&mut self, now: Now, job: &Arc<Job>, trigger: &mut Trigger, index: usize, report: Report) {
@@ -74,7 +74,8 @@ impl Engine {
         outcome.message.truncate(outcome.message.floor_char_boundary(limits::MESSAGE));
         outcome.finished = Some(now.wall);
         // The executor's clock counts only where it is plausible.
-        let is_plausible = |&(from, to): &(i64, i64)| outcome.started.is_some_and(|sent| sent <= from && from <= to && to <= now.wall);
+        let is_plausible =
+            |&(from, to): &(i64, i64)| outcome.started.is_some_and(|sent| sent <= from && from <= to && to <= now.wall);
         if let Some((started, finished)) = report.times.filter(is_plausible) {
             (outcome.started, outcome.finished) = (Some(started), Some(finished));
         }
@@ -92,7 +93,7 @@ impl Engine {
         brief.message.truncate(brief.message.floor_char_boundary(limits::RECENT_MESSAGE));
         recent.push_back(brief);
         self.lead.dirty = true;
-        self.lead.after_next_commit.push(Action::Record(self.record_of(job, outcome)));
+        self.lead.after_next_commit.push(Action::Record(Record { log_tail: report.log_tail, ..self.record_of(job, outcome) }));
     }
 
     pub(super) fn start_children(&mut self, now: Now) {

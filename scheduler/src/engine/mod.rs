@@ -235,7 +235,7 @@ impl Engine {
 
     fn record_of(&self, job: &Arc<Job>, outcome: Outcome) -> Record {
         let request = outcome.origin.request().and_then(|key| self.requests.get(&key)).cloned();
-        Record { job: job.clone(), request, outcome, replayed: false }
+        Record { job: job.clone(), request, outcome, log_tail: String::new(), replayed: false }
     }
 
     /// `None` on a standby, and while the job's current schedule is not committed.
@@ -243,9 +243,10 @@ impl Engine {
         let Entry { job, state, .. } = self.jobs.get(&key).filter(|_| self.leading)?;
         let queue = self.lead.ledger.queues.get(&key).into_iter().flatten();
         let planned = queue.clone().find(|trigger| trigger.origin.is_scheduled() && trigger.start > now.wall);
-        let unplanned = job.active_schedule().zip(state.next_due).and_then(|(schedule, due)| {
-            schedule.working_times(due - 1).next().map(|due| due + schedule.offset)
-        });
+        let unplanned = job
+            .active_schedule()
+            .zip(state.next_due)
+            .and_then(|(schedule, due)| schedule.working_times(due - 1).next().map(|due| due + schedule.offset));
         (state.mark_commit <= self.committed).then(|| Summary {
             mark: state.mark,
             next_fire: planned.map(|trigger| trigger.start / 1000).or(unplanned),

@@ -100,9 +100,8 @@ impl Engine {
         match job.route {
             Route::ShardingBroadcast => {
                 let mut targets = candidates.starting_at(run.shard.into()).map(|endpoint| endpoint.target_for(job));
-                let is_free = |target: &&Arc<Target>| {
-                    (target.instance.is_some() && !target.fronted) || !occupied.contains(&target.address)
-                };
+                let is_free =
+                    |target: &&Arc<Target>| (target.instance.is_some() && !target.fronted) || !occupied.contains(&target.address);
                 targets.find(is_free).cloned().map_or(Placement::Later, Placement::At)
             }
             Route::Failover | Route::BusyOver => match std::mem::take(&mut run.probe) {

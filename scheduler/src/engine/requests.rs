@@ -82,7 +82,8 @@ impl Engine {
             Some(job) if job.ready => job,
             found => {
                 let since = *self.lead.jobless_since.entry(request.key).or_insert(now.mono);
-                let (reason, problem) = if found.is_some() { ("JobNotReady", "is not Ready") } else { ("JobNotFound", "does not exist") };
+                let (reason, problem) =
+                    if found.is_some() { ("JobNotReady", "is not Ready") } else { ("JobNotFound", "does not exist") };
                 let gave_up = now.mono - since >= limits::REQUEST_PATIENCE;
                 if gave_up {
                     self.refuse(request.key, Phase::Failed, reason, format!("spec.job: XxlJob {} {problem}", request.job));

@@ -32,7 +32,8 @@ impl Engine {
                 if claim.stage == Stage::Accepted && !claim.announced {
                     self.announce(now, job, trigger, index);
                 }
-                if let Some(report) = trigger.runs[index].claim.as_mut().and_then(|claim| self.check(now, job, claim, queued_at)) {
+                if let Some(report) = trigger.runs[index].claim.as_mut().and_then(|claim| self.check(now, job, claim, queued_at))
+                {
                     self.close(now, job, trigger, index, report);
                     continue;
                 }
@@ -116,7 +117,8 @@ impl Engine {
         self.with_run(now, call.id, |engine, job, trigger, index| {
             let Some(claim) = &mut trigger.runs[index].claim else { return };
             claim.calling = false;
-            let finding = if was_send { after_send(now, job, claim, answer) } else { after_question(now, job, claim, call, answer) };
+            let finding =
+                if was_send { after_send(now, job, claim, answer) } else { after_question(now, job, claim, call, answer) };
             if claim.stage == Stage::Accepted {
                 trigger.began.get_or_insert(claim.sent);
             }
@@ -130,7 +132,9 @@ impl Engine {
     }
 
     fn with_run(&mut self, now: Now, id: RunId, change: impl FnOnce(&mut Self, &Arc<Job>, &mut Trigger, usize)) {
-        let Some(job) = self.lead.claims.get(&id).and_then(|key| self.jobs.get(key)).map(|entry| entry.job.clone()) else { return };
+        let Some(job) = self.lead.claims.get(&id).and_then(|key| self.jobs.get(key)).map(|entry| entry.job.clone()) else {
+            return;
+        };
         self.with_queue(now, &job, |engine, queue| {
             let has_id = |run: &crate::ledger::Run| run.claim.as_ref().is_some_and(|claim| claim.id == id);
             let found = queue.iter_mut().find_map(|trigger| Some((trigger.runs.iter().position(has_id)?, trigger)));
@@ -170,7 +174,8 @@ impl Engine {
             let runs = queue.iter_mut().flat_map(|trigger| &mut trigger.runs).filter(|run| run.sent_claim().is_some());
             for claim in runs.flat_map(|run| &mut run.claim).filter(|claim| claim.target.pod.is_some() && claim.death.is_none()) {
                 // Pod status lags: a run accepted after that end went to the container's successor.
-                let came_later = |death: &Death| claim.stage == Stage::Accepted && death.at.is_some_and(|at| claim.sent > at + 1000);
+                let came_later =
+                    |death: &Death| claim.stage == Stage::Accepted && death.at.is_some_and(|at| claim.sent > at + 1000);
                 if let Some(death) = death_of(&claim.target).filter(|death| !came_later(death)) {
                     (claim.death, claim.ask_at) = (Some(death.cause), now.wall + limits::REPORT_GRACE);
                     affected.push(*key);
@@ -217,7 +222,9 @@ fn after_question(now: Now, job: &Job, claim: &mut Claim, call: &Call, answer: A
         (Answer::Finished(report), _) => Finding::Over(interpret(now, job, claim, report)),
         (Answer::Withdrawn, _) => Finding::NeverStarted,
         (Answer::Forgotten, _) => unconfirmed("Forgotten", "the sidecar no longer remembers the run"),
-        (Answer::Replaced, None) => Finding::Over(Report::new(Phase::Lost, "ExecutorReplaced", "another sidecar has its address")),
+        (Answer::Replaced, None) => {
+            Finding::Over(Report::new(Phase::Lost, "ExecutorReplaced", "another sidecar has its address"))
+        }
         (Answer::Open | Answer::Queued, Some(_)) if !is_stock && !claim.target.fronted => {
             claim.death = None;
             Finding::Open
@@ -278,7 +285,7 @@ fn interpret(now: Now, job: &Job, claim: &Claim, report: Report) -> Report {
         (Phase::Failed, None, _) if is_stock && at_timeout => stopped(Stop::Timeout, job),
         _ => return report,
     };
-    Report { times: report.times, ..meant }
+    Report { times: report.times, log_tail: report.log_tail, ..meant }
 }
 
 fn lost(cause: &str) -> Report {

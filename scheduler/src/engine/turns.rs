@@ -139,7 +139,9 @@ impl Engine {
         // Due times that are only late together, as after a failover, do not overlap: they follow one another.
         let overlaps = !trigger.origin.is_scheduled() || ahead.began.is_some_and(|began| began <= trigger.start);
         match job.block {
-            Block::DiscardLater if overlaps && is_fresh && !in_single_file => skip("Overlap", "an earlier trigger was still open"),
+            Block::DiscardLater if overlaps && is_fresh && !in_single_file => {
+                skip("Overlap", "an earlier trigger was still open")
+            }
             Block::CoverEarly if overlaps && !in_single_file => Turn::Cover,
             _ => {
                 trigger.excused = true;

@@ -91,7 +91,9 @@ impl Ledger {
         let requests = section(|out| {
             for (key, progress) in &self.requests {
                 out.unsigned(*key);
-                [progress.triggers, progress.finished, progress.succeeded, progress.worst as u32].into_iter().for_each(|n| out.unsigned(n));
+                [progress.triggers, progress.finished, progress.succeeded, progress.worst as u32]
+                    .into_iter()
+                    .for_each(|n| out.unsigned(n));
                 out.text(&progress.reason);
                 out.text(&progress.message);
             }
@@ -143,7 +145,8 @@ impl Ledger {
 
         let mut header = open(HEADER);
         let (planned_through, next_id) = (header.relative(0)?, header.relative(0)?.unsigned_abs());
-        let mut ledger = Self { planned_through, next_id, blank: header.flag()?, replaces_lost: header.flag()?, ..Self::default() };
+        let mut ledger =
+            Self { planned_through, next_id, blank: header.flag()?, replaces_lost: header.flag()?, ..Self::default() };
         let mut decoder = Decoder::default();
         rows(TARGETS, &mut |from, _| read_target(from).map(|target| decoder.targets.push(Arc::new(target))))?;
         let mut queues = open(QUEUES);
@@ -154,7 +157,8 @@ impl Ledger {
         })?;
         rows(MARKS, &mut |from, key| {
             let key = next_key(from, key)?;
-            let mark = Mark { generation: from.relative(0)?, fingerprint: from.unsigned()?, since: from.relative(planned_through)? };
+            let mark =
+                Mark { generation: from.relative(0)?, fingerprint: from.unsigned()?, since: from.relative(planned_through)? };
             ledger.marks.insert(key, mark);
             Ok(())
         })?;
@@ -216,7 +220,9 @@ impl Encoder {
         self.due_and_origin(out, trigger.due, trigger.origin);
         out.signed(trigger.start - trigger.due * 1000);
         out.optional(trigger.began.map(seconds_in));
-        [trigger.excused.into(), trigger.shards, trigger.worst as u16, trigger.unsuccessful].into_iter().for_each(|n| out.unsigned(n));
+        [trigger.excused.into(), trigger.shards, trigger.worst as u16, trigger.unsuccessful]
+            .into_iter()
+            .for_each(|n| out.unsigned(n));
         out.count(trigger.runs.len());
         for run in &trigger.runs {
             out.unsigned(run.shard);
@@ -344,7 +350,8 @@ fn write_target(out: &mut Writer, target: &Target) {
 }
 
 fn read_target(from: &mut Reader) -> Decoded<Target> {
-    let read_pod = |from: &mut Reader| Ok(PodRef { name: from.text()?.into(), uid: from.unsigned()?, container: from.unsigned()? });
+    let read_pod =
+        |from: &mut Reader| Ok(PodRef { name: from.text()?.into(), uid: from.unsigned()?, container: from.unsigned()? });
     Ok(Target {
         executor: from.text()?.into(),
         address: from.text()?.into(),

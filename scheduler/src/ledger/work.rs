@@ -68,7 +68,9 @@ pub struct Claim {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
     /// This leader made the claim and has not sent it. It may once that commit has landed.
-    Unsent { commit: u64 },
+    Unsent {
+        commit: u64,
+    },
     /// It may or may not have arrived.
     Doubtful,
     Accepted,

@@ -1,0 +1,123 @@
+//! Between the scheduler's calls and answers, and what goes over the wire.
+
+use xxl_protocol::client::Credentials;
+use xxl_protocol::extension::{self, Ending, RunContext, RunResult, RunState};
+use xxl_protocol::{BEAN, COVER_EARLY, DISCARD_LATER, Reply, RunRequest, SERIAL_EXECUTION};
+use xxl_scheduler::{Answer, Block, Call, CallKind, Order, Phase, Report, Scope, Task};
+
+/// Reasons become metric labels, so only those that a sidecar is known to give are passed on.
+const SIDECAR_REASONS: [&str; 22] = [
+    "",
+    "CannotStart",
+    "Covered",
+    "CutShort",
+    "ExitCode",
+    "ExitUnknown",
+    "HandlerFailed",
+    "HandlerNotFound",
+    "HttpStatus",
+    "JournalUnwritable",
+    "NoReply",
+    "NoResult",
+    "NoUpstream",
+    "Overlap",
+    "QueueFull",
+    "Rejected",
+    "Requested",
+    "SidecarFull",
+    "SidecarRestarted",
+    "Signal",
+    "Timeout",
+    "UpstreamEnded",
+];
+const LONGEST_TAIL: usize = 16 << 10;
+
+pub fn run_request(call: &Call, order: &Order) -> RunRequest {
+    let job = &call.job;
+    let mut request = RunRequest {
+        job_id: job.wire_id,
+        log_id: call.id,
+        executor_params: order.params.clone(),
+        executor_block_strategy: match (job.scope, job.block) {
+            // Across the cluster, the overlap has been dealt with before a run is sent.
+            (Scope::Cluster, _) | (_, Block::SerialExecution) => SERIAL_EXECUTION,
+            (Scope::Executor, Block::DiscardLater) => DISCARD_LATER,
+            (Scope::Executor, Block::CoverEarly) => COVER_EARLY,
+        }
+        .into(),
+        executor_timeout: job.timeout.map_or(0, |timeout| (timeout / 1000).try_into().unwrap_or(i32::MAX)),
+        log_date_time: order.sent,
+        glue_type: BEAN.into(),
+        broadcast_index: order.shard.into(),
+        broadcast_total: order.shards.into(),
+        xxl: call.target.instance.map(|_| RunContext { job: job.name.clone(), due: order.due, attempt: order.attempt }),
+        ..RunRequest::default()
+    };
+    match &job.task {
+        Task::Handler(name) => request.executor_handler = name.clone(),
+        Task::Script(script) => {
+            (request.glue_type, request.glue_source, request.glue_updatetime) =
+                (script.glue_type.into(), script.source.clone(), script.version);
+        }
+    }
+    request
+}
+
+/// An executor's own words, which reach status and logs, may repeat what it was sent.
+fn without_tokens(mut text: String, credentials: &Credentials) -> String {
+    for token in credentials.tokens.iter().filter_map(|token| str::from_utf8(token.as_bytes()).ok()) {
+        // A short one would match by chance, and give itself away by what is cut.
+        if token.len() >= 8 && text.contains(token) {
+            text = text.replace(token, "[token]");
+        }
+    }
+    text
+}
+
+pub fn report_of(mut result: RunResult, credentials: &Credentials) -> Report {
+    result.log_tail.truncate(result.log_tail.floor_char_boundary(LONGEST_TAIL));
+    let known = SIDECAR_REASONS.into_iter().find(|known| *known == result.reason);
+    Report {
+        phase: match result.ending {
+            Ending::Succeeded => Phase::Succeeded,
+            Ending::Failed => Phase::Failed,
+            Ending::TimedOut => Phase::TimedOut,
+            Ending::Killed => Phase::Killed,
+            Ending::Lost => Phase::Lost,
+            Ending::Unconfirmed => Phase::Unconfirmed,
+            Ending::Skipped => Phase::Skipped,
+        },
+        reason: known.unwrap_or("Other").into(),
+        message: without_tokens(result.message, credentials),
+        times: result.times,
+        log_tail: without_tokens(result.log_tail, credentials),
+    }
+}
+
+pub fn stock_answer(kind: &CallKind, reply: Reply, credentials: &Credentials) -> Answer {
+    let was_turned_away = reply.refuses_token() || reply.lacks_path() || (300..500).contains(&reply.code);
+    match kind {
+        CallKind::Send(_) if reply.is_ok() => Answer::Open,
+        CallKind::Send(_) if reply.is_busy() => Answer::Busy,
+        CallKind::Ask if reply.is_ok() => Answer::Idle,
+        CallKind::Ask | CallKind::Stop if !was_turned_away => Answer::Open,
+        _ => Answer::Rejected(without_tokens(reply.msg, credentials)),
+    }
+}
+
+pub fn sidecar_answers(reply: Reply, count: usize, credentials: &Credentials) -> Vec<Answer> {
+    let answer = |state| match state {
+        RunState::Queued => Answer::Queued,
+        RunState::Running => Answer::Open,
+        RunState::Finished(result) => Answer::Finished(report_of(*result, credentials)),
+        RunState::Withdrawn => Answer::Withdrawn,
+        RunState::Forgotten => Answer::Forgotten,
+    };
+    let for_all = match reply {
+        reply if reply.is_ok() && reply.runs.len() == count => return reply.runs.into_iter().map(answer).collect(),
+        reply if reply.is_ok() => Answer::Silent,
+        reply if reply.code == extension::OTHER_INSTANCE || reply.lacks_path() => Answer::Replaced,
+        reply => Answer::Rejected(without_tokens(reply.msg, credentials)),
+    };
+    vec![for_all; count]
+}

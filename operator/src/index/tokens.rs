@@ -1,0 +1,88 @@
+//! Each executor's tokens, and who a caller is.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::Secret;
+use xxl_crds::TOKEN_LABEL;
+use xxl_protocol::client::Credentials;
+use xxl_scheduler::{FieldError, Name, Now};
+
+use super::{ExecutorRecord, Index, id_of};
+use crate::operator::State;
+use crate::status::{Need, Subject};
+use crate::watch::{Meta, ObjectKey, Watched};
+
+pub struct TokenSecret {
+    id: Name,
+    token: Option<String>,
+    previous: Option<String>,
+}
+
+/// Tokens are looked up by their hash, so the time that takes tells nothing about them.
+fn digest(token: &[u8]) -> [u8; 32] {
+    ring::digest::digest(&ring::digest::SHA256, token).as_ref().try_into().unwrap_or_default()
+}
+
+impl Watched for Secret {
+    const LABEL: Option<&str> = Some(TOKEN_LABEL);
+
+    fn apply(state: &mut State, _: Now, meta: Meta, content: Result<Self, String>) {
+        let data = content.ok().and_then(|secret| secret.data).unwrap_or_default();
+        // `echo` and editors leave a line break at the end.
+        let text = |key| Some(str::from_utf8(&data.get(key)?.0).ok()?.trim_start_matches('\u{feff}').trim().to_owned());
+        let [token, previous] = ["token", "previousToken"].map(|key| text(key).filter(|token| !token.is_empty()));
+        state.index.secrets.insert(meta.key, TokenSecret { id: meta.id(), token, previous });
+        state.index.tokens_changed = true;
+    }
+
+    fn remove(state: &mut State, _: Now, key: ObjectKey) {
+        state.index.tokens_changed |= state.index.secrets.remove(&key).is_some();
+    }
+}
+
+impl Index {
+    /// The executors whose token this is.
+    pub fn callers_with(&self, token: &[u8]) -> Option<Arc<[Name]>> {
+        self.callers.get(&digest(token)).cloned()
+    }
+}
+
+fn credentials(executor: &ExecutorRecord, secret: Option<&TokenSecret>) -> Result<Arc<Credentials>, FieldError> {
+    let name = executor.secret_name();
+    let problem = |reason, problem| FieldError::new(reason, "spec.tokenSecret", problem);
+    let secret = secret.ok_or_else(|| {
+        let otherwise = if executor.generates_its_secret() { "the operator generates it" } else { "create it" };
+        let fix = format!("if it exists, run `kubectl label secret {name} {TOKEN_LABEL}=true`; if not, {otherwise}");
+        problem("TokenMissing", format!("found no Secret {name} with the label {TOKEN_LABEL}: {fix}"))
+    })?;
+    let token = secret
+        .token
+        .as_deref()
+        .ok_or_else(|| problem("TokenInvalid", format!("Secret {name} needs text under the key token")))?;
+    let credentials = Credentials::new(executor.app_name(), [token].into_iter().chain(secret.previous.as_deref()));
+    credentials.map(Arc::new).map_err(|_| problem("TokenInvalid", format!("a token in Secret {name} has a control character")))
+}
+
+impl State {
+    pub(super) fn settle_tokens(&mut self) {
+        let index = &mut self.index;
+        if !std::mem::take(&mut index.tokens_changed) {
+            return;
+        }
+        let secrets: HashMap<_, _> = index.secrets.values().map(|secret| (&secret.id, secret)).collect();
+        let mut callers = HashMap::<_, Vec<Name>>::new();
+        for (id, executor) in &mut index.executors {
+            let found = credentials(executor, secrets.get(&id_of(&executor.meta.namespace, &executor.secret_name())).copied());
+            for token in found.iter().flat_map(|credentials| &credentials.tokens) {
+                callers.entry(digest(token.as_bytes())).or_default().push(id.clone());
+            }
+            if executor.credentials != found {
+                executor.credentials = found;
+                index.undiscovered.insert(id.clone());
+                self.statuses.push(Subject::Executor(id.clone()), Need::Prompt);
+            }
+        }
+        index.callers = callers.into_iter().map(|(digest, executors)| (digest, executors.into())).collect();
+    }
+}

@@ -1,0 +1,78 @@
+use std::sync::Arc;
+
+use xxl_crds::{RunSummary, XxlTrigger, XxlTriggerSpec, XxlTriggerStatus};
+use xxl_scheduler::{FieldError, Now, Request, Second, duration_field, time_field};
+
+use crate::operator::State;
+use crate::status::{Need, Subject};
+use crate::watch::{Meta, ObjectKey, Watched};
+
+pub struct TriggerRecord {
+    pub meta: Meta,
+    pub status: XxlTriggerStatus,
+    pub problem: Option<FieldError>,
+    /// Runs that its status may not show yet.
+    pub runs: Vec<RunSummary>,
+    expires: Option<Second>,
+}
+
+impl TriggerRecord {
+    /// The request, short of whose it is, and its ttl.
+    pub fn parse(spec: &XxlTriggerSpec) -> Result<(Request, Option<Second>), FieldError> {
+        let range = |range: &xxl_crds::Backfill| {
+            Ok((time_field("spec.backfill.from", &range.from)?, time_field("spec.backfill.to", &range.to)?))
+        };
+        let request = Request {
+            job: spec.job.trim().into(),
+            params: spec.params.as_deref().map(Into::into),
+            pod: spec.pod.as_deref().map(|pod| pod.trim().into()),
+            backfill: spec.backfill.as_ref().map(range).transpose()?,
+            ..Request::default()
+        };
+        Ok((request, spec.ttl.as_ref().map(|ttl| duration_field("spec.ttl", ttl)).transpose()?.map(|ttl| (ttl + 999) / 1000)))
+    }
+}
+
+impl Watched for XxlTrigger {
+    fn apply(state: &mut State, _: Now, meta: Meta, content: Result<Self, String>) {
+        let key = meta.key;
+        let (parsed, status) = match content {
+            Ok(trigger) => (TriggerRecord::parse(&trigger.spec), trigger.status),
+            Err(message) => (Err(FieldError { reason: "Unreadable", message }), None),
+        };
+        if state.index.triggers.get(&key).is_some_and(|record| record.meta.version > meta.version) {
+            return;
+        }
+        let before = state.index.triggers.remove(&key);
+        state.index.expiring.remove(&(before.as_ref().and_then(|before| before.expires).unwrap_or(0), key));
+        let (shown, runs) = before.map(|before| (before.status, before.runs)).unwrap_or_default();
+        let mut record = TriggerRecord { meta, status: status.unwrap_or(shown), problem: None, runs, expires: None };
+        match (parsed, record.status.ending()) {
+            (parsed, Some(ending)) => {
+                // The condition's time is cut to seconds.
+                let ended = ending.last_transition_time.0.as_second() + 1;
+                record.expires = parsed.ok().and_then(|(_, ttl)| Some(ended + ttl?));
+                record.runs = Vec::new();
+                state.index.expiring.extend(record.expires.map(|at| (at, key)));
+                state.replica.engine.remove_request(key);
+            }
+            (Ok((request, _)), None) => {
+                let Meta { namespace, name, created, .. } = record.meta.clone();
+                state.replica.engine.set_request(Arc::new(Request { key, namespace, name, created, ..request }));
+                state.statuses.push(Subject::Trigger(key), Need::Routine);
+            }
+            (Err(problem), None) => {
+                record.problem = Some(problem);
+                state.statuses.push(Subject::Trigger(key), Need::Prompt);
+            }
+        }
+        state.index.triggers.insert(key, Box::new(record));
+    }
+
+    fn remove(state: &mut State, _: Now, key: ObjectKey) {
+        if let Some(expires) = state.index.triggers.remove(&key).and_then(|record| record.expires) {
+            state.index.expiring.remove(&(expires, key));
+        }
+        state.replica.engine.remove_request(key);
+    }
+}

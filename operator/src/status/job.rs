@@ -1,0 +1,184 @@
+//! What an XxlJob's status should say.
+
+use xxl_crds::{RunSummary, XxlJobSpec, XxlJobStatus};
+use xxl_scheduler::{FieldError, JobKey, Millis, Now, Outcome, Phase, Record, Task};
+
+use super::conditions::{Builder, brief};
+use super::{Look, Need, Status, Subject, compare};
+use crate::index::JobRecord;
+use crate::operator::{Operator, State, rfc3339, timestamp};
+
+/// What this leader has seen of a job's runs, which its status may not show yet.
+#[derive(Default)]
+pub struct JobNews {
+    last: Option<Outcome>,
+    last_failure: Option<Box<Outcome>>,
+    last_success: Option<Millis>,
+    /// Whether the last trigger that says anything about the job's health failed.
+    failing: Option<bool>,
+}
+
+fn millis(time: Option<&str>) -> Option<Millis> {
+    time?.parse::<jiff::Timestamp>().ok().map(|time| time.as_millisecond())
+}
+
+impl JobRecord {
+    pub fn last_success(&self) -> Option<Millis> {
+        self.news.as_ref().and_then(|news| news.last_success).or_else(|| millis(self.status.last_success_time.as_deref()))
+    }
+
+    pub fn is_failing(&self) -> bool {
+        self.news.as_ref().and_then(|news| news.failing).unwrap_or_else(|| self.status.conditions.is_true("Failing"))
+    }
+}
+
+pub fn summarise(outcome: &Outcome) -> RunSummary {
+    RunSummary {
+        id: outcome.id as i64,
+        phase: outcome.phase.name().to_owned(),
+        reason: outcome.reason.to_string(),
+        message: brief(&outcome.message),
+        scheduled_time: rfc3339(outcome.due),
+        start_time: outcome.started.map(|time| timestamp(time).to_string()),
+        finish_time: outcome.finished.map(|time| timestamp(time).to_string()),
+        address: outcome.target.as_ref().map(|target| target.address.to_string()),
+        attempt: outcome.attempt.into(),
+    }
+}
+
+/// For the shard that ends a broadcast, the result of the whole.
+fn combined(outcome: &Outcome, failure: Option<&Outcome>) -> Outcome {
+    let Some((phase, unsuccessful)) = outcome.verdict.filter(|_| outcome.shards > 1) else { return outcome.clone() };
+    let cause =
+        failure.filter(|failure| unsuccessful > 0 && failure.due == outcome.due && failure.phase == phase).unwrap_or(outcome);
+    let message = match unsuccessful {
+        0 => format!("all {} shards succeeded", outcome.shards),
+        _ if cause.phase != phase => format!("{unsuccessful} of {} shards did not succeed", outcome.shards),
+        _ => format!("{unsuccessful} of {} shards did not succeed; shard {}: {}", outcome.shards, cause.shard, cause.message),
+    };
+    let reason = if cause.phase == phase { cause.reason.clone() } else { "ShardsFailed".into() };
+    Outcome { phase, reason, message, finished: outcome.finished, ..cause.clone() }
+}
+
+impl State {
+    pub(super) fn note_job_record(&mut self, record: &Record) {
+        let Record { outcome, replayed, .. } = record;
+        let Some(job) = self.index.jobs.get_mut(&outcome.job) else { return };
+        let shown = job.status.last_run.as_ref();
+        if *replayed && outcome.finished <= shown.and_then(|run| millis(run.finish_time.as_deref())) {
+            return;
+        }
+        let was_failing = job.is_failing();
+        let shows_failure = shown.is_some_and(|run| Phase::named(&run.phase).is_some_and(Phase::is_failure));
+        let news = job.news.get_or_insert_default();
+        if outcome.phase.is_failure() {
+            news.last_failure = Some(Box::new(outcome.clone()));
+        }
+        if outcome.shards == 1 || outcome.verdict.is_some() || outcome.phase == Phase::Running {
+            news.last = Some(combined(outcome, news.last_failure.as_deref()));
+        }
+        match outcome.verdict {
+            Some((Phase::Succeeded, _)) => (news.last_success, news.failing) = (outcome.finished, Some(false)),
+            Some((phase, _)) if phase.is_failure() => news.failing = Some(true),
+            _ => {}
+        }
+        let is_turn = job.is_failing() != was_failing || (outcome.phase.is_failure() && !shows_failure && !was_failing);
+        self.statuses.push(Subject::Job(outcome.job), if is_turn { Need::Failure } else { Need::Routine });
+    }
+
+    pub(super) fn look_at_job(&self, operator: &Operator, now: Now, key: JobKey) -> Look {
+        let Some(record) = self.index.jobs.get(&key) else { return Look::Fine };
+        let current = record.job.as_ref().filter(|job| job.generation == record.meta.generation);
+        let Some((job, summary)) = current.zip(self.replica.engine.summary(now, key)) else { return Look::Later };
+        let (shown, news) = (&record.status, record.news.as_deref());
+        let last_failure =
+            news.and_then(|news| news.last_failure.as_deref()).map(summarise).or_else(|| shown.last_failure.clone());
+
+        let mut conditions = Builder::new(&shown.conditions, record.meta.generation, now);
+        match (&record.problem, self.warning(operator, now, record)) {
+            (Some(problem), _) => conditions.stall(problem),
+            (None, Some(warning)) => conditions.set("Ready", false, warning.reason, &warning.message),
+            (None, None) if job.suspended => conditions.set("Ready", true, "Suspended", "the schedule is suspended"),
+            (None, None) if job.schedule.is_none() => {
+                conditions.set("Ready", true, "Unscheduled", "it runs on request or as a child")
+            }
+            (None, None) if summary.next_fire.is_none() && summary.active == 0 => {
+                conditions.set("Ready", true, "ScheduleEnded", "the schedule has no further due time");
+            }
+            (None, None) => conditions.set("Ready", true, "Scheduled", "the job is scheduled"),
+        }
+        match last_failure.as_ref().filter(|_| record.is_failing()) {
+            Some(failure) => conditions.set("Failing", true, &failure.phase, &failure.message),
+            None if shown.conditions.get("Failing").is_some() => {
+                conditions.set("Failing", false, "Recovered", "a trigger has succeeded")
+            }
+            None => {}
+        }
+        let wanted = XxlJobStatus {
+            conditions: conditions.built,
+            observed_generation: Some(record.meta.generation),
+            job_id: Some(job.wire_id).filter(|id| *id != 0),
+            schedule: record.spec.as_ref().ok().and_then(|spec| in_words(spec, record)),
+            schedule_hash: Some(format!("{:x}", summary.mark.fingerprint)),
+            scheduled_since: Some(rfc3339(summary.mark.since)),
+            next_fire_time: summary.next_fire.map(rfc3339),
+            active: Some(summary.active as i32),
+            last_success_time: record.last_success().map(|time| timestamp(time).to_string()),
+            last_run: news.and_then(|news| news.last.as_ref()).map(summarise).or_else(|| shown.last_run.clone()),
+            last_failure,
+        };
+        let gist = |status: &XxlJobStatus| {
+            let conditions = status
+                .conditions
+                .0
+                .iter()
+                .map(|c| (c.type_.clone(), c.status.clone(), (c.type_ == "Ready").then(|| c.message.clone())));
+            let shows_failure =
+                status.last_run.as_ref().is_some_and(|run| Phase::named(&run.phase).is_some_and(Phase::is_failure));
+            (
+                conditions.collect::<Vec<_>>(),
+                crate::index::shown_mark(status),
+                shows_failure && !status.conditions.is_true("Failing"),
+            )
+        };
+        let is_urgent = gist(shown) != gist(&wanted);
+        compare(&record.meta, shown, wanted, is_urgent, Status::Job)
+    }
+
+    /// What will go wrong when the job runs, though it stays scheduled.
+    fn warning(&self, _operator: &Operator, now: Now, record: &JobRecord) -> Option<FieldError> {
+        let job = record.job.as_ref()?;
+        let (handlers, are_all) = &self.index.executors.get(&job.executor)?.handlers;
+        if let Task::Handler(name) = &job.task
+            && *are_all
+            && !handlers.contains(&**name)
+        {
+            let known = handlers.iter().take(20).map(String::as_str).collect::<Vec<_>>().join(", ");
+            return Some(FieldError::new(
+                "HandlerNotFound",
+                "spec.handler",
+                format!("no sidecar has {name:?}; they have: {known}"),
+            ));
+        }
+        if calendar_has_expired(record, now) {
+            let problem = "the calendar has expired, so due times are Missed; extend its lists and its validThrough";
+            return Some(FieldError::new("CalendarExpired", "spec.schedule.calendar", problem));
+        }
+        let missing = job.children.iter().find(|child| self.index.job_named(&job.namespace, child).is_none())?;
+        let problem = format!("XxlJob {missing:?} does not exist; create it, or remove it here. This job runs without it");
+        Some(FieldError::new("ChildNotFound", "spec.children", problem))
+    }
+}
+
+pub fn calendar_has_expired(record: &JobRecord, now: Now) -> bool {
+    record.job.as_ref().and_then(|job| job.schedule.as_ref()).is_some_and(|schedule| schedule.works_at(now.second()).is_none())
+}
+
+fn in_words(spec: &XxlJobSpec, record: &JobRecord) -> Option<String> {
+    let schedule = spec.schedule.as_ref()?;
+    let zone = record.job.as_ref().and_then(|job| job.schedule.as_ref()?.zone.iana_name()).filter(|zone| *zone != "UTC");
+    let cron = schedule.cron.as_ref().map(|cron| cron.split_whitespace().chain(zone).collect::<Vec<_>>().join(" "));
+    cron.or_else(|| schedule.fixed_rate.as_ref().map(|rate| format!("every {}", rate.0)))
+        .or_else(|| schedule.fixed_delay.as_ref().map(|delay| format!("{} after each run", delay.0)))
+        .or_else(|| schedule.at.as_ref().map(|time| format!("at {time}")))
+}

@@ -1,0 +1,114 @@
+//! What the statuses of executors and calendars should say, and the Secret that an executor may need first.
+
+use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use kube::api::{ObjectMeta, PostParams};
+use kube::{Api, Resource};
+use xxl_crds::{TOKEN_LABEL, XxlCalendarStatus, XxlExecutor, XxlExecutorStatus};
+use xxl_scheduler::{Millis, Name, Now};
+
+use super::conditions::Builder;
+use super::{Look, Status, WRITE_TIMEOUT, Write, compare};
+use crate::index::CalendarRecord;
+use crate::operator::{Operator, State, has_code, timestamp, within};
+use crate::watch::Meta;
+
+const ENDPOINTS_SHOWN: usize = 50;
+const HANDLERS_SHOWN: usize = 500;
+const GENERATE_AGAIN_AFTER: Millis = 30_000;
+const EXPIRY_WARNING_DAYS: i32 = 30;
+
+impl State {
+    pub(super) fn look_at_executor(&mut self, now: Now, id: &Name) -> Look {
+        let Some(record) = self.index.executors.get_mut(id) else { return Look::Fine };
+        let lacks_secret =
+            record.generates_its_secret() && record.credentials.as_ref().is_err_and(|error| error.reason == "TokenMissing");
+        match record.generated_at.map(|at| now.mono - at) {
+            _ if !lacks_secret => record.generated_at = None,
+            None | Some(GENERATE_AGAIN_AFTER..) => {
+                record.generated_at = Some(now.mono);
+                return Look::Other(Write::GenerateSecret { executor: record.meta.clone(), name: record.secret_name() });
+            }
+            Some(..2000) => return Look::Later,
+            Some(_) => {}
+        }
+        // Discovery queues it again when it has looked.
+        let Some(endpoints) = record.endpoints.as_ref() else { return Look::Fine };
+        let mut conditions = Builder::new(&record.status.conditions, record.meta.generation, now);
+        let (ready, first_problem) =
+            (record.usable.len(), endpoints.iter().find_map(|e| Some((&e.address, e.message.as_ref()?))));
+        match (&record.spec, &record.credentials, first_problem) {
+            (Err(problem), ..) | (_, Err(problem), _) => conditions.stall(problem),
+            (Ok(spec), ..) if ready > 0 && spec.suspend => conditions.set("Ready", true, "Suspended", "nothing new is started"),
+            _ if ready > 0 => {
+                conditions.set("Ready", true, "EndpointsReady", &format!("{ready} of {} endpoints are ready", endpoints.len()))
+            }
+            (.., Some((address, problem))) => conditions.set("Ready", false, "NoEndpoints", &format!("{address}: {problem}")),
+            _ => conditions.set("Ready", false, "NoEndpoints", "no pod is selected, and no executor has registered"),
+        }
+        let wanted = XxlExecutorStatus {
+            conditions: conditions.built,
+            observed_generation: Some(record.meta.generation),
+            ready: Some(ready as i32),
+            token_secret: Some(record.secret_name()),
+            endpoints: endpoints.iter().take(ENDPOINTS_SHOWN).cloned().collect(),
+            handlers: record.handlers.0.iter().filter(|name| name.len() <= 255).take(HANDLERS_SHOWN).cloned().collect(),
+        };
+        compare(&record.meta, &record.status, wanted, true, Status::Executor)
+    }
+
+    pub(super) fn look_at_calendar(&self, now: Now, id: &Name) -> Look {
+        let Some(record) = self.index.calendars.get(id) else { return Look::Fine };
+        let mut conditions = Builder::new(&record.status.conditions, record.meta.generation, now);
+        let fix = "add the coming holidays and move it on";
+        match (&record.days, days_left(record, now)) {
+            (Err(problem), _) => conditions.stall(problem),
+            (_, Some(..0)) => conditions.set("Ready", false, "Expired", &format!("spec.validThrough: it has passed; {fix}")),
+            (_, days) => {
+                conditions.set("Ready", true, "Valid", "the calendar can be used");
+                if days.is_some_and(|days| days < EXPIRY_WARNING_DAYS) {
+                    conditions.set(
+                        "Expiring",
+                        true,
+                        "ExpiresSoon",
+                        &format!("spec.validThrough: it is under 30 days away; {fix}"),
+                    );
+                }
+            }
+        }
+        let wanted = XxlCalendarStatus { conditions: conditions.built, observed_generation: Some(record.meta.generation) };
+        compare(&record.meta, &record.status, wanted, true, Status::Calendar)
+    }
+}
+
+/// By UTC, since a calendar has no zone of its own.
+pub fn days_left(calendar: &CalendarRecord, now: Now) -> Option<i32> {
+    let today = jiff::tz::TimeZone::UTC.to_datetime(timestamp(now.wall)).date();
+    Some((calendar.days.as_ref().ok()?.valid_through? - today).get_days())
+}
+
+pub async fn generate_secret(operator: &Operator, executor: &Meta, name: String) {
+    let Ok(random) = ring::rand::generate::<[u8; 24]>(&ring::rand::SystemRandom::new()) else { return };
+    let token: String = random.expose().iter().map(|byte| format!("{byte:02x}")).collect();
+    let owner = OwnerReference {
+        api_version: XxlExecutor::api_version(&()).into(),
+        kind: XxlExecutor::kind(&()).into(),
+        name: executor.name.to_string(),
+        uid: executor.uid.to_string(),
+        ..OwnerReference::default()
+    };
+    let metadata = ObjectMeta {
+        name: Some(name),
+        labels: Some([(TOKEN_LABEL.to_owned(), "true".to_owned())].into()),
+        owner_references: Some(vec![owner]),
+        ..ObjectMeta::default()
+    };
+    let secret = Secret { metadata, string_data: Some([("token".to_owned(), token)].into()), ..Secret::default() };
+    let secrets = Api::<Secret>::namespaced(operator.kube.clone(), &executor.namespace);
+    if let Err(error) = within(WRITE_TIMEOUT, secrets.create(&PostParams::default(), &secret)).await
+        && !has_code(&error, &[409])
+    {
+        tracing::warn!(executor = %executor.id(), %error, "cannot create the token's Secret");
+    }
+    operator.state.lock().statuses.push(super::Subject::Executor(executor.id()), super::Need::Prompt);
+}

@@ -1,0 +1,65 @@
+//! Which statuses to look at next. An object is queued once, so the number of objects bounds the queue.
+
+use std::collections::VecDeque;
+
+use rustc_hash::FxHashMap;
+use xxl_scheduler::{JobKey, Name};
+
+use crate::watch::ObjectKey;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Subject {
+    Job(JobKey),
+    Executor(Name),
+    Trigger(ObjectKey),
+    Calendar(Name),
+}
+
+/// The first three take turns, so that a flood of one kind starves neither of the others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Need {
+    /// Someone may be waiting for this executor, trigger or calendar.
+    Prompt,
+    Spec,
+    Failure,
+    Routine,
+}
+
+#[derive(Default)]
+pub struct StatusQueue {
+    queues: [VecDeque<Subject>; 4],
+    queued: FxHashMap<Subject, Need>,
+    turn: usize,
+}
+
+impl StatusQueue {
+    pub fn push(&mut self, subject: Subject, need: Need) {
+        if self.queued.get(&subject).is_none_or(|queued| *queued == Need::Routine && need != Need::Routine) {
+            self.queued.insert(subject.clone(), need);
+            self.queues[need as usize].push_back(subject);
+        }
+    }
+
+    pub fn pop(&mut self, routine_too: bool) -> Option<(Subject, Need)> {
+        self.turn += 1;
+        let urgent = [0, 1, 2].map(|step| [Need::Prompt, Need::Spec, Need::Failure][(self.turn + step) % 3]);
+        for need in urgent.into_iter().chain(routine_too.then_some(Need::Routine)) {
+            while let Some(subject) = self.queues[need as usize].pop_front() {
+                // One that was promoted left its old entry behind.
+                if self.queued.get(&subject) == Some(&need) {
+                    self.queued.remove(&subject);
+                    return Some((subject, need));
+                }
+            }
+        }
+        if self.queues[Need::Routine as usize].len() > 2 * self.queued.len() + 1000 {
+            let routine = self.queued.iter().filter(|(_, need)| **need == Need::Routine);
+            self.queues[Need::Routine as usize] = routine.map(|(subject, _)| subject.clone()).collect();
+        }
+        None
+    }
+
+    pub fn depth(&self) -> usize {
+        self.queued.len()
+    }
+}

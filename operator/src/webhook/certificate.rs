@@ -1,0 +1,119 @@
+//! The serving certificate: self-signed, shared through a Secret, and renewed by whichever replica sees the need.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use anyhow::Context;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use k8s_openapi::ByteString;
+use k8s_openapi::api::admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration};
+use k8s_openapi::api::core::v1::Secret;
+use kube::api::{ApiResource, DynamicObject, Patch, PatchParams, PostParams};
+use kube::{Api, ResourceExt};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use serde_json::{Value, json};
+use tokio::sync::watch;
+use tokio_rustls::TlsAcceptor;
+
+use crate::operator::{Operator, now, timestamp, within};
+
+const CHECK_EVERY: Duration = Duration::from_secs(10);
+const CALL_TIMEOUT: Duration = Duration::from_secs(5);
+const DAY: i64 = 86_400_000;
+const VALID_FOR: i64 = 365 * DAY;
+const RENEW_AFTER: i64 = 270 * DAY;
+/// When the next certificate is due, in RFC 3339. Removing it has one issued now.
+const RENEW_ANNOTATION: &str = "xxljob.dev/renew-at";
+
+pub async fn keep_current(operator: Arc<Operator>, publish: watch::Sender<Option<TlsAcceptor>>) {
+    let mut trusted = None;
+    loop {
+        let round = async {
+            let secret = current_secret(&operator).await?;
+            let bundle = field(&secret, "ca.crt");
+            // A running server changes over a round after the bundle went out, when the API server has surely taken it up.
+            if publish.borrow().is_none() || trusted.as_deref() == Some(bundle) {
+                publish.send_replace(Some(acceptor(&secret)?));
+            }
+            let published = publish_bundle(&operator, bundle).await;
+            operator.has_certificate.store(true, Relaxed);
+            published.map(|()| bundle.to_vec())
+        };
+        let result: anyhow::Result<_> = round.await;
+        let pause = if result.is_ok() { CHECK_EVERY } else { Duration::from_secs(1) };
+        trusted = result.inspect_err(|error| tracing::warn!("cannot keep the serving certificate current: {error:#}")).ok();
+        tokio::time::sleep(pause).await;
+    }
+}
+
+fn field<'a>(secret: &'a Secret, key: &str) -> &'a [u8] {
+    secret.data.as_ref().and_then(|data| data.get(key)).map_or(&[], |value| &value.0)
+}
+
+async fn current_secret(operator: &Operator) -> anyhow::Result<Secret> {
+    let (secrets, name) =
+        (Api::<Secret>::namespaced(operator.kube.clone(), &operator.namespace), format!("{}-tls", operator.args.service));
+    let mut secret = within(CALL_TIMEOUT, secrets.get_opt(&name)).await?.unwrap_or_default();
+    let renew_at = secret.annotations().get(RENEW_ANNOTATION).and_then(|time| time.parse::<jiff::Timestamp>().ok());
+    if renew_at.is_some_and(|at| at.as_millisecond() > now().wall) && acceptor(&secret).is_ok() {
+        return Ok(secret);
+    }
+    let (certificate, key) = issue(format!("{}.{}.svc", operator.args.service, operator.namespace))?;
+    // The old certificate stays trusted, because replicas change over one by one.
+    let bundle = [certificate.as_bytes(), field(&secret, "tls.crt")].concat();
+    let data = [("tls.crt", certificate.into_bytes()), ("tls.key", key.into_bytes()), ("ca.crt", bundle)];
+    secret.data = Some(data.into_iter().map(|(key, value)| (key.to_owned(), ByteString(value))).collect());
+    secret.annotations_mut().insert(RENEW_ANNOTATION.to_owned(), timestamp(now().wall + RENEW_AFTER).to_string());
+    tracing::info!(secret = name, "issuing a serving certificate");
+    let stored = match secret.metadata.name.replace(name.clone()) {
+        Some(_) => within(CALL_TIMEOUT, secrets.replace(&name, &PostParams::default(), &secret)).await,
+        None => within(CALL_TIMEOUT, secrets.create(&PostParams::default(), &secret)).await,
+    };
+    stored.with_context(|| format!("cannot store Secret {name}; another replica may have just done so"))
+}
+
+fn issue(host: String) -> anyhow::Result<(String, String)> {
+    let mut params = rcgen::CertificateParams::new([host])?;
+    let day = |millis| {
+        let date = jiff::tz::TimeZone::UTC.to_datetime(timestamp(millis));
+        rcgen::date_time_ymd(date.year().into(), date.month() as u8, date.day() as u8)
+    };
+    (params.not_before, params.not_after) = (day(now().wall - DAY), day(now().wall + VALID_FOR));
+    params.distinguished_name.push(rcgen::DnType::CommonName, format!("xxl-operator {}", now().wall));
+    let key = rcgen::KeyPair::generate()?;
+    Ok((params.self_signed(&key)?.pem(), key.serialize_pem()))
+}
+
+fn acceptor(secret: &Secret) -> anyhow::Result<TlsAcceptor> {
+    let (certificate, key) =
+        (CertificateDer::from_pem_slice(field(secret, "tls.crt"))?, PrivateKeyDer::from_pem_slice(field(secret, "tls.key"))?);
+    let config = rustls::ServerConfig::builder_with_provider(xxl_protocol::client::tls_provider())
+        .with_safe_default_protocol_versions()?;
+    Ok(Arc::new(config.with_no_client_auth().with_single_cert(vec![certificate], key)?).into())
+}
+
+async fn publish_bundle(operator: &Operator, bundle: &[u8]) -> anyhow::Result<()> {
+    let mut holders = Vec::new();
+    if let Some(name) = operator.args.webhook_config.as_deref() {
+        holders.push((ApiResource::erase::<MutatingWebhookConfiguration>(&()), name));
+        holders.push((ApiResource::erase::<ValidatingWebhookConfiguration>(&()), name));
+    }
+    let bundle = Value::from(BASE64_STANDARD.encode(bundle));
+    for (resource, name) in holders {
+        let objects = Api::<DynamicObject>::all_with(operator.kube.clone(), &resource);
+        let Some(object) = within(CALL_TIMEOUT, objects.get_opt(name)).await? else { continue };
+        let paths = match object.data["webhooks"].as_array() {
+            Some(webhooks) => (0..webhooks.len()).map(|index| format!("/webhooks/{index}/clientConfig/caBundle")).collect(),
+            None => vec!["/spec/caBundle".to_owned()],
+        };
+        let stale = paths.into_iter().filter(|path| object.data.pointer(path) != Some(&bundle));
+        let patch: Vec<_> = stale.map(|path| json!({"op": "add", "path": path, "value": bundle})).collect();
+        if !patch.is_empty() {
+            let patch = Patch::<()>::Json(serde_json::from_value(patch.into())?);
+            within(CALL_TIMEOUT, objects.patch(name, &PatchParams::default(), &patch)).await?;
+        }
+    }
+    Ok(())
+}

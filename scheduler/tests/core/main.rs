@@ -1,0 +1,20 @@
+//! The scheduler on a fake clock: its behaviour, and its promises under seeded faults.
+
+mod cron;
+mod firing;
+mod ledger;
+mod overlap;
+mod requests;
+mod results;
+mod routes;
+mod simulation;
+mod world;
+
+/// Property tests take the same cases every time. `PROPTEST_CASES` asks for more.
+fn seeded() -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

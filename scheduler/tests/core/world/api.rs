@@ -1,0 +1,105 @@
+//! The API server: objects with versions, compare-and-swap, and calls that may time out yet land.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use xxl_scheduler::*;
+
+use super::{Node, T0, World};
+
+#[derive(Default)]
+pub struct Api {
+    version: u64,
+    pub lease: Option<Lease>,
+    pub ledger: Option<Stored>,
+    pub jobs: BTreeMap<JobKey, StoredJob>,
+    /// Every spec that was ever applied, and when.
+    pub applied: Vec<(Millis, Arc<Job>)>,
+    /// With the final status, once there is one.
+    pub requests: BTreeMap<u64, (Arc<Request>, Option<Progress>)>,
+    pub is_suspended: bool,
+    pub stalled_until: Millis,
+    /// When each commit landed, and its size.
+    pub commits: Vec<(Millis, usize)>,
+}
+
+#[derive(Clone)]
+pub struct StoredJob {
+    pub job: Arc<Job>,
+    pub shown: Option<Mark>,
+    pub version: u64,
+}
+
+impl Api {
+    pub fn next_version(&mut self) -> u64 {
+        self.version += 1;
+        self.version
+    }
+
+    pub fn swap(&mut self, current: Option<String>, expected: Option<String>) -> Written {
+        if current == expected { Written::Stored(self.next_version().to_string()) } else { Written::Conflict }
+    }
+}
+
+impl World {
+    pub fn apply(&mut self, mut job: Job) {
+        let before = self.api.jobs.get(&job.key).cloned();
+        (job.generation, job.born) = before.as_ref().map_or((1, self.time / 1000), |old| (old.job.generation + 1, old.job.born));
+        let stored = StoredJob { job: Arc::new(job), shown: before.and_then(|old| old.shown), version: self.api.next_version() };
+        self.api.applied.push((self.time, stored.job.clone()));
+        self.api.jobs.insert(stored.job.key, stored);
+        self.notify_watches();
+    }
+
+    pub fn edit(&mut self, name: &str, change: impl FnOnce(&mut Job)) {
+        let mut job = Job::clone(&self.api.jobs[&super::key(name)].job);
+        change(&mut job);
+        self.apply(job);
+    }
+
+    pub fn delete(&mut self, name: &str) {
+        self.api.jobs.remove(&super::key(name));
+        self.notify_watches();
+    }
+
+    pub fn request(&mut self, job: &str, change: impl FnOnce(&mut Request)) -> u64 {
+        let key = self.api.next_version();
+        let mut request =
+            Request { key, namespace: "shop".into(), job: job.into(), created: self.time / 1000, ..Request::default() };
+        change(&mut request);
+        self.api.requests.insert(key, (Arc::new(request), None));
+        self.notify_watches();
+        key
+    }
+
+    pub fn backfill(&mut self, job: &str, from: Second, to: Second) -> u64 {
+        self.request(job, |request| request.backfill = Some((T0 + from, T0 + to)))
+    }
+
+    pub fn final_status(&self, request: u64) -> Option<&Progress> {
+        self.api.requests[&request].1.as_ref()
+    }
+
+    /// `done` gets `None` after the timeout, whether or not `operation` happened or is still to happen.
+    pub fn call_api<T: 'static>(
+        &mut self,
+        node: usize,
+        timeout: Millis,
+        operation: impl FnOnce(&mut World) -> T + 'static,
+        done: impl FnOnce(&mut Node, Now, Option<T>) + 'static,
+    ) {
+        let (life, deadline) = (self.nodes[node].life, self.time + timeout);
+        if self.nodes[node].cannot_reach_api_until > self.time || self.is_unlucky() {
+            return self.tell(node, life, timeout, |node, now| done(node, now, None));
+        }
+        let (there, back) = (self.latency() + (self.api.stalled_until - self.time).max(0), self.latency());
+        if self.time + there + back > deadline || self.nodes[node].cannot_hear_api_until > self.time {
+            self.after(there, |world| drop(operation(world)));
+            return self.tell(node, life, timeout, |node, now| done(node, now, None));
+        }
+        self.after(there, move |world| {
+            let result = operation(world);
+            world.tell(node, life, back, |node, now| done(node, now, Some(result)));
+        });
+    }
+}

@@ -1,0 +1,245 @@
+//! Sidecars, which remember ids and keep results, and stock executors, which do neither.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use xxl_scheduler::*;
+
+use super::{Sabotage, World};
+
+/// A handler that began.
+#[derive(Clone, Debug)]
+pub struct Start {
+    pub id: RunId,
+    pub job: Name,
+    pub order: Order,
+    pub executor: usize,
+    pub at: Millis,
+    pub ended: Option<Millis>,
+}
+
+pub struct Executor {
+    pub endpoint: Endpoint,
+    /// Whether anything listens.
+    pub is_up: bool,
+    pub is_listed: bool,
+    pub is_hanging: bool,
+    /// Each run's place in `World::starts`.
+    running: BTreeMap<RunId, usize>,
+    /// A sidecar's journal.
+    closed: BTreeMap<RunId, Answer>,
+    deaths: Vec<(PodRef, Millis)>,
+}
+
+impl Executor {
+    fn is_sidecar(&self) -> bool {
+        self.endpoint.target.instance.is_some()
+    }
+
+    pub fn death_of(&self, target: &Target) -> Option<Death> {
+        let (_, at) = self.deaths.iter().find(|(pod, _)| Some(pod) == target.pod.as_ref())?;
+        Some(Death { cause: "OOMKilled".into(), at: Some(*at) })
+    }
+}
+
+impl World {
+    pub fn add_executor(&mut self, executor: &str, is_sidecar: bool) {
+        let number = self.executors.len() as u64 + 1;
+        let target = Target {
+            executor: executor.into(),
+            address: format!("http://10.0.0.{number}:9999/").into(),
+            instance: is_sidecar.then_some(number),
+            fronted: false,
+            pod: Some(PodRef { name: format!("pod-{}", number - 1).into(), uid: number, container: 1 }),
+        };
+        let labels = Labels::from([("number".to_owned(), (number - 1).to_string())]);
+        self.executors.push(Executor {
+            endpoint: Endpoint { target: target.into(), labels: Some(labels.into()), ..Endpoint::default() },
+            is_up: true,
+            is_listed: true,
+            is_hanging: false,
+            running: BTreeMap::new(),
+            closed: BTreeMap::new(),
+            deaths: Vec::new(),
+        });
+        self.notify_watches();
+    }
+
+    pub fn pools(&self) -> BTreeMap<Name, Vec<Endpoint>> {
+        let mut pools = BTreeMap::<Name, Vec<Endpoint>>::new();
+        for Executor { endpoint, is_listed, .. } in &self.executors {
+            pools.entry(endpoint.target.executor.clone()).or_default().extend(is_listed.then(|| endpoint.clone()));
+        }
+        pools
+    }
+
+    pub fn list(&mut self, index: usize, is_listed: bool) {
+        self.executors[index].is_listed = is_listed;
+        self.notify_watches();
+    }
+
+    /// The process dies, and nothing tells the operator.
+    pub fn kill_executor(&mut self, index: usize) {
+        self.executors[index].is_up = false;
+        for id in self.executors[index].running.keys().copied().collect::<Vec<_>>() {
+            let lost = self.executors[index].is_sidecar().then(|| Report::new(Phase::Lost, "SidecarRestarted", ""));
+            self.end_run(index, id, lost);
+        }
+    }
+
+    /// The container dies, the pod's status says so, and another starts after `pause`.
+    pub fn restart_container(&mut self, index: usize, pause: Millis) {
+        self.kill_executor(index);
+        let executor = &mut self.executors[index];
+        let pod = Arc::make_mut(&mut executor.endpoint.target).pod.as_mut().unwrap();
+        executor.deaths.push((pod.clone(), self.time));
+        pod.container += 1;
+        self.list(index, false);
+        self.after(pause, move |world| {
+            world.executors[index].is_up = true;
+            world.list(index, true);
+        });
+    }
+
+    /// The pod vanishes, and a new one with an empty disk gets its address.
+    pub fn reuse_address(&mut self, index: usize) {
+        self.kill_executor(index);
+        let executor = &mut self.executors[index];
+        let target = Arc::make_mut(&mut executor.endpoint.target);
+        target.instance = target.instance.map(|instance| instance + 100);
+        target.pod.as_mut().unwrap().uid += 100;
+        executor.closed.clear();
+        executor.is_up = true;
+        self.after(300, World::notify_watches);
+    }
+
+    fn at(&self, target: &Target) -> usize {
+        self.executors.iter().position(|executor| executor.endpoint.target.address == target.address).unwrap()
+    }
+
+    fn runs_of(&self, index: usize, job: &Job) -> Vec<RunId> {
+        self.executors[index]
+            .running
+            .iter()
+            .filter(|(_, start)| self.starts[**start].job == job.name)
+            .map(|(id, _)| *id)
+            .collect()
+    }
+
+    pub fn passes_probe(&self, target: &Target, job: &Job, idle: bool) -> bool {
+        let executor = &self.executors[self.at(target)];
+        executor.is_up && !executor.is_hanging && (!idle || self.runs_of(self.at(target), job).is_empty())
+    }
+
+    pub fn call_executor(&mut self, node: usize, call: Call) {
+        let (life, index, there, back) = (self.nodes[node].life, self.at(&call.target), self.latency(), self.latency());
+        let is_lost =
+            self.nodes[node].cannot_reach_executors_until > self.time || self.executors[index].is_hanging || self.is_unlucky();
+        let is_late = there + back > 5000 || self.is_unlucky();
+        let reply = {
+            let call = call.clone();
+            move |world: &mut World, delay, answer| {
+                world.tell(node, life, delay, move |node, now| node.replica().engine.answered(now, &call, answer))
+            }
+        };
+        if !self.executors[index].is_up && !is_lost {
+            return reply(self, 1, Answer::Refused);
+        }
+        // Something between us and a sidecar may repeat a request. Nothing can protect a stock executor from that.
+        if call.target.instance.is_some() && self.is_unlucky() {
+            let (copy, delay) = (call.clone(), there + self.random.i64(1..8000));
+            self.after(delay, move |world| drop(world.receive(index, &copy)));
+        }
+        if is_lost || is_late {
+            self.after(there, move |world| drop((!is_lost).then(|| world.receive(index, &call))));
+            return reply(self, 5000, Answer::Silent);
+        }
+        self.after(there, move |world| {
+            let answer = world.receive(index, &call);
+            reply(world, back, answer);
+        });
+    }
+
+    fn receive(&mut self, index: usize, call: &Call) -> Answer {
+        let executor = &self.executors[index];
+        if !executor.is_up {
+            return Answer::Silent;
+        }
+        if !executor.is_sidecar() {
+            let runs = self.runs_of(index, &call.job);
+            match &call.kind {
+                CallKind::Send(order) => self.start_run(index, call, order),
+                CallKind::Ask if runs.is_empty() => return Answer::Idle,
+                CallKind::Ask => {}
+                CallKind::Stop => {
+                    runs.into_iter().for_each(|id| self.end_run(index, id, Some(Report::new(Phase::Failed, "", "killed"))))
+                }
+            }
+            return Answer::Open;
+        }
+        if executor.endpoint.target.instance != call.target.instance {
+            return Answer::Replaced;
+        }
+        let is_known = executor.running.contains_key(&call.id) || executor.closed.contains_key(&call.id);
+        match &call.kind {
+            CallKind::Send(order) if !is_known || self.sabotage == Some(Sabotage::Deduplication) => {
+                self.start_run(index, call, order)
+            }
+            CallKind::Stop if is_known => self.end_run(index, call.id, Some(Report::new(Phase::Killed, "Requested", ""))),
+            _ if !is_known => drop(self.executors[index].closed.insert(call.id, Answer::Withdrawn)),
+            _ => {}
+        }
+        self.executors[index].closed.get(&call.id).cloned().unwrap_or(Answer::Open)
+    }
+
+    fn start_run(&mut self, index: usize, call: &Call, order: &Order) {
+        let start =
+            Start { id: call.id, job: call.job.name.clone(), order: order.clone(), executor: index, at: self.time, ended: None };
+        let ((duration, phase), id) = ((self.handler)(&start), call.id);
+        self.executors[index].running.insert(id, self.starts.len());
+        self.starts.push(start);
+        self.after(duration, move |world| world.end_run(index, id, phase.map(|phase| Report::new(phase, "", ""))));
+    }
+
+    fn end_run(&mut self, index: usize, id: RunId, report: Option<Report>) {
+        let executor = &mut self.executors[index];
+        let Some(start) = executor.running.remove(&id) else { return };
+        self.starts[start].ended = Some(self.time);
+        let Some(report) = report else { return };
+        let holder = if executor.is_sidecar() {
+            executor.closed.insert(id, Answer::Finished(report.clone()));
+            None
+        } else {
+            let alive: Vec<_> = (0..self.nodes.len()).filter(|node| self.nodes[*node].replica.is_some()).collect();
+            let Some(node) = self.random.choice(alive) else { return };
+            Some((node, self.nodes[node].life))
+        };
+        self.after(1, move |world| world.deliver(index, id, report, holder));
+    }
+
+    /// Offers a result until it is committed. A stock executor's lives only as long as the replica that took it.
+    fn deliver(&mut self, index: usize, id: RunId, report: Report, holder: Option<(usize, u64)>) {
+        let executor = &self.executors[index];
+        if holder.map_or(!executor.closed.contains_key(&id), |(node, life)| self.nodes[node].life != life) {
+            return;
+        }
+        let (name, is_up) = (executor.endpoint.target.executor.clone(), executor.is_up || holder.is_some());
+        let leader = self.leader().filter(|leader| is_up && self.nodes[*leader].cannot_reach_executors_until <= self.time);
+        let taken = leader.map(|leader| {
+            let node = &mut self.nodes[leader];
+            let (now, life) = (node.now(self.time), node.life);
+            node.replica().engine.report(now, id, |executor| *executor == *name, report.clone());
+            let ticket = node.replica().ticket();
+            self.tick(leader);
+            (leader, life, ticket)
+        });
+        self.after(300, move |world| {
+            let is_acknowledged = taken.is_some_and(|(leader, life, ticket)| {
+                world.nodes[leader].life == life && world.nodes[leader].replica().is_committed(ticket) == Some(true)
+            });
+            if !is_acknowledged || world.is_unlucky() {
+                world.deliver(index, id, report, holder);
+            }
+        });
+    }
+}

@@ -1,0 +1,169 @@
+//! Real replicas in a simulated world: an API server, executors, clocks and the network between them.
+
+mod api;
+mod executor;
+mod node;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+pub use api::Api;
+pub use executor::{Executor, Start};
+pub use node::Node;
+use xxl_scheduler::*;
+
+/// A Monday, at midnight UTC.
+pub const T0: Second = 1_799_020_800;
+pub const EXECUTOR: &str = "shop/orders";
+
+type Event = Box<dyn FnOnce(&mut World)>;
+/// How long a run takes, and how it ends. `None` sends no result.
+pub type Handler = Box<dyn Fn(&Start) -> (Millis, Option<Phase>)>;
+
+/// A safeguard taken out, to show that the checks notice.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Sabotage {
+    TermCheck,
+    Deduplication,
+    CommitBeforeSend,
+}
+
+pub struct World {
+    /// The true time, which the API server's clock shows.
+    pub time: Millis,
+    events: BTreeMap<(Millis, u64), Event>,
+    serial: u64,
+    pub random: fastrand::Rng,
+    /// Out of 1000 messages, how many are lost, repeated or held up for seconds.
+    pub noise: u32,
+    pub sabotage: Option<Sabotage>,
+    pub api: Api,
+    pub nodes: Vec<Node>,
+    pub executors: Vec<Executor>,
+    pub handler: Handler,
+    pub starts: Vec<Start>,
+    pub records: Vec<Record>,
+    pub ledger_losses: Vec<Millis>,
+}
+
+pub fn key(name: &str) -> JobKey {
+    JobKey::of(name)
+}
+
+pub fn job(name: &str) -> Job {
+    Job {
+        key: key(name),
+        namespace: "shop".into(),
+        name: name.into(),
+        ready: true,
+        executor: EXECUTOR.into(),
+        wire_id: (key(name).0 % 1000) as i32 + 1,
+        misfire_after: 30_000,
+        ..Job::default()
+    }
+}
+
+pub fn scheduled(name: &str, schedule: Schedule) -> Job {
+    Job { schedule: Some(Arc::new(schedule)), ..job(name) }
+}
+
+pub fn schedule(cadence: Cadence) -> Schedule {
+    Schedule::new(cadence, time_zone("UTC").unwrap())
+}
+
+pub fn every(name: &str, seconds: Second) -> Job {
+    scheduled(name, schedule(Cadence::Rate(seconds)))
+}
+
+pub fn cron(name: &str, expression: &str) -> Job {
+    scheduled(name, schedule(Cadence::Cron(Arc::new(expression.parse().unwrap()))))
+}
+
+/// Due once, this many seconds after `T0`.
+pub fn once(name: &str, second: Second) -> Job {
+    scheduled(name, schedule(Cadence::At(T0 + second)))
+}
+
+pub fn retrying(limit: u16, backoff: Millis) -> Retry {
+    Retry { limit, backoff, max_backoff: 600_000, unconfirmed: false }
+}
+
+impl World {
+    pub fn empty(seed: u64) -> Self {
+        Self {
+            time: T0 * 1000,
+            events: BTreeMap::new(),
+            serial: 0,
+            random: fastrand::Rng::with_seed(seed),
+            noise: 0,
+            sabotage: None,
+            api: Api::default(),
+            nodes: Vec::new(),
+            executors: Vec::new(),
+            handler: Box::new(|_| (10, Some(Phase::Succeeded))),
+            starts: Vec::new(),
+            records: Vec::new(),
+            ledger_losses: Vec::new(),
+        }
+    }
+
+    /// Two replicas, one of them leading, at `T0` plus half a second.
+    pub fn new(sidecars: usize, stock: usize) -> Self {
+        let mut world = Self::empty(1);
+        (0..sidecars + stock).for_each(|index| world.add_executor(EXECUTOR, index < sidecars));
+        (0..2).for_each(|_| world.add_node(0));
+        world.run_until(500);
+        world
+    }
+
+    pub fn after(&mut self, delay: Millis, event: impl FnOnce(&mut World) + 'static) {
+        self.serial += 1;
+        self.events.insert((self.time + delay, self.serial), Box::new(event));
+    }
+
+    /// Runs until this many milliseconds after `T0`.
+    pub fn run_until(&mut self, end: Millis) {
+        while let Some(next) = self.events.first_entry().filter(|next| next.key().0 <= T0 * 1000 + end) {
+            self.time = self.time.max(next.key().0);
+            next.remove()(self);
+        }
+        self.time = T0 * 1000 + end;
+    }
+
+    pub fn is_unlucky(&mut self) -> bool {
+        self.noise > 0 && self.random.u32(..1000) < self.noise
+    }
+
+    pub fn latency(&mut self) -> Millis {
+        if self.is_unlucky() { self.random.i64(50..7000) } else { self.random.i64(1..6) }
+    }
+
+    pub fn takes(&mut self, millis: Millis, phase: Phase) {
+        self.handler = Box::new(move |_| (millis, Some(phase)));
+    }
+
+    pub fn starts_of(&self, job: &str) -> Vec<&Start> {
+        self.starts.iter().filter(|start| &*start.job == job).collect()
+    }
+
+    /// The due times that ran, in seconds after `T0`.
+    pub fn dues(&self, job: &str) -> Vec<Second> {
+        self.starts_of(job).iter().map(|start| start.order.due - T0).collect()
+    }
+
+    /// When runs started, in whole seconds after `T0`.
+    pub fn start_seconds(&self, job: &str) -> Vec<Second> {
+        self.starts_of(job).iter().map(|start| start.at / 1000 - T0).collect()
+    }
+
+    pub fn outcomes(&self, job: &str) -> Vec<&Outcome> {
+        let records = self.records.iter().filter(|record| &*record.job.name == job && !record.replayed);
+        records.map(|record| &record.outcome).filter(|outcome| outcome.phase.is_over()).collect()
+    }
+
+    /// Each outcome as `Phase` or `Phase/Reason`.
+    pub fn endings(&self, job: &str) -> Vec<String> {
+        let ending = |outcome: &Outcome| format!("{}/{}", outcome.phase.name(), outcome.reason).trim_end_matches('/').to_owned();
+        self.outcomes(job).into_iter().map(ending).collect()
+    }
+}

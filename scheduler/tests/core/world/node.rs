@@ -1,0 +1,283 @@
+//! One operator process: the real `Replica`, and stand-ins for its adapters.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use xxl_scheduler::*;
+
+use super::{Sabotage, World};
+
+#[derive(Default)]
+pub struct Node {
+    pub replica: Option<Replica>,
+    /// Rises with each start and crash, so that replies to an earlier process are dropped.
+    pub life: u64,
+    pub skew: Millis,
+    /// The time for which its monotonic clock stood still.
+    pub slept: Millis,
+    pub frozen_until: Millis,
+    pub cannot_reach_api_until: Millis,
+    pub cannot_hear_api_until: Millis,
+    pub cannot_reach_executors_until: Millis,
+    pub watch_dead_until: Millis,
+    wake_at: Option<Millis>,
+    is_sync_pending: bool,
+    jobs: BTreeMap<JobKey, (u64, i64)>,
+    requests: BTreeSet<u64>,
+    fresh_round: Option<u64>,
+}
+
+impl Node {
+    pub fn replica(&mut self) -> &mut Replica {
+        self.replica.as_mut().unwrap()
+    }
+
+    pub fn now(&self, time: Millis) -> Now {
+        Now { wall: time + self.skew, mono: time - self.slept - super::T0 * 1000 }
+    }
+
+    pub fn is_leading(&self, time: Millis) -> bool {
+        self.frozen_until <= time && self.replica.as_ref().is_some_and(|replica| replica.is_leading(self.now(time)))
+    }
+}
+
+impl World {
+    pub fn add_node(&mut self, skew: Millis) {
+        self.nodes.push(Node { skew, ..Node::default() });
+        self.start_node(self.nodes.len() - 1);
+    }
+
+    pub fn start_node(&mut self, index: usize) {
+        let node = &mut self.nodes[index];
+        if node.replica.is_none() {
+            let replica = Replica::new(format!("node{index}#{}", node.life), self.random.u64(..));
+            *node = Node { replica: Some(replica), life: node.life + 1, skew: node.skew, ..Node::default() };
+            let life = node.life;
+            self.check_clock(index, life);
+            self.write_statuses(index, life);
+            self.sync_soon(index);
+        }
+    }
+
+    pub fn crash(&mut self, index: usize) {
+        self.nodes[index].replica = None;
+        self.nodes[index].life += 1;
+    }
+
+    pub fn stop_gracefully(&mut self, index: usize) {
+        self.tell(index, self.nodes[index].life, 0, |node, now| node.replica().stop(now));
+    }
+
+    pub fn leader(&self) -> Option<usize> {
+        self.nodes.iter().position(|node| node.is_leading(self.time))
+    }
+
+    pub fn crash_leader(&mut self) {
+        self.crash(self.leader().unwrap());
+    }
+
+    /// No replica runs until this many milliseconds after `T0`.
+    pub fn outage(&mut self, until: Millis, meanwhile: impl FnOnce(&mut World)) {
+        (0..self.nodes.len()).for_each(|index| self.crash(index));
+        meanwhile(self);
+        self.run_until(until);
+        (0..self.nodes.len()).for_each(|index| self.start_node(index));
+    }
+
+    pub fn as_leader<T>(&mut self, act: impl FnOnce(&mut Engine, Now) -> T) -> T {
+        let index = self.leader().unwrap();
+        let now = self.nodes[index].now(self.time);
+        let result = act(&mut self.nodes[index].replica().engine, now);
+        self.tick(index);
+        result
+    }
+
+    /// Runs `event` in that process once it is awake, unless it has died.
+    fn in_process(&mut self, index: usize, life: u64, delay: Millis, event: impl FnOnce(&mut World) + 'static) {
+        self.after(delay, move |world| match &world.nodes[index] {
+            node if node.life != life || node.replica.is_none() => {}
+            node if node.frozen_until > world.time => world.in_process(index, life, node.frozen_until - world.time, event),
+            _ => event(world),
+        });
+    }
+
+    pub fn tell(&mut self, index: usize, life: u64, delay: Millis, news: impl FnOnce(&mut Node, Now) + 'static) {
+        self.in_process(index, life, delay, move |world| {
+            let now = world.nodes[index].now(world.time);
+            news(&mut world.nodes[index], now);
+            world.tick(index);
+        });
+    }
+
+    pub fn tick(&mut self, index: usize) {
+        if let Some(round) = self.nodes[index].fresh_round.take() {
+            self.sync(index);
+            self.nodes[index].replica().refreshed(round);
+        }
+        let node = &mut self.nodes[index];
+        let (now, life) = (node.now(self.time), node.life);
+        let (actions, pause) = node.replica().tick(now);
+        let wake_at = self.time + pause;
+        if node.replica().has_stopped() {
+            self.crash(index);
+        } else if node.wake_at.is_none_or(|set| wake_at < set) {
+            node.wake_at = Some(wake_at);
+            self.in_process(index, life, pause, move |world| {
+                if world.nodes[index].wake_at.take_if(|set| *set == wake_at).is_some() {
+                    world.tick(index);
+                }
+            });
+        }
+        actions.into_iter().for_each(|action| self.perform(index, now, action));
+    }
+
+    fn perform(&mut self, index: usize, now: Now, action: Action) {
+        let life = self.nodes[index].life;
+        match action {
+            Action::ReadLease => {
+                self.call_api(
+                    index,
+                    1500,
+                    |world| world.api.lease.clone(),
+                    |node, now, got| node.replica().lease_read(now, got.ok_or(())),
+                );
+            }
+            Action::ReadLedger => {
+                self.call_api(
+                    index,
+                    3000,
+                    |world| world.api.ledger.clone(),
+                    |node, now, got| node.replica().ledger_read(now, got.ok_or(())),
+                );
+            }
+            Action::WriteLease { version, hold } => {
+                let holder = hold.then(|| self.nodes[index].replica().identity().to_owned());
+                let write = move |world: &mut World| {
+                    let written = world.api.swap(world.api.lease.as_ref().map(|lease| lease.version.clone()), version);
+                    if let Written::Stored(version) = written.clone() {
+                        world.api.lease = Some(Lease { version, holder, renewed: now.wall });
+                        world.notify_watches();
+                    }
+                    written
+                };
+                self.call_api(index, 1500, write, |node, now, got| {
+                    node.replica().lease_written(now, got.unwrap_or(Written::Unknown))
+                });
+            }
+            Action::WriteLedger { version, stamp, payload } => self.write_ledger(index, version, stamp, payload.to_vec()),
+            Action::Refresh { round } => self.refresh(index, life, round),
+            Action::Call(call) => self.call_executor(index, call),
+            Action::Probe { job, ticket, idle, candidates } => {
+                let found = candidates.into_iter().find(|target| self.passes_probe(target, &job, idle));
+                self.tell(index, life, 5, move |node, _| node.replica().engine.probed(job.key, ticket, found));
+            }
+            Action::Record(record) => self.records.push(record),
+            Action::EndpointDown(_) => self.in_process(index, life, 500, move |world| world.sync_soon(index)),
+            Action::Leading { ledger_lost, .. } => self.ledger_losses.extend(ledger_lost.then_some(self.time)),
+            Action::LedgerUnreadable(error) => panic!("{error}"),
+            Action::RequestChanged(_) | Action::RegistryChanged(_) => {}
+        }
+    }
+
+    fn write_ledger(&mut self, index: usize, expected: Option<String>, stamp: Stamp, payload: Vec<u8>) {
+        let is_lied_to = self.sabotage == Some(Sabotage::CommitBeforeSend) && stamp.sequence > 0;
+        let is_unchecked = is_lied_to || self.sabotage == Some(Sabotage::TermCheck);
+        let write = move |world: &mut World| {
+            let current = world.api.ledger.as_ref().map(|ledger| ledger.version.clone());
+            let written = world.api.swap(current.clone(), if is_unchecked { current } else { expected });
+            if let Written::Stored(version) = written.clone() {
+                world.api.commits.push((world.time, payload.len()));
+                world.api.ledger = Some(Stored { version, stamp, format: LEDGER_FORMAT, payload });
+            }
+            written
+        };
+        if is_lied_to {
+            self.tell(index, self.nodes[index].life, 0, |node, now| {
+                node.replica().ledger_written(now, Written::Stored(String::new()))
+            });
+            return self.call_api(index, 3000, write, |_, _, _| {});
+        }
+        self.call_api(index, 3000, write, |node, now, got| node.replica().ledger_written(now, got.unwrap_or(Written::Unknown)));
+    }
+
+    fn refresh(&mut self, index: usize, life: u64, round: u64) {
+        let node = &self.nodes[index];
+        let wait = node.cannot_reach_api_until.max(node.cannot_hear_api_until).max(self.api.stalled_until) - self.time;
+        let delay = wait.max(0) + self.latency();
+        self.tell(index, life, delay, move |node, _| node.fresh_round = node.fresh_round.max(Some(round)));
+    }
+
+    fn check_clock(&mut self, index: usize, life: u64) {
+        self.tell(index, life, 1, |node, now| {
+            let server = now.wall - node.skew;
+            node.replica().server_time(now, server);
+        });
+        self.in_process(index, life, 5000, move |world| world.check_clock(index, life));
+    }
+
+    pub fn notify_watches(&mut self) {
+        (0..self.nodes.len()).for_each(|index| self.sync_soon(index));
+    }
+
+    fn sync_soon(&mut self, index: usize) {
+        let node = &mut self.nodes[index];
+        if !std::mem::replace(&mut node.is_sync_pending, true) {
+            let (life, delay) = (node.life, (node.watch_dead_until.max(node.cannot_hear_api_until) - self.time).max(2));
+            self.in_process(index, life, delay, move |world| {
+                world.nodes[index].is_sync_pending = false;
+                world.sync(index);
+                world.tick(index);
+            });
+        }
+    }
+
+    /// What the watches do. Changes that come close together are seen as one, as after a relist.
+    fn sync(&mut self, index: usize) {
+        let now = self.nodes[index].now(self.time);
+        let (pools, api) = (self.pools(), &self.api);
+        let Node { replica: Some(replica), jobs, requests, .. } = &mut self.nodes[index] else { return };
+        replica.lease_watched(now, api.lease.clone());
+        let engine = &mut replica.engine;
+        pools.into_iter().for_each(|(name, endpoints)| engine.set_executor(now, &name, api.is_suspended, endpoints));
+        engine.bury(now, |target| self.executors.iter().find_map(|executor| executor.death_of(target)));
+        for (key, stored) in &api.jobs {
+            match jobs.insert(*key, (stored.version, stored.job.generation)) {
+                Some((version, _)) if version == stored.version => {}
+                Some((_, generation)) if generation == stored.job.generation => engine.set_shown(*key, stored.shown),
+                _ => engine.set_job(now, stored.job.clone(), stored.shown),
+            }
+        }
+        jobs.extract_if(.., |key, _| !api.jobs.contains_key(key)).for_each(|(key, _)| engine.remove_job(now, key));
+        let pending = api.requests.values().filter(|(_, status)| status.is_none());
+        pending.filter(|(request, _)| requests.insert(request.key)).for_each(|(request, _)| engine.set_request(request.clone()));
+        let is_over = |key: &u64| api.requests.get(key).is_none_or(|(_, status)| status.is_some());
+        requests.extract_if(.., is_over).for_each(|key| engine.remove_request(key));
+    }
+
+    fn write_statuses(&mut self, index: usize, life: u64) {
+        let pause = self.random.i64(300..900);
+        self.in_process(index, life, pause, move |world| world.write_statuses(index, life));
+        let node = &self.nodes[index];
+        let Some(replica) = node.replica.as_ref().filter(|_| node.is_leading(self.time)) else { return };
+        let mark_of = |key: &JobKey| Some(replica.engine.summary(node.now(self.time), *key)?.mark);
+        let stale = node.jobs.iter().filter(|(key, _)| self.api.jobs.get(key).is_some_and(|stored| stored.shown != mark_of(key)));
+        let marks: Vec<_> = stale.filter_map(|(key, (version, _))| Some((*key, *version, mark_of(key)?))).take(50).collect();
+        let progress = node.requests.iter().filter_map(|key| Some((*key, replica.engine.progress(*key)?.clone())));
+        let finished: Vec<_> = progress.filter(|(_, progress)| progress.finished >= progress.triggers).collect();
+        if marks.is_empty() && finished.is_empty() {
+            return;
+        }
+        let write = move |world: &mut World| {
+            for (key, version, mark) in marks {
+                let next = world.api.next_version();
+                if let Some(stored) = world.api.jobs.get_mut(&key).filter(|stored| stored.version == version) {
+                    (stored.shown, stored.version) = (Some(mark), next);
+                }
+            }
+            for (key, progress) in finished {
+                world.api.requests.entry(key).and_modify(|(_, status)| *status = status.take().or(Some(progress)));
+            }
+            world.notify_watches();
+        };
+        self.call_api(index, 5000, write, |_, _, _| {});
+    }
+}
