@@ -1,4 +1,4 @@
-# One image holds the operator, the sidecar and the kubectl plugin. There is no public copy: see docs/install.md.
+# One image holds the operator, the sidecar and the kubectl plugin. docs/install.md says how to build it.
 image:
   repository: xxl-operator
   # Empty: the chart's appVersion.

@@ -1,0 +1,128 @@
+# promtool test rules charts/tests/alerts.yaml
+rule_files: [../xxl-operator/files/alerts.yaml]
+evaluation_interval: 1m
+
+tests:
+  - name: a failover is quiet, a vacancy is not
+    interval: 1m
+    input_series:
+      - {series: 'xxl_leader{instance="a"}', values: 1 1 0 0 0 0 0 0}
+      - {series: 'xxl_leader{instance="b"}', values: 0 0 0 1 1 0 0 0}
+    alert_rule_test:
+      - {alertname: XxlNoLeader, eval_time: 2m}
+      - {alertname: XxlNoLeader, eval_time: 3m}
+      - alertname: XxlNoLeader
+        eval_time: 6m
+        exp_alerts: &no-leader
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: No xxl-operator replica leads, so no job fires.
+              runbook_url: docs/monitoring.md#xxlnoleader
+
+  - name: no replica at all
+    interval: 1m
+    input_series:
+      - {series: 'xxl_leader{instance="a"}', values: 1 1 stale}
+    alert_rule_test:
+      - {alertname: XxlNoLeader, eval_time: 1m}
+      - {alertname: XxlNoLeader, eval_time: 3m, exp_alerts: *no-leader}
+
+  - name: punctual for 20 minutes, then 5% late
+    interval: 1m
+    input_series:
+      - {series: 'xxl_trigger_lateness_seconds_bucket{le="1"}', values: 0+100x20 2095+95x20}
+      - {series: 'xxl_trigger_lateness_seconds_bucket{le="2.5"}', values: 0+100x41}
+      - {series: 'xxl_trigger_lateness_seconds_bucket{le="+Inf"}', values: 0+100x41}
+    alert_rule_test:
+      - {alertname: XxlTriggersLate, eval_time: 20m}
+      - {alertname: XxlTriggersLate, eval_time: 27m}
+      - alertname: XxlTriggersLate
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: More than 1% of triggers are sent over a second late.
+              runbook_url: docs/monitoring.md#xxltriggerslate
+
+  - name: one missed time alerts and clears, skipped ones never do
+    interval: 1m
+    input_series:
+      - {series: 'xxl_runs_total{phase="Missed",reason="Misfire"}', values: 0x9 1x30}
+      - {series: 'xxl_runs_total{phase="Skipped",reason="Overlap"}', values: 0+5x40}
+    alert_rule_test:
+      - {alertname: XxlRunsMissed, eval_time: 9m}
+      - alertname: XxlRunsMissed
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: warning, reason: Misfire}
+            exp_annotations:
+              summary: Due times passed without a run (Misfire).
+              runbook_url: docs/monitoring.md#xxlrunsmissed
+      - {alertname: XxlRunsMissed, eval_time: 30m}
+
+  - name: a failing job is followed across a failover, a short failure is quiet
+    interval: 1m
+    input_series:
+      - {series: 'xxl_job_failing{instance="a",job_namespace="shop",job_name="settle"}', values: 1 1 1 stale}
+      - {series: 'xxl_job_failing{instance="b",job_namespace="shop",job_name="settle"}', values: _ _ _ 1 1 1 1 0}
+      - {series: 'xxl_job_failing{instance="b",job_namespace="shop",job_name="sync"}', values: 0 0 0 0 1 1 0 0}
+    alert_rule_test:
+      - {alertname: XxlJobFailing, eval_time: 4m}
+      - alertname: XxlJobFailing
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, job_namespace: shop, job_name: settle}
+            exp_annotations:
+              summary: The last trigger of shop/settle failed for good.
+              runbook_url: docs/monitoring.md#xxljobfailing
+      - {alertname: XxlJobFailing, eval_time: 7m}
+
+  - name: only the job that stopped is overdue, not a frequent or a daily one
+    interval: 1m
+    input_series:
+      - {series: 'xxl_job_success_due_timestamp_seconds{job_namespace="shop",job_name="stopped"}', values: 600x90}
+      - {series: 'xxl_job_success_due_timestamp_seconds{job_namespace="shop",job_name="frequent"}', values: -5+60x90}
+      - {series: 'xxl_job_success_due_timestamp_seconds{job_namespace="shop",job_name="daily"}', values: 86400x90}
+    alert_rule_test:
+      - {alertname: XxlJobStopped, eval_time: 69m}
+      - alertname: XxlJobStopped
+        eval_time: 80m
+        exp_alerts:
+          - exp_labels: {severity: warning, job_namespace: shop, job_name: stopped}
+            exp_annotations:
+              summary: A success of shop/stopped is more than an hour overdue.
+              runbook_url: docs/monitoring.md#xxljobstopped
+
+  - name: unready endpoints do not count
+    interval: 1m
+    input_series:
+      - {series: 'xxl_executor_endpoints{executor_namespace="shop",executor="orders",state="ready"}', values: 2 2 0x10}
+      - {series: 'xxl_executor_endpoints{executor_namespace="shop",executor="orders",state="unready"}', values: 0 0 2x10}
+      - {series: 'xxl_executor_endpoints{executor_namespace="shop",executor="stock",state="ready"}', values: 1x12}
+      - {series: 'xxl_executor_endpoints{executor_namespace="shop",executor="stock",state="unready"}', values: 0x12}
+    alert_rule_test:
+      - {alertname: XxlExecutorNoEndpoints, eval_time: 6m}
+      - alertname: XxlExecutorNoEndpoints
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {severity: warning, executor_namespace: shop, executor: orders}
+            exp_annotations:
+              summary: The executor shop/orders has no ready endpoint.
+              runbook_url: docs/monitoring.md#xxlexecutornoendpoints
+
+  - name: either ledger limit alerts
+    interval: 1m
+    input_series:
+      - {series: xxl_ledger_bytes, values: 200000x9 220000x9 1000x19}
+      - {series: xxl_ledger_entries, values: 19000x29 20000x9}
+    alert_rule_test:
+      - {alertname: XxlLedgerNearLimit, eval_time: 9m}
+      - alertname: XxlLedgerNearLimit
+        eval_time: 16m
+        exp_alerts: &ledger
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: The ledger is nearly full, and triggers that do not fit are skipped.
+              runbook_url: docs/monitoring.md#xxlledgernearlimit
+      - {alertname: XxlLedgerNearLimit, eval_time: 29m}
+      - {alertname: XxlLedgerNearLimit, eval_time: 36m, exp_alerts: *ledger}

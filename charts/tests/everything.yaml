@@ -1,0 +1,34 @@
+# Values that switch on every optional object.
+image: {repository: registry.example.com/xxl-operator, tag: "1.2"}
+imagePullSecrets: [{name: pull}]
+watchNamespaces: [shop, xxl-system]
+allowCidrs: [10.20.0.0/16, "fd00::/64"]
+history:
+  maxMiB: 2000000
+  database: {secretName: history}
+alerts: {secretName: alerts}
+networkPolicy:
+  enabled: true
+  executorsFrom:
+    - namespaceSelector:
+        matchLabels: {kubernetes.io/metadata.name: ingress}
+  apiServerFrom:
+    - ipBlock: {cidr: 10.0.0.0/24}
+ingress: {enabled: true, className: internal, host: xxl.example.com, tlsSecretName: xxl, annotations: {team: jobs}}
+metrics:
+  serviceMonitor: {enabled: true, labels: {release: prometheus}}
+  prometheusRule:
+    enabled: true
+    labels: {release: prometheus}
+    runbookUrl: https://wiki.example.com/xxl
+    alerts:
+      XxlJobFailing: {enabled: false}
+      XxlJobStopped: {for: 3h, severity: info}
+  dashboard: {enabled: true}
+tolerations: [{key: dedicated, operator: Exists}]
+priorityClassName: system-cluster-critical
+podLabels: {team: jobs}
+podAnnotations: {team: jobs}
+extraEnv: [{name: SSL_CERT_FILE, value: /ca/ca.crt}]
+extraVolumes: [{name: ca, configMap: {name: ca}}]
+extraVolumeMounts: [{name: ca, mountPath: /ca}]

@@ -1,0 +1,68 @@
+# A plain Prometheus rule file; the chart's PrometheusRule is made from it.
+# Only the leader exports most gauges. Aggregating away the instance keeps an alert's identity across a failover.
+groups:
+  - name: xxl-operator
+    rules:
+      - alert: XxlNoLeader
+        expr: max by (namespace) (xxl_leader) == 0 or absent(xxl_leader)
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: No xxl-operator replica leads, so no job fires.
+          runbook_url: docs/monitoring.md#xxlnoleader
+
+      - alert: XxlTriggersLate
+        expr: histogram_quantile(0.99, sum by (namespace, le) (rate(xxl_trigger_lateness_seconds_bucket[5m]))) > 1
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: More than 1% of triggers are sent over a second late.
+          runbook_url: docs/monitoring.md#xxltriggerslate
+
+      - alert: XxlRunsMissed
+        expr: sum by (namespace, reason) (increase(xxl_runs_total{phase="Missed"}[15m])) > 0
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: Due times passed without a run ({{ $labels.reason }}).
+          runbook_url: docs/monitoring.md#xxlrunsmissed
+
+      - alert: XxlJobFailing
+        expr: max by (namespace, job_namespace, job_name) (xxl_job_failing) == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: The last trigger of {{ $labels.job_namespace }}/{{ $labels.job_name }} failed for good.
+          runbook_url: docs/monitoring.md#xxljobfailing
+
+      - alert: XxlJobStopped
+        expr: time() - max by (namespace, job_namespace, job_name) (xxl_job_success_due_timestamp_seconds) > 3600
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: A success of {{ $labels.job_namespace }}/{{ $labels.job_name }} is more than an hour overdue.
+          runbook_url: docs/monitoring.md#xxljobstopped
+
+      - alert: XxlExecutorNoEndpoints
+        expr: max by (namespace, executor_namespace, executor) (xxl_executor_endpoints{state="ready"}) == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: The executor {{ $labels.executor_namespace }}/{{ $labels.executor }} has no ready endpoint.
+          runbook_url: docs/monitoring.md#xxlexecutornoendpoints
+
+      # 80% of the ledger's size, or of the entries that one namespace may hold.
+      - alert: XxlLedgerNearLimit
+        expr: max by (namespace) (xxl_ledger_bytes) > 0.8 * 262144 or max by (namespace) (xxl_ledger_entries) > 0.8 * 24000
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: The ledger is nearly full, and triggers that do not fit are skipped.
+          runbook_url: docs/monitoring.md#xxlledgernearlimit
