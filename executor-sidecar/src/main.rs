@@ -49,6 +49,8 @@ fn block_on(work: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()
 async fn run(args: Serve) -> anyhow::Result<()> {
     args.logging.start().context("--log-level")?;
     let mut signals = StopSignals::listen()?;
+    // A limit on file sizes should fail a write, as a full disk does, and not end the process.
+    let _oversize = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::from_raw(nix::libc::SIGXFSZ))?;
     let listener =
         tokio::net::TcpListener::bind(args.listen).await.with_context(|| format!("cannot listen on {}", args.listen))?;
     let sidecar = Sidecar::open(&args, listener.local_addr()?)?;

@@ -1,0 +1,215 @@
+//! Our own programs, started as a user would start them.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use crate::cluster::{Cluster, SYSTEM};
+use crate::process::Process;
+use crate::{free_port, http, second_of, text, tools, wait_for, wait_until};
+
+pub struct Operator {
+    pub process: Process,
+    /// The admin API.
+    pub url: String,
+    pub metrics_url: String,
+    arguments: Vec<String>,
+    kubeconfig: PathBuf,
+    log: PathBuf,
+}
+
+impl Cluster {
+    /// One that may call anything on 127.0.0.1.
+    pub fn operator(&self) -> Operator {
+        self.operator_with(self.port, &["--allow-cidr=127.0.0.1/32"])
+    }
+
+    /// Under its own service account, reaching the API server at `api_port`.
+    pub fn operator_with(&self, api_port: u16, flags: &[&str]) -> Operator {
+        let (port, metrics_port) = (free_port(), free_port());
+        let (name, url) = (format!("operator-{port}"), format!("http://127.0.0.1:{port}"));
+        let kubeconfig = self.write_kubeconfig(&name, api_port, &self.account_token(SYSTEM, "xxl-operator"));
+        let mut arguments = vec![
+            format!("--namespace={SYSTEM}"),
+            format!("--listen=127.0.0.1:{port}"),
+            format!("--metrics-listen=127.0.0.1:{metrics_port}"),
+            format!("--advertise={url}"),
+            format!("--data-dir={}", self.path(&name).display()),
+        ];
+        arguments.extend(flags.iter().map(|flag| flag.to_string()));
+        let log = self.path(&format!("{name}.log"));
+        let process = Operator::spawn(&arguments, &kubeconfig, &log);
+        let operator = Operator { process, url, metrics_url: format!("http://127.0.0.1:{metrics_port}"), arguments, kubeconfig, log };
+        operator.wait_until_ready();
+        operator
+    }
+
+    pub fn lease_holder(&self) -> String {
+        text(&self.get(&format!("{SYSTEM}:leases/xxl-operator"))["spec"]["holderIdentity"]).to_owned()
+    }
+
+    /// The position of the one that holds the Lease and knows it.
+    pub fn leader(&self, operators: &[Operator]) -> usize {
+        wait_for("a leader", || {
+            let holder = self.lease_holder();
+            operators.iter().position(|operator| holder.starts_with(&format!("{}#", operator.url)) && operator.metric("xxl_leader") == 1.0)
+        })
+    }
+
+}
+
+/// A temporary folder in which executors run.
+pub struct Workshop(tempfile::TempDir);
+
+impl Workshop {
+    #[expect(clippy::new_without_default, reason = "it creates a folder")]
+    pub fn new() -> Self {
+        Self(tempfile::Builder::new().prefix("xxl-").tempdir().unwrap())
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn sidecar(&self, app: &str, token: &str, admins: &[&str], handlers: &str) -> Sidecar {
+        self.sidecar_at("127.0.0.1", app, token, admins, handlers, &[])
+    }
+
+    /// Its commands run in this folder.
+    pub fn sidecar_at(&self, ip: &str, app: &str, token: &str, admins: &[&str], handlers: &str, flags: &[&str]) -> Sidecar {
+        let port = free_port();
+        let [data, handlers_file, token_file, log] = ["", ".yaml", ".token", ".log"].map(|end| self.path(&format!("sidecar-{port}{end}")));
+        std::fs::write(&handlers_file, handlers).unwrap();
+        std::fs::write(&token_file, token).unwrap();
+        let mut arguments = vec![
+            format!("--listen={ip}:{port}"),
+            format!("--admin={}", admins.join(",")),
+            format!("--app={app}"),
+            format!("--handlers={}", handlers_file.display()),
+            format!("--token-file={}", token_file.display()),
+            format!("--data-dir={}", data.display()),
+        ];
+        arguments.extend(flags.iter().map(|flag| flag.to_string()));
+        let (url, folder) = (format!("http://{ip}:{port}"), self.path(""));
+        let process = Sidecar::spawn(&arguments, &folder, &log, &url);
+        Sidecar { process, url, port, data, token_file, arguments, folder, log }
+    }
+
+    /// What the `record` handler of [`HANDLERS`] has seen of a job, in the order in which its runs began.
+    pub fn recorded(&self, job: &str) -> Vec<Seen> {
+        let mut all = self.all_recorded();
+        all.retain(|seen| seen.job == job);
+        all
+    }
+
+    pub fn all_recorded(&self) -> Vec<Seen> {
+        let lines = std::fs::read_to_string(self.path("runs.txt")).unwrap_or_default();
+        let parse = |line: &str| {
+            let [job, id, due, attempt, shard, total, port, params] = line.strip_suffix('\n')?.splitn(8, ' ').collect::<Vec<_>>()[..] else {
+                return None;
+            };
+            let [id, attempt, shard, total, sidecar] = [id, attempt, shard, total, port].map(|number| number.parse().unwrap());
+            Some(Seen { job: job.to_owned(), id, due: second_of(due), attempt, shard, total, sidecar, params: params.to_owned() })
+        };
+        lines.split_inclusive('\n').filter_map(parse).collect()
+    }
+
+    #[track_caller]
+    pub fn wait_for_runs(&self, job: &str, count: usize) -> Vec<Seen> {
+        wait_for(&format!("{count} runs of {job}"), || Some(self.recorded(job)).filter(|runs| runs.len() >= count))
+    }
+}
+
+/// `record` notes each run in a shared file, and then evaluates its params as a shell command.
+pub const HANDLERS: &str = r#"
+handlers:
+  record:
+    exec:
+      command:
+        - sh
+        - -c
+        - |
+          printf '%s\n' "$XXL_JOB_NAME $XXL_RUN_ID $XXL_SCHEDULED_TIME $XXL_ATTEMPT $XXL_SHARD_INDEX $XXL_SHARD_TOTAL $PORT $XXL_JOB_PARAMS" >>runs.txt
+          eval "$XXL_JOB_PARAMS"
+"#;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Seen {
+    pub job: String,
+    pub id: u64,
+    pub due: i64,
+    pub attempt: u64,
+    pub shard: u64,
+    pub total: u64,
+    /// Its port.
+    pub sidecar: u64,
+    pub params: String,
+}
+
+#[track_caller]
+pub fn assert_every_second_once(runs: &[Seen]) {
+    let dues: Vec<_> = runs.iter().map(|run| run.due).collect();
+    assert_eq!(dues, (dues[0]..).take(dues.len()).collect::<Vec<_>>());
+}
+
+fn scrape(url: &str, series: &str) -> f64 {
+    let page = http().get(format!("{url}/metrics")).send().and_then(|reply| reply.text()).unwrap_or_default();
+    let matching = page.lines().filter(|line| line.strip_prefix(series).is_some_and(|rest| series.contains('{') || rest.starts_with([' ', '{'])));
+    matching.filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok()).sum()
+}
+
+fn answers(url: String) -> bool {
+    http().get(url).send().is_ok_and(|reply| reply.status().is_success())
+}
+
+impl Operator {
+    fn spawn(arguments: &[String], kubeconfig: &std::path::Path, log: &std::path::Path) -> Process {
+        let mut command = Command::new(tools::built("xxl-operator"));
+        command.args(arguments).env("KUBECONFIG", kubeconfig);
+        Process::start(command, log)
+    }
+
+    fn wait_until_ready(&self) {
+        wait_until("the operator to be ready", || answers(format!("{}/readyz", self.metrics_url)));
+    }
+
+    /// With the same ports and data.
+    pub fn start_again(&mut self) {
+        self.process = Self::spawn(&self.arguments, &self.kubeconfig, &self.log);
+        self.wait_until_ready();
+    }
+
+    /// The sum of the series that begin with this name, or with this name and these labels.
+    pub fn metric(&self, series: &str) -> f64 {
+        scrape(&self.metrics_url, series)
+    }
+}
+
+pub struct Sidecar {
+    pub process: Process,
+    pub url: String,
+    pub port: u16,
+    pub data: PathBuf,
+    pub token_file: PathBuf,
+    arguments: Vec<String>,
+    folder: PathBuf,
+    log: PathBuf,
+}
+
+impl Sidecar {
+    fn spawn(arguments: &[String], folder: &std::path::Path, log: &std::path::Path, url: &str) -> Process {
+        let mut command = Command::new(tools::built("xxl-sidecar"));
+        command.args(arguments).current_dir(folder).env("PORT", url.rsplit(':').next().unwrap());
+        let process = Process::start(command, log);
+        wait_until("the sidecar to listen", || answers(format!("{url}/healthz")));
+        process
+    }
+
+    /// With the same port and data.
+    pub fn start_again(&mut self) {
+        self.process = Self::spawn(&self.arguments, &self.folder, &self.log, &self.url);
+    }
+
+    pub fn metric(&self, series: &str) -> f64 {
+        scrape(&self.url, series)
+    }
+}

@@ -1,0 +1,87 @@
+//! Real XXL-JOB executors: a few lines of ours (in `e2e/executors`) on each published library.
+//!
+//! Each has the handler `work`, which logs and notes its start, and then fails or sleeps if its params say so.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use crate::programs::Workshop;
+use crate::process::{Process, succeed};
+use crate::{repository, tools};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Library {
+    Java(&'static str),
+    Python,
+    Go,
+}
+
+pub const JAVA_2: Library = Library::Java("2.5.0");
+pub const JAVA_3: Library = Library::Java("3.3.2");
+
+impl Library {
+    pub fn toolchain(self) -> &'static [&'static str] {
+        match self {
+            Self::Java(_) => &["mvn", "javac", "java"],
+            Self::Python => &["python3"],
+            Self::Go => &["go"],
+        }
+    }
+
+    /// Installs the library if need be, builds our program into `folder`, and returns how to start it.
+    pub fn command(self, folder: &std::path::Path) -> Command {
+        let source = |path: &str| repository(&format!("e2e/executors/{path}"));
+        match self {
+            Self::Java(version) => {
+                let jars = tools::cached(&format!("xxl-job-core-{version}"), |jars| {
+                    let settings = [format!("-Dxxl.version={version}"), format!("-DoutputDirectory={}", jars.display())];
+                    succeed(Command::new("mvn").args(["-q", "-B", "dependency:copy-dependencies", "-f"]).arg(source("java/pom.xml")).args(settings));
+                });
+                let classes = format!("{}:{}/*", folder.display(), jars.display());
+                let lints = ["-Xlint:all,-path,-processing,-classfile", "-Werror"];
+                succeed(Command::new("javac").args(lints).args(["-cp", &classes, "-d"]).arg(folder).arg(source("java/Executor.java")));
+                let mut command = Command::new("java");
+                command.args(["-Xmx128m", "-XX:TieredStopAtLevel=1", "-cp", &classes, "Executor"]);
+                command
+            }
+            Self::Python => {
+                let environment = tools::cached("pyxxl-0.4.8", |environment| {
+                    succeed(Command::new("python3").args(["-m", "venv"]).arg(environment));
+                    succeed(Command::new(environment.join("bin/pip")).args(["install", "-q", "pyxxl==0.4.8"]));
+                });
+                let mut command = Command::new(environment.join("bin/python"));
+                command.arg(source("python/executor.py"));
+                command
+            }
+            Self::Go => {
+                let mut build = Command::new("go");
+                succeed(build.args(["build", "-buildvcs=false", "-o"]).arg(folder.join("executor")).current_dir(source("go")).env("CGO_ENABLED", "0"));
+                Command::new(folder.join("executor"))
+            }
+        }
+    }
+}
+
+pub struct StockExecutor {
+    pub process: Process,
+    folder: PathBuf,
+}
+
+impl Workshop {
+    pub fn stock_executor(&self, library: Library, app: &str, token: &str, admin: &str, port: u16) -> StockExecutor {
+        let folder = self.path(&format!("stock-{port}"));
+        fs::create_dir_all(&folder).unwrap();
+        let mut command = library.command(&folder);
+        command.current_dir(&folder).env("XXL_JOB_ADMIN_ADDRESSES", admin).env("XXL_JOB_ACCESSTOKEN", token);
+        command.env("XXL_JOB_EXECUTOR_APPNAME", app).env("XXL_JOB_EXECUTOR_PORT", port.to_string());
+        StockExecutor { process: Process::start(command, &folder.join("output.log")), folder }
+    }
+}
+
+impl StockExecutor {
+    /// Lines of `started PARAMS` and `interrupted PARAMS`.
+    pub fn seen(&self) -> Vec<String> {
+        fs::read_to_string(self.folder.join("seen.txt")).unwrap_or_default().lines().map(str::to_owned).collect()
+    }
+}

@@ -1,0 +1,66 @@
+//! The built programs against a real API server. Each test has a control plane of its own.
+
+mod api;
+mod discovery;
+mod firing;
+mod guards;
+mod runs;
+mod sidecar;
+mod stock;
+
+use serde_json::{Value, json};
+use xxl_e2e::programs::HANDLERS;
+use xxl_e2e::{Cluster, Operator, Sidecar};
+
+/// Operators, and registered sidecars of the executor `orders`.
+struct Shop {
+    sidecars: Vec<Sidecar>,
+    operators: Vec<Operator>,
+    token: String,
+    cluster: Cluster,
+}
+
+impl Shop {
+    fn open(operators: usize, sidecars: usize) -> Self {
+        let cluster = Cluster::start();
+        let operators = (0..operators).map(|_| cluster.operator()).collect();
+        Self::staff(cluster, operators, sidecars)
+    }
+
+    fn staff(cluster: Cluster, operators: Vec<Operator>, sidecars: usize) -> Self {
+        let token = cluster.executor("orders", json!({"registry": {}, "allowScripts": true}));
+        let admins: Vec<_> = operators.iter().map(|operator| &*operator.url).collect();
+        let started = (0..sidecars).map(|_| cluster.sidecar("orders", &token, &admins, HANDLERS)).collect();
+        cluster.wait_for_endpoints("orders", sidecars);
+        Self { sidecars: started, operators, token, cluster }
+    }
+
+    /// A job of the `record` handler, with these further fields.
+    fn job(&self, name: &str, fields: Value) {
+        self.cluster.create("XxlJob", name, job_spec("orders", fields));
+    }
+}
+
+fn job_spec(executor: &str, fields: Value) -> Value {
+    let mut spec = json!({"executor": executor, "handler": "record"});
+    spec.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+    spec
+}
+
+fn every_second() -> Value {
+    json!({"schedule": {"cron": "* * * * * ?"}})
+}
+
+/// A command that waits until the test creates this file.
+fn gate(name: &str) -> String {
+    format!("until [ -e {name} ]; do sleep 0.05; done")
+}
+
+fn open_gate(cluster: &Cluster, name: &str) {
+    std::fs::write(cluster.path(name), "").unwrap();
+}
+
+/// The phases of a trigger's runs.
+fn phases(status: &Value) -> Vec<&str> {
+    xxl_e2e::items(&status["runs"]).iter().map(|run| xxl_e2e::text(&run["phase"])).collect()
+}
