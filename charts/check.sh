@@ -27,6 +27,8 @@ has "helm.sh/resource-policy: keep"
 has 'sidecar-image: "xxl-operator:'
 lacks "monitoring.coreos.com"
 lacks "caBundle:"
+has "[xxldailytotals]"
+lacks "[create, update, patch, delete]"
 
 render -f $everything
 has "--watch-namespaces=shop,xxl-system"
@@ -35,6 +37,7 @@ has "--history-max-mib=2000000"
 has "XXL_HISTORY_URL"
 has 'sidecar-image: "registry.example.com/xxl-operator:1.2"'
 has "name: xxl-operator-watch"
+has "[create, update, patch, delete]"
 
 # With watchNamespaces, nothing cluster-wide may reach Secrets or pods.
 template -f $everything -s templates/rbac.yaml | sed -n '/^kind: ClusterRole$/,/^---/p' >"$work/out"

@@ -3,6 +3,7 @@ image: {repository: registry.example.com/xxl-operator, tag: "1.2"}
 imagePullSecrets: [{name: pull}]
 watchNamespaces: [shop, xxl-system]
 allowCidrs: [10.20.0.0/16, "fd00::/64"]
+jobApi: {enabled: true}
 history:
   maxMiB: 2000000
   database: {secretName: history}

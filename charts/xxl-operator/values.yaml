@@ -41,6 +41,11 @@ webhooks:
 apiService:
   enabled: true
 
+# Lets the operator create, change and delete XxlJobs, and create XxlTriggers, wherever it watches. Only XxlExecutors
+# that set allowJobApi need it: their applications manage jobs through XXL-JOB's HTTP calls.
+jobApi:
+  enabled: false
+
 history:
   days: 30
   maxMiB: 512

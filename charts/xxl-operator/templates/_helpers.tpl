@@ -73,6 +73,15 @@ matchExpressions:
 - apiGroups: [xxljob.dev]
   resources: [xxltriggers]
   verbs: [delete]
+{{- if .Values.jobApi.enabled }}
+# For XxlExecutors that set allowJobApi.
+- apiGroups: [xxljob.dev]
+  resources: [xxljobs]
+  verbs: [create, update, patch, delete]
+- apiGroups: [xxljob.dev]
+  resources: [xxltriggers]
+  verbs: [create]
+{{- end }}
 - apiGroups: [""]
   resources: [pods]
   verbs: [list, watch]

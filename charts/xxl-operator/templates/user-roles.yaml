@@ -23,6 +23,9 @@ rules:
     resources: [xxlruns]
     verbs: [get, list]
   - apiGroups: [runs.xxljob.dev]
+    resources: [xxldailytotals]
+    verbs: [list]
+  - apiGroups: [runs.xxljob.dev]
     resources: [xxlruns/log]
     verbs: [get]
   {{- if eq $role "trigger" }}
