@@ -32,6 +32,10 @@ rules:
     resources: [secrets]
     resourceNames: [{{ $name }}-tls]
     verbs: [get, update]
+  # About the Lease, even when this namespace is not watched.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
