@@ -1,0 +1,1 @@
+"""What must hold with real pods. Each check works in a namespace of its own."""

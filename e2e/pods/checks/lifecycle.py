@@ -1,0 +1,98 @@
+"""Upgrading and removing the operator, and the other ways to install it."""
+
+import os
+import re
+import time
+
+import release
+import ticks
+from harness import REPOSITORY, STATE, expect, note, run, until, write
+from images import OPERATOR
+from kube import Namespace, name_of
+from release import SYSTEM
+from workloads import App, labelled_pod
+
+
+def upgrade() -> None:
+    app = App(Namespace("upgrade").create())
+    app.deploy()
+    ticks.begin(app)
+    release.expect_no_restarts()
+    old = set(release.pods())
+    release.helm("upgrade", release.CHART, "--reset-then-reuse-values", "--set-string=image.tag=next")
+    until("the old replicas to go", lambda: not old & set(release.pods()))
+    images = [pod["spec"]["containers"][0]["image"] for pod in release.pods().values()]
+    expect(images == [f"{OPERATOR}:next"] * 2, f"the replicas run {images}")
+    ticks.expect_every_second(app)
+    release.expect_no_restarts()
+    app.namespace.discard()
+
+
+def uninstall() -> None:
+    # A sidecar with results and nobody to take them uses up its grace period.
+    app = App(Namespace("uninstall").create(), grace_seconds=4)
+    app.deploy(app.job("tick", schedule={"fixedRate": "1s"}))
+    until("a run", lambda: app.seen("ticks-ended"))
+    release.uninstall()
+    kinds = (
+        "apiservices,mutatingwebhookconfigurations,validatingwebhookconfigurations,flowschemas,clusterroles,clusterrolebindings"
+    )
+    left = [name for name in run("kubectl", "get", f"{kinds},roles,rolebindings", "-A", "-oname").split() if "xxl" in name]
+    # The API server keeps this one for the CRDs.
+    expect(left == ["apiservice.apiregistration.k8s.io/v1alpha1.xxljob.dev"], f"left behind: {left}")
+    expect(app.namespace.items("xxljobs"), "the jobs went with the release")
+    app.namespace.apply(labelled_pod(app.name))
+    began = time.monotonic()
+    run("kubectl", "delete", "namespace", app.namespace.name, "--timeout=90s")
+    note(f"a labelled pod was created; a namespace with jobs and sidecars went in {time.monotonic() - began:.0f} s")
+
+
+def remove_any_release() -> None:
+    if run("helm", "list", "--short", f"--namespace={SYSTEM.name}").strip():
+        release.uninstall()
+
+
+def expect_working(namespace: Namespace) -> App:
+    app = App(namespace)
+    app.deploy(app.job("tick", schedule={"fixedRate": "1s"}))
+    until("a run", lambda: app.seen("ticks-ended"))
+    until("a success in history", lambda: namespace.runs("tick", "Succeeded"))
+    return app
+
+
+def watch_namespaces() -> None:
+    remove_any_release()
+    watched, other = Namespace("watched").create(), Namespace("unwatched").create()
+    earlier = {name_of(event) for event in SYSTEM.items("events")}
+    release.install(f"watchNamespaces={{{watched.name}}}")
+    app = expect_working(watched)
+    watched.apply(app.job("settle"))
+    app.trigger("settle")
+
+    def events(namespace: Namespace) -> set[str]:
+        return {name_of(event) for event in namespace.items("events", f"--field-selector=source={release.NAME}")} - earlier
+
+    until("an Event about the failed job", lambda: events(watched), seconds=15)
+    until("an Event about the new leader", lambda: events(SYSTEM), seconds=15)
+    other.apply(labelled_pod("absent"))
+    log = SYSTEM.kubectl("logs", f"--selector=app.kubernetes.io/name={release.NAME}", "--tail=-1")
+    expect(log and not re.search("forbidden", log, re.IGNORECASE), f"the operator logged:\n{log}")
+    note("runs, history and Events work with Roles alone; pods elsewhere are left alone")
+    for namespace in (watched, other):
+        namespace.discard()
+
+
+def kustomize() -> None:
+    remove_any_release()
+    # As on a new cluster, where the manifests must bring all that they need.
+    run("kubectl", "delete", "-f", REPOSITORY / "crds")
+    run("kubectl", "delete", "namespace", SYSTEM.name, "--timeout=90s")
+    overlay = {
+        "resources": [os.path.relpath(REPOSITORY / "deploy", STATE / "overlay")],
+        "images": [{"name": OPERATOR, "newTag": "test"}],
+    }
+    run("kubectl", "apply", "-k", write("overlay/kustomization.yaml", overlay).parent)
+    SYSTEM.kubectl("wait", "--for=jsonpath={.status.readyReplicas}=2", f"deployment/{release.NAME}", "--timeout=90s")
+    release.await_service()
+    expect_working(Namespace("kustomize").create())
+    note("an overlay that sets the image gives injection, runs and history")

@@ -1,0 +1,124 @@
+"""The dashboard and the alert rules, against a Prometheus that scrapes the operator's pods."""
+
+import json
+import re
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from urllib.error import HTTPError
+from urllib.parse import urlencode
+from urllib.request import urlopen
+
+import release
+from harness import STATE, Failure, Json, expect, note, start, until, write
+from kube import Namespace
+from workloads import App, xxl
+
+FILES = Path(release.CHART) / "files"
+ADDRESS = "127.0.0.1:9091"
+
+
+def check() -> None:
+    prometheus = start(
+        "prometheus",
+        f"--config.file={write('prometheus.yaml', configuration())}",
+        f"--storage.tsdb.path={STATE}/prometheus",
+        f"--web.listen-address={ADDRESS}",
+    )
+    try:
+        app = App(Namespace("monitoring").create())
+        app.deploy(xxl("XxlExecutor", "deserted"), app.job("settle"))
+        app.await_endpoints()
+        app.namespace.apply(app.job("tick", schedule={"fixedRate": "1s"}))
+        app.trigger("settle")
+        until("both replicas to be scraped", lambda: len(values("up == 1")) == 2)
+        until("a scraped success", lambda: values('xxl_job_last_success_timestamp_seconds{job_namespace="monitoring"}'))
+        dashboard(app.namespace)
+        rules()
+        app.namespace.discard()
+    finally:
+        prometheus.kill()
+        prometheus.wait()
+
+
+def configuration() -> Json:
+    """Finds and labels the targets as the chart's ServiceMonitor would."""
+    (endpoints,) = release.SYSTEM.items("endpointslices", f"--selector=kubernetes.io/service-name={release.NAME}")
+    (port,) = (port["port"] for port in endpoints["ports"] if port["name"] == "metrics")
+    targets = [f"{endpoint['addresses'][0]}:{port}" for endpoint in endpoints["endpoints"]]
+    scrape = {"job_name": release.NAME, "static_configs": [{"targets": targets, "labels": {"namespace": release.SYSTEM.name}}]}
+    return {
+        "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
+        "rule_files": [str(FILES / "alerts.yaml")],
+        "scrape_configs": [scrape],
+    }
+
+
+def ask(path: str, **parameters: str) -> Json:
+    try:
+        with urlopen(f"http://{ADDRESS}/api/v1/{path}?{urlencode(parameters)}", timeout=10) as reply:
+            return dict(json.load(reply)["data"])
+    except HTTPError as error:
+        raise Failure(error.read().decode()) from None
+
+
+def values(query: str) -> list[Json]:
+    # A quantile of nothing is NaN, which a panel shows as no data.
+    return [series for series in ask("query", query=query)["result"] if series["value"][1] != "NaN"]
+
+
+def expect_data(queries: list[str]) -> None:
+    def all_answer() -> bool:
+        empty = [query for query in queries if not values(query)]
+        expect(not empty, "no data from\n      " + "\n      ".join(empty))
+        return True
+
+    # A rate needs two scrapes.
+    until("data from every query", all_answer, seconds=10)
+
+
+def expressions(part: object) -> Iterator[str]:
+    if isinstance(part, dict) and "expr" in part:
+        yield part["expr"]
+    for child in part.values() if isinstance(part, dict) else part if isinstance(part, list) else []:
+        yield from expressions(child)
+
+
+def dashboard(jobs: Namespace) -> None:
+    board = json.loads((FILES / "dashboard.json").read_text())
+    panels = list(expressions(board))
+    expect(panels, "the dashboard has no queries")
+    menus = [variable for variable in board["templating"]["list"] if variable["type"] == "query"]
+    expect_data([re.sub(r"label_values\((\w+), (\w+)\)", r'\1{\2!=""}', menu["query"]) for menu in menus])
+    everything = {menu["name"]: menu["allValue"] for menu in menus}
+    for chosen in (everything, {"namespace": release.SYSTEM.name, "job_namespace": jobs.name}):
+        expect_data([fill(query, chosen | {"__rate_interval": "1m"}) for query in panels])
+    note(f"{len(panels)} panel queries and {len(menus)} menus return data")
+
+
+def fill(query: str, variables: dict[str, str]) -> str:
+    return re.sub(r"\$(\w+)", lambda name: variables[name[1]], query)
+
+
+def loaded_rules() -> list[Json]:
+    return [rule for group in ask("rules")["groups"] for rule in group["rules"]]
+
+
+def is_raised(alert: str, label: str, value: str) -> bool:
+    return any(
+        raised["labels"].get(label) == value for rule in loaded_rules() if rule["name"] == alert for raised in rule["alerts"]
+    )
+
+
+def rules() -> None:
+    expected = {"XxlJobFailing": ("job_name", "settle"), "XxlExecutorNoEndpoints": ("executor", "deserted")}
+    for alert, (label, value) in expected.items():
+        until(f"{alert} for {value}", partial(is_raised, alert, label, value), seconds=10)
+    loaded = loaded_rules()
+    for rule in loaded:
+        expect(rule["health"] == "ok", f"{rule['name']} cannot be evaluated: {rule.get('lastError')}")
+        expect(rule["name"] in expected or not rule["alerts"], f"{rule['name']} is raised for no reason: {rule['alerts']}")
+    # A quiet rule returns nothing. With `bool` its comparisons return 0, provided that there is something to compare.
+    comparisons = [part for rule in loaded for part in rule["query"].split(" or ") if not part.startswith("absent(")]
+    expect_data([re.sub(r" (==|>) ", r" \1 bool ", comparison) for comparison in comparisons])
+    note(f"{len(loaded)} rules have data; only {' and '.join(expected)} are raised, as provoked")

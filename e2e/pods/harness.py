@@ -1,0 +1,70 @@
+"""Running programs, waiting for conditions and reporting."""
+
+import json
+import subprocess
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+# On the tmpfs that seal.sh mounts, so it goes with the cluster.
+STATE = Path("/run/cluster")
+LOGS = STATE / "logs"
+
+Json = dict[str, Any]
+T = TypeVar("T")
+
+
+class Failure(Exception):
+    """A check that did not hold, or a command that failed."""
+
+
+def expect(holds: object, problem: str) -> None:
+    if not holds:
+        raise Failure(problem)
+
+
+def note(figure: str) -> None:
+    print(f"    {figure}")
+
+
+def attempt(*command: str | Path, stdin: str = "") -> subprocess.CompletedProcess[str]:
+    try:
+        return subprocess.run(command, input=stdin, capture_output=True, text=True, timeout=120, check=False)
+    except subprocess.TimeoutExpired as error:
+        raise Failure(str(error)) from None
+
+
+def run(*command: str | Path, stdin: str = "") -> str:
+    done = attempt(*command, stdin=stdin)
+    expect(done.returncode == 0, f"`{' '.join(map(str, command))}` exited with {done.returncode}:\n{done.stdout}{done.stderr}")
+    return done.stdout
+
+
+def start(*command: str | Path) -> subprocess.Popen[bytes]:
+    """Starts a server, which lasts as long as the cluster at most."""
+    with (LOGS / f"{command[0]}.log").open("wb") as log:
+        return subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+
+
+def until(what: str, probe: Callable[[], T | None], seconds: float = 60) -> T:
+    """Returns the probe's first true result. A probe that fails is tried again."""
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            if result := probe():
+                return result
+            last = repr(result)
+        except (Failure, OSError) as error:
+            last = str(error)
+        expect(time.monotonic() < deadline, f"waited {seconds} s for {what}; last saw: {last}")
+        time.sleep(0.25)
+
+
+def write(name: str, content: str | Json) -> Path:
+    """Writes a file in the cluster's folder. JSON serves wherever YAML is wanted."""
+    path = STATE / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(content if isinstance(content, str) else json.dumps(content))
+    return path

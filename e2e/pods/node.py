@@ -1,0 +1,64 @@
+"""containerd, the kubelet and kube-proxy."""
+
+from pathlib import Path
+
+from control_plane import KUBECONFIG, NODE_IP
+from harness import STATE, run, start, until, write
+
+PODS = "10.244.0.0/24"
+SOCKET = STATE / "containerd.sock"
+SANDBOX_IMAGE = "busybox:1.37"
+
+
+def ctr(*arguments: str | Path) -> str:
+    return run("ctr", "--address", SOCKET, "--namespace", "k8s.io", *arguments)
+
+
+def start_runtime() -> None:
+    addresses = {"type": "host-local", "subnet": PODS, "routes": [{"dst": "0.0.0.0/0"}]}
+    bridge = {"type": "bridge", "bridge": "cni0", "isGateway": True, "hairpinMode": True, "ipam": addresses}
+    network = write("cni/pods.conflist", {"cniVersion": "1.0.0", "name": "pods", "plugins": [bridge]})
+    config = f"""
+        version = 2
+        root = "{STATE}/containerd"
+        state = "/run/containerd"
+        grpc.address = "{SOCKET}"
+        [plugins."io.containerd.internal.v1.opt"]
+        path = "{STATE}/opt"
+        [plugins."io.containerd.grpc.v1.cri"]
+        sandbox_image = "{SANDBOX_IMAGE}"
+        # Root in a container may be allowed neither.
+        restrict_oom_score_adj = true
+        disable_apparmor = true
+        cni = {{ bin_dir = "/usr/lib/cni", conf_dir = "{network.parent}" }}
+    """
+    start("containerd", "--config", write("containerd.toml", config))
+    until("containerd", lambda: SOCKET.exists() and ctr("version"))
+
+
+def join() -> None:
+    config = {
+        "apiVersion": "kubelet.config.k8s.io/v1beta1",
+        "kind": "KubeletConfiguration",
+        "containerRuntimeEndpoint": f"unix://{SOCKET}",
+        # Nothing outside the namespace can reach it.
+        "authentication": {"anonymous": {"enabled": True}, "webhook": {"enabled": False}},
+        "authorization": {"mode": "AlwaysAllow"},
+        # The machine is not the kubelet's to manage.
+        "cgroupsPerQOS": False,
+        "enforceNodeAllocatable": [],
+        "failSwapOn": False,
+        "imageGCHighThresholdPercent": 100,
+        "evictionHard": {"memory.available": "100Mi"},
+        "volumePluginDir": f"{STATE}/volume-plugins",
+        "resolvConf": "",
+        "clusterDomain": "cluster.local",
+        "clusterDNS": [NODE_IP],
+    }
+    identity = [f"--kubeconfig={KUBECONFIG}", "--hostname-override=node"]
+    start("kubelet", *identity, f"--node-ip={NODE_IP}", f"--config={write('kubelet.yaml', config)}")
+    # Zero leaves the machine's connection tracking as it is.
+    untouched = [f"--conntrack-{name}=0" for name in ("max-per-core", "tcp-timeout-established", "tcp-timeout-close-wait")]
+    start("kube-proxy", *identity, f"--cluster-cidr={PODS}", *untouched)
+    until("the node", lambda: run("kubectl", "wait", "--for=condition=Ready", "node/node", "--timeout=10s"))
+    until("the controllers", lambda: run("kubectl", "get", "serviceaccount", "default"))

@@ -1,0 +1,52 @@
+"""The operator's Helm release."""
+
+from control_plane import forbidden_calls
+from harness import REPOSITORY, Json, expect, run, until
+from kube import Namespace
+
+NAME = "xxl-operator"
+SYSTEM = Namespace("xxl-system")
+CHART = str(REPOSITORY / "charts/xxl-operator")
+# Positions of the calls that were refused during an uninstall, which removes the roles before the pods have stopped.
+EXCUSED: set[int] = set()
+
+
+def helm(verb: str, *arguments: str) -> None:
+    run("helm", verb, NAME, *arguments, f"--namespace={SYSTEM.name}", "--wait", "--timeout=90s")
+
+
+def install(*settings: str) -> None:
+    SYSTEM.create(restricted=True)
+    helm("install", CHART, "--set=image.tag=test", *(f"--set={setting}" for setting in settings))
+    await_service()
+
+
+def uninstall() -> None:
+    before = len(forbidden_calls())
+    helm("uninstall")
+    until("the operator's pods to go", lambda: not pods())
+    EXCUSED.update(range(before, len(forbidden_calls())))
+
+
+def expect_nothing_forbidden() -> None:
+    refused = sorted({call for position, call in enumerate(forbidden_calls()) if position not in EXCUSED})
+    expect(not refused, f"RBAC refused the operator: {refused}")
+
+
+def await_service() -> None:
+    until("the history API", lambda: run("kubectl", "get", "--raw", "/apis/runs.xxljob.dev/v1alpha1"))
+    until("a leader", leader)
+
+
+def pods() -> dict[str, Json]:
+    return SYSTEM.pods(f"app.kubernetes.io/name={NAME}")
+
+
+def leader() -> str | None:
+    holder = SYSTEM.get("lease", NAME)["spec"].get("holderIdentity") or ""
+    return next((name for name, pod in pods().items() if f"//{pod['status'].get('podIP')}:" in holder), None)
+
+
+def expect_no_restarts() -> None:
+    for name, pod in pods().items():
+        expect(all(status["restartCount"] == 0 for status in pod["status"]["containerStatuses"]), f"{name} has restarted")
