@@ -1,0 +1,25 @@
+// What RBAC lets the user do, so that a button can say so before it is pressed. The API server decides either way.
+
+/** @import {Ref} from './types.js' */
+import { isAllowed } from './api.js';
+import { t } from './i18n.js';
+
+/** @param {{group: string, resource: string, subresource?: string, verb: string, namespace: string, name?: string}} request */
+async function denial(request) {
+  if (await isAllowed(request).catch(() => true)) return undefined;
+  const resource = request.subresource ? `${request.resource}/${request.subresource}` : request.resource;
+  return t('Your role lacks “{0}” on {1} in {2}.', request.verb, resource, request.namespace);
+}
+
+// Each gives the reason why not, or nothing.
+
+/** @param {Ref} job */
+export const whyNotTrigger = ({ namespace }) => denial({ group: 'xxljob.dev', resource: 'xxltriggers', verb: 'create', namespace });
+
+/** @param {Ref} job */
+export const whyNotChange = ({ namespace, name }) =>
+  denial({ group: 'xxljob.dev', resource: 'xxljobs', verb: 'patch', namespace, name });
+
+/** @param {Ref} target */
+export const whyNotKill = ({ namespace, name }) =>
+  denial({ group: 'runs.xxljob.dev', resource: 'xxlruns', subresource: 'kill', verb: 'create', namespace, name });

@@ -1,0 +1,41 @@
+// The console's addresses.
+
+/** @import {Ref} from './types.js' */
+
+/** @param {string} section @param {Ref} object */
+const objectLink = (section, { namespace, name }) => `#/${section}/${encodeURIComponent(namespace)}/${encodeURIComponent(name)}`;
+
+/** @param {Ref} job */
+export const jobLink = (job) => objectLink('jobs', job);
+
+/** @param {Ref} run */
+export const runLink = (run) => objectLink('runs', run);
+
+/** @param {Ref} executor */
+export const executorLink = (executor) => objectLink('executors', executor);
+
+/** @param {Record<string, string>} filters */
+export const jobsLink = (filters) => `#/jobs?${new URLSearchParams(filters)}`;
+
+/** @param {Ref} object */
+export const idOf = ({ namespace, name }) => `${namespace}/${name}`;
+
+export function currentAddress() {
+  const [path, search] = location.hash.replace(/^#\/?/, '').split(/\?(.*)/);
+  return { parts: path.split('/').filter(Boolean).map(decode), query: new URLSearchParams(search) };
+}
+
+/** @param {string} part */
+function decode(part) {
+  try {
+    return decodeURIComponent(part);
+  } catch {
+    return part;
+  }
+}
+
+/** Keeps a filter in the address, for reloading and going back, without redrawing the page. @param {Record<string, string>} values */
+export function remember(values) {
+  const search = new URLSearchParams(Object.entries(values).filter(([, value]) => value)).toString();
+  history.replaceState(null, '', location.hash.split('?')[0] + (search && `?${search}`));
+}

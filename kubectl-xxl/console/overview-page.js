@@ -1,0 +1,123 @@
+// How things stand. Each part loads by itself, so that one refusal leaves the others working.
+
+/** @import {DailyTotal, Executor, Job} from './types.js' */
+/** @import {View} from './view.js' */
+import { context, dailyTotals, listExecutors } from './api.js';
+import { lastDays, latenessChart, latenessOf, outcomeChart, outcomeLegend, sum } from './charts.js';
+import { h, patch } from './dom.js';
+import { endpointCount, executorBadge, isDown } from './executors-page.js';
+import { count, percent } from './format.js';
+import { t } from './i18n.js';
+import { isFailing, isNotReady, problemOf, stateBadge } from './job-state.js';
+import { allJobs, loadJobs, RELOAD_CHECK_MS } from './job-store.js';
+import { executorLink, idOf, jobLink, jobsLink } from './links.js';
+import { empty } from './notices.js';
+import { ago, card, condition, line, nameLink, pageHeader, table } from './widgets.js';
+
+const DAYS = 14;
+const ROWS = 8;
+
+/** @param {string} name @param {string} href */
+function tile(name, href) {
+  const [value, note] = [h('strong', {}, '–'), h('span', { class: 'muted' }, '\u00a0')];
+  /** @param {string} text @param {string} detail */
+  const show = (text, detail, isAlarming = false) => {
+    patch(value, text);
+    patch(note, detail);
+    value.classList.toggle('alarming', isAlarming);
+  };
+  return { element: h('a', { class: 'card tile', href }, h('span', {}, name), value, note), show };
+}
+
+/** @param {Job} job */
+const troubleSince = (job) => condition(job, isNotReady(job) ? 'Ready' : 'Failing')?.lastTransitionTime ?? '';
+
+/** @param {Job[]} jobs */
+function troubleTable(jobs) {
+  if (!jobs.length) return empty(t('No job is failing.'));
+  const rows = jobs.toSorted((a, b) => troubleSince(b).localeCompare(troubleSince(a))).slice(0, ROWS).map((job) =>
+    h(
+      'tr',
+      { 'data-key': idOf(job.metadata) },
+      h('td', {}, h('div', { class: 'line' }, nameLink(job.metadata, jobLink(job.metadata))), line(problemOf(job), 'sub')),
+      h('td', {}, stateBadge(job)),
+      h('td', { class: 'muted' }, ago(troubleSince(job))),
+    ),
+  );
+  const more = jobs.length > ROWS && h('p', { class: 'footnote' }, t('{0} more are not shown.', jobs.length - ROWS));
+  return [table('trouble', [t('Job'), t('State'), t('Since')], rows), more];
+}
+
+/** @param {Executor[]} executors */
+function healthTable(executors) {
+  if (!executors.length) return empty(t('No executors yet. Apply an XxlExecutor to add one.'));
+  const rows = executors.toSorted((a, b) => Number(isDown(b)) - Number(isDown(a))).slice(0, ROWS).map((executor) =>
+    h(
+      'tr',
+      { 'data-key': idOf(executor.metadata) },
+      h('td', {}, h('div', { class: 'line' }, nameLink(executor.metadata, executorLink(executor.metadata)))),
+      h('td', {}, executorBadge(executor)),
+      h('td', {}, endpointCount(executor)),
+    ),
+  );
+  const more = executors.length > ROWS && h('p', { class: 'footnote' }, t('{0} more are not shown.', executors.length - ROWS));
+  return [table('health', [t('Executor'), t('State'), t('Ready')], rows), more];
+}
+
+/** @param {View} view */
+export function overviewPage(view) {
+  const tiles = {
+    jobs: tile(t('Jobs'), '#/jobs'),
+    failing: tile(t('Failing jobs'), jobsLink({ state: 'failing' })),
+    runs: tile(t('Runs today (UTC)'), '#/runs'),
+    punctual: tile(t('Started within 1 s'), '#/runs'),
+    executors: tile(t('Executors ready'), '#/executors'),
+  };
+
+  /** @param {DailyTotal[]} days */
+  const showTotals = (days) => {
+    const { succeeded, failed } = days[DAYS - 1];
+    const lateness = latenessOf(days);
+    tiles.runs.show(count(succeeded + failed), t('{0} succeeded', percent(succeeded, succeeded + failed)));
+    tiles.punctual.show(percent(sum(lateness.slice(0, 3)), sum(lateness)), t('Last {0} days', DAYS));
+  };
+  const charts = view.live(15_000, async () => {
+    const days = lastDays((await dailyTotals(context.namespace, {})).items, DAYS);
+    showTotals(days);
+    return h(
+      'div',
+      { class: 'columns' },
+      card(t('Outcomes by day (UTC)'), outcomeLegend(), outcomeChart(days)),
+      card(t('Lateness'), t('Last {0} days', DAYS), latenessChart(days)),
+    );
+  });
+
+  const trouble = view.live(RELOAD_CHECK_MS, async () => {
+    await loadJobs();
+    const jobs = allJobs();
+    const failing = jobs.filter(isFailing).length;
+    tiles.jobs.show(count(jobs.length), t('{0} suspended', jobs.filter((job) => job.spec.suspend).length));
+    tiles.failing.show(count(failing), t('{0} not ready', jobs.filter(isNotReady).length), failing > 0);
+    return troubleTable(jobs.filter((job) => isFailing(job) || isNotReady(job)));
+  });
+
+  const health = view.live(10_000, async () => {
+    const executors = await listExecutors();
+    const up = executors.filter((executor) => !isDown(executor)).length;
+    const endpoints = sum(executors.map((executor) => executor.status?.ready ?? 0));
+    tiles.executors.show(`${count(up)} / ${count(executors.length)}`, t('Ready endpoints: {0}', endpoints), up < executors.length);
+    return healthTable(executors);
+  });
+
+  return [
+    pageHeader(t('Overview'), context.namespace ? t('Namespace {0}', context.namespace) : t('All namespaces')),
+    h('div', { class: 'tiles' }, Object.values(tiles).map(({ element }) => element)),
+    charts.element,
+    h(
+      'div',
+      { class: 'columns' },
+      card(t('Needs attention'), h('a', { href: '#/runs?result=failed' }, t('All failures')), trouble.element),
+      card(t('Executors'), h('a', { href: '#/executors' }, t('All executors')), health.element),
+    ),
+  ];
+}

@@ -1,0 +1,95 @@
+// One run: what became of it, the other shards and attempts of its trigger, and its log.
+
+/** @import {Ref, Run} from './types.js' */
+/** @import {View} from './view.js' */
+import { whyNotKill } from './access.js';
+import { killButton } from './actions.js';
+import { getRun, listRuns } from './api.js';
+import { h } from './dom.js';
+import { dateTime, duration } from './format.js';
+import { t, term } from './i18n.js';
+import { executorLink, jobLink } from './links.js';
+import { logCard } from './log.js';
+import { errorNotice, notice } from './notices.js';
+import { isOpen, linkOf, phaseBadge, timeTaken, toneOf } from './run-state.js';
+import { breadcrumbs, card, facts, line, pageHeader, table } from './widgets.js';
+
+const MOST_SIBLINGS = 1000;
+
+/** @param {Run} run */
+function summary(run) {
+  const { metadata: { namespace }, spec, status } = run;
+  const { startTime, finishTime } = status;
+  // Only a first scheduled attempt is meant to start at its due time.
+  const lateness = startTime && spec.origin === 'Schedule' && spec.attempt === 1 && duration(Date.parse(startTime) - Date.parse(spec.scheduledTime));
+  const list = facts([
+    [t('Job'), h('a', { href: jobLink({ namespace, name: spec.job }) }, spec.job)],
+    [t('Executor'), h('a', { href: executorLink({ namespace, name: spec.executor }) }, spec.executor)],
+    [t('Origin'), term(spec.origin)],
+    ['XxlTrigger', spec.trigger],
+    [t('Due'), dateTime(spec.scheduledTime)],
+    [t('Until'), spec.scheduledUntil && `${dateTime(spec.scheduledUntil)} · ${t('{0} due times', spec.count ?? 1)}`],
+    [t('Started'), startTime && dateTime(startTime)],
+    [t('Lateness'), lateness],
+    [t('Finished'), finishTime && dateTime(finishTime)],
+    [t('Duration'), timeTaken(run)],
+    [t('Shard'), spec.shards > 1 && `${spec.shard}/${spec.shards}`],
+    [t('Attempt'), spec.attempt > 0 && spec.attempt],
+    [t('Pod'), status.pod],
+    [t('Address'), status.address],
+    [t('Message'), toneOf(status.phase) === 'good' && status.message],
+  ]);
+  return h('div', { class: 'wide' }, list, spec.params && h('div', { class: 'excerpt' }, h('h3', {}, t('Params')), h('pre', { tabindex: 0 }, spec.params)));
+}
+
+/** @param {Run} run */
+function cause({ status: { phase, reason, message, retrying } }) {
+  const tone = toneOf(phase);
+  if (tone === 'good' || !(reason || message)) return undefined;
+  const title = [reason || term(phase), retrying && t('Will be retried')].filter(Boolean).join(' · ');
+  return notice(tone === 'idle' ? 'info' : tone, title, message);
+}
+
+/** A row for each shard, with its attempts side by side. @param {Run} run */
+async function shardTable({ metadata, spec }) {
+  const fields = { 'spec.job': spec.job, 'spec.scheduledTime': spec.scheduledTime };
+  const list = await listRuns(metadata.namespace, fields, MOST_SIBLINGS);
+  // Another trigger can have the same due time.
+  const siblings = list.items.filter((other) => other.spec.origin === spec.origin && other.spec.trigger === spec.trigger);
+  const shards = Map.groupBy(siblings.sort((a, b) => a.spec.shard - b.spec.shard || a.spec.attempt - b.spec.attempt), (other) => other.spec.shard);
+  /** @param {Run} other */
+  const attempt = (other) => {
+    const attributes = { class: `badge ${toneOf(other.status.phase)}`, href: linkOf(other), title: other.status.message };
+    const text = `${Math.max(1, other.spec.attempt)} · ${term(other.status.phase)}`;
+    return h('a', { ...attributes, 'aria-current': other.metadata.name === metadata.name && 'page' }, text);
+  };
+  const rows = [...shards].map(([shard, attempts]) => {
+    const { pod, address } = attempts[attempts.length - 1].status;
+    const chips = h('div', { class: 'chips' }, attempts.map(attempt));
+    return h('tr', { 'data-key': `shard ${shard}` }, h('td', {}, shard), h('td', {}, chips, line(pod ?? address, 'sub')));
+  });
+  return [
+    h('div', { class: 'limited' }, table('shards', [t('Shard'), t('Attempts')], rows)),
+    list.metadata?.continue && h('p', { class: 'footnote' }, t('Only the newest {0} runs are listed.', MOST_SIBLINGS)),
+  ];
+}
+
+/** @param {View} view @param {Ref} ref */
+export function runPage(view, ref) {
+  const denial = whyNotKill(ref);
+  const log = h('div', { class: 'slot' });
+  const { element } = view.live(2000, async () => {
+    const run = await getRun(ref);
+    const shards = await shardTable(run).catch(errorNotice);
+    if (!log.firstChild && !['Skipped', 'Missed'].includes(run.status.phase)) log.append(logCard(view, ref));
+    const words = { title: t('Kill run {0}?', ref.name), text: t('It is stopped and not retried. The schedule goes on.'), denial: await denial };
+    const job = { namespace: ref.namespace, name: run.spec.job };
+    return [
+      breadcrumbs([t('Jobs'), '#/jobs'], [ref.namespace], [job.name, jobLink(job)]),
+      pageHeader([t('Run {0}', ref.name), phaseBadge(run.status.phase)], '', isOpen(run) && killButton(view, ref, words)),
+      h('div', { class: 'slot' }, cause(run)),
+      h('div', { class: 'columns' }, card(t('Details'), '', summary(run)), card(t('Shards and attempts'), '', shards)),
+    ];
+  });
+  return [element, log];
+}

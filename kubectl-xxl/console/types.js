@@ -1,0 +1,104 @@
+// The parts of the API's objects that the console reads. Only the type checker loads this file.
+
+/**
+ * @typedef {{name: string, namespace: string}} Ref
+ * @typedef {Ref & {creationTimestamp?: string, labels?: Record<string, string>, annotations?: Record<string, string>}} Meta
+ * @typedef {{type: string, status: string, reason: string, message: string, lastTransitionTime: string}} Condition
+ * @typedef {{cluster: string, namespace: string | null, version: string}} Context
+ * @typedef {{times: string[], timeZone: string}} NextTimes
+ * @typedef {{text: string, nextLine: number, ended: boolean, tailOnly: boolean}} LogChunk
+ * @typedef {{metadata: {name: string}, succeeded: number, failed: number, skipped: number, lateness: number[]}} DailyTotal
+ * @typedef {{id: number, phase: string, reason?: string, message?: string, scheduledTime: string, finishTime?: string}} RunSummary
+ */
+
+/**
+ * @template T
+ * @typedef {{items: T[], metadata?: {continue?: string}}} List
+ */
+
+/**
+ * @typedef {object} Schedule
+ * @property {string} [cron]
+ * @property {string} [fixedRate]
+ * @property {string} [fixedDelay]
+ * @property {string} [at]
+ * @property {string} [timeZone]
+ * @property {string} [calendar]
+ * @property {string} [jitter]
+ * @property {string} [notBefore]
+ * @property {string} [notAfter]
+ */
+
+/**
+ * @typedef {object} JobSpec
+ * @property {string} executor
+ * @property {string} [handler]
+ * @property {{language: string, source?: string}} [script]
+ * @property {string} [params]
+ * @property {string} [description]
+ * @property {string} [owner]
+ * @property {Schedule} [schedule]
+ * @property {boolean} [suspend]
+ * @property {string} [route]
+ * @property {number} [shards]
+ * @property {string} [blockStrategy]
+ * @property {{strategy?: string, after?: string}} [misfire]
+ * @property {string} [timeout]
+ * @property {{limit?: number, backoff?: string}} [retry]
+ * @property {{name: string}[]} [children]
+ * @property {{emails?: string[], channels?: string[]}} [alert]
+ * @property {number} [jobId]
+ */
+
+/**
+ * @typedef {object} JobStatus
+ * @property {Condition[]} [conditions]
+ * @property {number} [jobId]
+ * @property {string} [nextFireTime]
+ * @property {number} [active]
+ * @property {string} [lastSuccessTime]
+ * @property {RunSummary} [lastRun]
+ * @property {RunSummary} [lastFailure]
+ *
+ * @typedef {{metadata: Meta, spec: JobSpec, status?: JobStatus}} Job
+ */
+
+/**
+ * @typedef {{address: string, ready: boolean, pod?: string, sidecar?: string, message?: string}} Endpoint
+ *
+ * @typedef {object} Executor
+ * @property {Meta} metadata
+ * @property {{appName?: string, timeZone?: string, suspend?: boolean, allowScripts?: boolean}} spec
+ * @property {{conditions?: Condition[], ready?: number, endpoints?: Endpoint[], handlers?: string[]}} [status]
+ */
+
+/**
+ * @typedef {object} RunSpec
+ * @property {string} job
+ * @property {string} executor
+ * @property {string} origin
+ * @property {string} [trigger]
+ * @property {string} scheduledTime
+ * @property {string} [scheduledUntil]
+ * @property {number} [count]
+ * @property {number} shard
+ * @property {number} shards
+ * @property {number} attempt
+ * @property {string} [params]
+ */
+
+/**
+ * @typedef {object} RunStatus
+ * @property {string} phase
+ * @property {string} [reason]
+ * @property {string} [message]
+ * @property {string} [startTime]
+ * @property {string} [finishTime]
+ * @property {string} [pod]
+ * @property {string} [address]
+ * @property {boolean} [retrying]
+ *
+ * @typedef {{metadata: Meta, spec: RunSpec, status: RunStatus}} Run
+ */
+
+export {};
