@@ -2,7 +2,22 @@
 
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
-import { button, card, consoleUrl, createJobs, field, getJob, kubectl, launch, link, open, origin, screenshot, shows, visit } from './harness.js';
+import {
+  button,
+  card,
+  consoleUrl,
+  createJobs,
+  field,
+  getJob,
+  kubectl,
+  launch,
+  link,
+  open,
+  origin,
+  screenshot,
+  shows,
+  visit,
+} from './harness.js';
 
 const MARKUP = '<img src=x onerror=alert(1)><b>bold</b>';
 const NEVER = { cron: '0 0 2 1 1 ?' };
@@ -23,7 +38,11 @@ const JOBS = {
     retry: { limit: 1, backoff: '1s' },
   },
   'export-ledger': { params: 'for n in $(seq 300); do echo "page $n"; sleep 0.2; done' },
-  'expire-coupons': { schedule: { ...NEVER, notAfter: '2099-01-01T00:00:00Z' }, timeout: '1m', podSelector: { matchLabels: { canary: '' } } },
+  'expire-coupons': {
+    schedule: { ...NEVER, notAfter: '2099-01-01T00:00:00Z' },
+    timeout: '1m',
+    podSelector: { matchLabels: { canary: '' } },
+  },
   'clean-carts': { executor: 'retired', schedule: NEVER },
 };
 
@@ -168,7 +187,10 @@ walk('a log is followed live, and runs are killed singly or all at once', async 
   await shows(heading(page), 'Killed');
   await card(page, 'Log').getByText('Live').waitFor({ state: 'detached' });
   const seen = await pages();
-  assert.deepEqual(seen, seen.map((_, index) => `page ${index + 1}`));
+  assert.deepEqual(
+    seen,
+    seen.map((_, index) => `page ${index + 1}`),
+  );
 
   await link(card(page, 'Details'), 'export-ledger').click();
   const runs = card(page, 'Runs').getByRole('table');
@@ -178,7 +200,10 @@ walk('a log is followed live, and runs are killed singly or all at once', async 
   await shows(runs, 'Waiting');
   assert.equal(await runs.getByRole('link', { name: 'Waiting' }).count(), 0);
   await kill(page);
-  await runs.getByText(/^Killed$/).nth(2).waitFor();
+  await runs
+    .getByText(/^Killed$/)
+    .nth(2)
+    .waitFor();
 });
 
 walk('an executor shows its pods and handlers', async (page) => {
@@ -214,7 +239,9 @@ walk('the form previews a cron expression, and yields YAML to copy or apply', as
   await screenshot(page, 'form');
   await button(page, 'Copy').click();
   await shows(page, 'Copied');
-  const copied = JSON.parse(kubectl(['create', '--dry-run=server', '-o=json', '-f=-'], await page.evaluate(() => navigator.clipboard.readText())));
+  const copied = JSON.parse(
+    kubectl(['create', '--dry-run=server', '-o=json', '-f=-'], await page.evaluate(() => navigator.clipboard.readText())),
+  );
 
   await button(page, 'Apply to the cluster').click();
   await shows(heading(page), 'close-month');
@@ -248,16 +275,20 @@ walk('what does not exist is said to be missing', async (page) => {
   }
 });
 
-walk('language and theme follow the browser, and can be switched', async (page) => {
-  const isDark = () => page.evaluate(() => parseInt(getComputedStyle(document.body).backgroundColor.slice(4)) < 128);
-  await open(page, 'jobs/default/push-invoices');
-  await shows(page, '失败中', '接下来五次触发', '轮询', '定时触发');
-  assert.equal(await page.locator('html').getAttribute('lang'), 'zh-CN');
-  assert.equal(await isDark(), true);
-  await screenshot(page, 'chinese-dark');
-  await button(page, '切换浅色或深色').click();
-  await button(page, 'English').click();
-  await page.reload();
-  await shows(page, 'Next five times');
-  assert.equal(await isDark(), false);
-}, { locale: 'zh-CN', colorScheme: 'dark' });
+walk(
+  'language and theme follow the browser, and can be switched',
+  async (page) => {
+    const isDark = () => page.evaluate(() => parseInt(getComputedStyle(document.body).backgroundColor.slice(4)) < 128);
+    await open(page, 'jobs/default/push-invoices');
+    await shows(page, '失败中', '接下来五次触发', '轮询', '定时触发');
+    assert.equal(await page.locator('html').getAttribute('lang'), 'zh-CN');
+    assert.equal(await isDark(), true);
+    await screenshot(page, 'chinese-dark');
+    await button(page, '切换浅色或深色').click();
+    await button(page, 'English').click();
+    await page.reload();
+    await shows(page, 'Next five times');
+    assert.equal(await isDark(), false);
+  },
+  { locale: 'zh-CN', colorScheme: 'dark' },
+);

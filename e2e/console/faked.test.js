@@ -6,7 +6,8 @@ import { button, card, createJobs, field, kubectl, launch, link, open, screensho
 
 let browser;
 const walk = (name, steps) => test(name, () => visit(browser, {}, steps));
-const forbid = (message) => (route) => route.fulfill({ status: 403, json: { kind: 'Status', code: 403, reason: 'Forbidden', message } });
+const forbid = (message) => (route) =>
+  route.fulfill({ status: 403, json: { kind: 'Status', code: 403, reason: 'Forbidden', message } });
 
 before(async () => {
   createJobs({ 'archive-orders': { schedule: { cron: '0 0 2 1 1 ?' } } });
@@ -21,7 +22,13 @@ after(async () => {
 walk('10,000 jobs are listed once, and only the rows shown cost more requests', async (page) => {
   const jobs = Array.from({ length: 10_000 }, (_, index) => ({
     metadata: { namespace: 'default', name: `job-${String(index).padStart(4, '0')}` },
-    spec: { executor: `app-${index % 40}`, handler: 'work', description: `Tenant ${index}`, schedule: { cron: '0 0 2 * * ?' }, suspend: index % 10 === 0 },
+    spec: {
+      executor: `app-${index % 40}`,
+      handler: 'work',
+      description: `Tenant ${index}`,
+      schedule: { cron: '0 0 2 * * ?' },
+      suspend: index % 10 === 0,
+    },
     status: { conditions: [{ type: 'Ready', status: 'True', reason: 'Scheduled' }], nextFireTime: '2099-01-01T02:00:00Z' },
   }));
   let listed = 0;
@@ -59,7 +66,9 @@ walk('10,000 jobs are listed once, and only the rows shown cost more requests', 
 
 walk('without the history API, the rest works', async (page) => {
   let status = 404;
-  await page.route('**/apis/runs.xxljob.dev/**', (route) => route.fulfill({ status, body: status === 404 ? '404 page not found' : 'service unavailable' }));
+  await page.route('**/apis/runs.xxljob.dev/**', (route) =>
+    route.fulfill({ status, body: status === 404 ? '404 page not found' : 'service unavailable' }),
+  );
   await open(page);
   await shows(page, 'Run history is not available');
   await shows(card(page, 'Executors'), 'orders');
@@ -95,8 +104,18 @@ walk('what RBAC refuses is explained, and the rest works', async (page) => {
 });
 
 walk('a log outlives a failed request, and its stored end replaces it', async (page) => {
-  const spec = { job: 'archive-orders', executor: 'orders', origin: 'Schedule', scheduledTime: '2030-01-01T00:00:00Z', shard: 0, shards: 1, attempt: 1 };
-  await page.route('**/xxlruns/7', (route) => route.fulfill({ json: { metadata: { namespace: 'default', name: '7' }, spec, status: { phase: 'Lost' } } }));
+  const spec = {
+    job: 'archive-orders',
+    executor: 'orders',
+    origin: 'Schedule',
+    scheduledTime: '2030-01-01T00:00:00Z',
+    shard: 0,
+    shards: 1,
+    attempt: 1,
+  };
+  await page.route('**/xxlruns/7', (route) =>
+    route.fulfill({ json: { metadata: { namespace: 'default', name: '7' }, spec, status: { phase: 'Lost' } } }),
+  );
   const answers = [
     (route) => route.fulfill({ json: { text: 'first\nsecond\n', nextLine: 3, ended: false, tailOnly: false } }),
     (route) => route.abort(),

@@ -28,7 +28,9 @@ export function createJobs(specs) {
 }
 
 export function launch() {
-  const candidates = PATH.split(delimiter).flatMap((folder) => ['chromium', 'chromium-browser', 'google-chrome'].map((name) => join(folder, name)));
+  const candidates = PATH.split(delimiter).flatMap((folder) =>
+    ['chromium', 'chromium-browser', 'google-chrome'].map((name) => join(folder, name)),
+  );
   const executablePath = candidates.find(existsSync);
   assert.ok(executablePath, 'chromium is not on PATH');
   return chromium.launch({ executablePath, args: ['--disable-gpu', '--disable-quic'] });

@@ -14,7 +14,8 @@ async function denial(request) {
 // Each gives the reason why not, or nothing.
 
 /** @param {Ref} job */
-export const whyNotTrigger = ({ namespace }) => denial({ group: 'xxljob.dev', resource: 'xxltriggers', verb: 'create', namespace });
+export const whyNotTrigger = ({ namespace }) =>
+  denial({ group: 'xxljob.dev', resource: 'xxltriggers', verb: 'create', namespace });
 
 /** @param {Ref} job */
 export const whyNotChange = ({ namespace, name }) =>

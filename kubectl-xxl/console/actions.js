@@ -49,7 +49,8 @@ async function askToTrigger(view, job) {
 }
 
 /** @param {View} view @param {Job} job @param {Options} options */
-export const triggerButton = (view, job, options) => button('trigger', t('Trigger'), () => askToTrigger(view, job.metadata), options);
+export const triggerButton = (view, job, options) =>
+  button('trigger', t('Trigger'), () => askToTrigger(view, job.metadata), options);
 
 /** @param {View} view @param {Job} job @param {Options} options */
 export function suspendButton(view, { metadata, spec }, options) {

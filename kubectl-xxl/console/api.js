@@ -69,7 +69,9 @@ function query(values) {
 
 /** @param {Record<string, string>} fields */
 function selector(fields) {
-  return Object.entries(fields).map(([field, value]) => `${field}=${value.replace(/[\\,=]/g, '\\$&')}`).join();
+  return Object.entries(fields)
+    .map(([field, value]) => `${field}=${value.replace(/[\\,=]/g, '\\$&')}`)
+    .join();
 }
 
 /** @param {string | null} namespace @param {string} resource */

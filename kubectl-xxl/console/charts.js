@@ -2,12 +2,16 @@
 
 /** @import {DailyTotal} from './types.js' */
 import { h, svg } from './dom.js';
-import { compact, count, duration, percent } from './format.js';
-import { t, term } from './i18n.js';
+import { compact, count, percent } from './format.js';
+import { term } from './i18n.js';
 
 const DAY_MS = 86_400_000;
-const OUTCOMES = /** @type {const} */ ([['succeeded', 'good', 'Succeeded'], ['failed', 'bad', 'Failed'], ['skipped', 'idle', 'Skipped']]);
-const LATENESS_BOUNDS_MS = [10, 100, 1000, 10_000];
+const OUTCOMES = /** @type {const} */ ([
+  ['succeeded', 'good', 'Succeeded'],
+  ['failed', 'bad', 'Failed'],
+  ['skipped', 'idle', 'Skipped'],
+]);
+const LATENESS_BUCKETS = ['≤ 10 ms', '10–100 ms', '0.1–1 s', '1–10 s', '> 10 s'];
 
 /** @param {number[]} values */
 export const sum = (values) => values.reduce((total, value) => total + value, 0);
@@ -16,7 +20,14 @@ export const sum = (values) => values.reduce((total, value) => total + value, 0)
 export function lastDays(totals, length) {
   return Array.from({ length }, (_, index) => {
     const name = new Date(Date.now() - (length - 1 - index) * DAY_MS).toISOString().slice(0, 10);
-    return { metadata: { name }, succeeded: 0, failed: 0, skipped: 0, lateness: [], ...totals.find((day) => day.metadata.name === name) };
+    return {
+      metadata: { name },
+      succeeded: 0,
+      failed: 0,
+      skipped: 0,
+      lateness: [],
+      ...totals.find((day) => day.metadata.name === name),
+    };
   });
 }
 
@@ -35,7 +46,10 @@ export function outcomeChart(days) {
   const scale = (base - top) / (step * 4);
   const grid = [0, 1, 2, 3, 4].flatMap((index) => {
     const y = base - index * step * scale + 0.5;
-    return [svg('line', { x1: 0, x2: '100%', y1: y, y2: y }), svg('text', { x: -8, y: y + 4, 'text-anchor': 'end' }, compact(index * step))];
+    return [
+      svg('line', { x1: 0, x2: '100%', y1: y, y2: y }),
+      svg('text', { x: -8, y: y + 4, 'text-anchor': 'end' }, compact(index * step)),
+    ];
   });
   const width = 100 / days.length;
   const columns = days.map((day, index) => {
@@ -53,11 +67,16 @@ export function outcomeChart(days) {
       svg('title', {}, describe(day)),
       svg('rect', { class: 'column', x: `${index * width}%`, width: `${width}%`, y: top, height: base - top }),
       bars,
-      isLabelled && svg('text', { x: `${(index + 0.5) * width}%`, y: base + 18, 'text-anchor': 'middle' }, day.metadata.name.slice(5)),
+      isLabelled &&
+        svg('text', { x: `${(index + 0.5) * width}%`, y: base + 18, 'text-anchor': 'middle' }, day.metadata.name.slice(5)),
     );
   });
   const label = days.map(describe).join('; ');
-  return h('div', { class: 'chart outcomes' }, svg('svg', { height: base + 22, role: 'img', 'aria-label': label }, grid, columns));
+  return h(
+    'div',
+    { class: 'chart outcomes' },
+    svg('svg', { height: base + 22, role: 'img', 'aria-label': label }, grid, columns),
+  );
 }
 
 /** @param {DailyTotal} day */
@@ -65,26 +84,25 @@ function describe(day) {
   return [day.metadata.name, ...OUTCOMES.map(([field, , phase]) => `${term(phase)} ${count(day[field])}`)].join(' · ');
 }
 
-/** How many runs started within each bound and not the one before, then later. @param {DailyTotal[]} days */
-export const latenessOf = (days) => [0, 1, 2, 3, 4].map((bucket) => sum(days.map((day) => day.lateness[bucket] ?? 0)));
+/** @param {DailyTotal[]} days */
+export const latenessOf = (days) => LATENESS_BUCKETS.map((_, bucket) => sum(days.map((day) => day.lateness[bucket] ?? 0)));
 
 /** @param {DailyTotal[]} days */
 export function latenessChart(days) {
   const buckets = latenessOf(days);
   const total = sum(buckets);
-  const names = [...LATENESS_BOUNDS_MS.map((bound) => `≤ ${duration(bound)}`), t('Later')];
   const rows = buckets.map((runs, index) => {
     const y = index * 38;
     const width = `${Math.max(1, (runs * 100) / total)}%`;
     return svg(
       'g',
       {},
-      svg('text', { class: 'strong', x: 0, y: y + 14 }, names[index]),
+      svg('text', { class: 'strong', x: 0, y: y + 14 }, LATENESS_BUCKETS[index]),
       svg('text', { x: '100%', y: y + 14, 'text-anchor': 'end' }, `${count(runs)} · ${percent(runs, total)}`),
       svg('rect', { class: 'track', y: y + 21, width: '100%', height: 7, rx: 3.5 }),
       runs > 0 && svg('rect', { class: index < 3 ? 'info' : 'warn', y: y + 21, width, height: 7, rx: 3.5 }),
     );
   });
-  const label = buckets.map((runs, index) => `${names[index]}: ${count(runs)}`).join('; ');
+  const label = buckets.map((runs, index) => `${LATENESS_BUCKETS[index]}: ${count(runs)}`).join('; ');
   return h('div', { class: 'chart' }, svg('svg', { height: 190, role: 'img', 'aria-label': label }, rows));
 }

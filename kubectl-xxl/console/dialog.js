@@ -11,7 +11,14 @@ export function ask({ title, verb, isDangerous = false, content, action }) {
   const problem = h('div', { class: 'slot' });
   const cancel = h('button', { type: 'button', autofocus: isDangerous }, t('Cancel'));
   const confirm = h('button', { class: isDangerous ? 'primary danger' : 'primary' }, verb);
-  const form = h('form', { class: 'stack' }, h('h2', {}, title), content, problem, h('div', { class: 'row end' }, cancel, confirm));
+  const form = h(
+    'form',
+    { class: 'stack' },
+    h('h2', {}, title),
+    content,
+    problem,
+    h('div', { class: 'row end' }, cancel, confirm),
+  );
   const dialog = h('dialog', { 'aria-label': title }, form);
   cancel.onclick = () => dialog.close();
   dialog.onclose = () => dialog.remove();

@@ -56,14 +56,18 @@ function executorCard(executor) {
     {},
     ready && isDown(executor) && notice('warn', ready.reason, ready.message),
     endpoints.length > 0 && table('endpoints', [t('Pod'), t('State'), t('Kind'), t('Message')], endpoints.map(endpointRow)),
-    endpoints.length >= ENDPOINTS_LISTED && h('p', { class: 'footnote' }, t('Only the first {0} endpoints are listed.', ENDPOINTS_LISTED)),
+    endpoints.length >= ENDPOINTS_LISTED &&
+      h('p', { class: 'footnote' }, t('Only the first {0} endpoints are listed.', ENDPOINTS_LISTED)),
   );
   const about = facts([
     [t('App name'), spec.appName ?? metadata.name],
     [t('Ready'), endpointCount(executor)],
     [t('Time zone'), spec.timeZone],
     [t('Scripts'), spec.allowScripts ? t('Allowed') : t('Not allowed')],
-    [t('Handlers'), chips.length ? h('div', { class: 'chips' }, chips) : h('span', { class: 'muted' }, t('Only sidecars report theirs'))],
+    [
+      t('Handlers'),
+      chips.length ? h('div', { class: 'chips' }, chips) : h('span', { class: 'muted' }, t('Only sidecars report theirs')),
+    ],
   ]);
   const title = h('h2', { class: 'row' }, nameLink(metadata, executorLink(metadata)), executorBadge(executor));
   return h(

@@ -35,7 +35,13 @@ function suggestions(executors, { metadata, spec }) {
     executors: near.map((executor) => executor.metadata.name),
     handlers: near.find((executor) => executor.metadata.name === spec.executor)?.status?.handlers ?? [],
   };
-  return Object.entries(lists).map(([id, values]) => h('datalist', { id }, values.map((value) => h('option', { value }))));
+  return Object.entries(lists).map(([id, values]) =>
+    h(
+      'datalist',
+      { id },
+      values.map((value) => h('option', { value })),
+    ),
+  );
 }
 
 /** @param {View} view @param {Job} start @param {boolean} isEdit @param {Executor[]} executors */
@@ -68,7 +74,11 @@ function jobForm(view, start, isEdit, executors) {
     'div',
     { class: 'stack sticky' },
     card(t('Next five times'), '', times.element),
-    card(t('Manifest'), copyButton(() => yaml), text.element),
+    card(
+      t('Manifest'),
+      copyButton(() => yaml),
+      text.element,
+    ),
     manager && notice('info', t('{0} manages this job, and may undo changes made here.', manager)),
     problem,
     h('div', { class: 'row end' }, cancel, h('button', { class: 'primary' }, t('Apply to the cluster'))),
@@ -104,10 +114,17 @@ export function formPage(view, source, isEdit = false) {
     const executors = await listExecutors().catch(() => []);
     return jobForm(view, await startingPoint(source, isEdit, executors), isEdit, executors);
   };
-  open().catch(errorNotice).then((content) => body.replaceChildren(content));
+  open()
+    .catch(errorNotice)
+    .then((content) => body.replaceChildren(content));
   return [
-    source ? breadcrumbs([t('Jobs'), '#/jobs'], [source.namespace], [source.name, jobLink(source)]) : breadcrumbs([t('Jobs'), '#/jobs']),
-    pageHeader(source && isEdit ? t('Edit {0}', source.name) : t('New job'), t('Copy the manifest into Git, or apply it from here.')),
+    source
+      ? breadcrumbs([t('Jobs'), '#/jobs'], [source.namespace], [source.name, jobLink(source)])
+      : breadcrumbs([t('Jobs'), '#/jobs']),
+    pageHeader(
+      source && isEdit ? t('Edit {0}', source.name) : t('New job'),
+      t('Copy the manifest into Git, or apply it from here.'),
+    ),
     body,
   ];
 }

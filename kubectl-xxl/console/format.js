@@ -41,7 +41,11 @@ export const weekday = (time, timeZone) => new Date(time).toLocaleDateString(lan
 export function relative(time) {
   const seconds = (new Date(time).getTime() - Date.now()) / 1000;
   /** @type {[Intl.RelativeTimeFormatUnit, number][]} */
-  const units = [['day', 86400], ['hour', 3600], ['minute', 60]];
+  const units = [
+    ['day', 86400],
+    ['hour', 3600],
+    ['minute', 60],
+  ];
   const [unit, size] = units.find(([, length]) => Math.abs(seconds) >= length * 1.5) ?? ['second', 1];
   const numeric = unit === 'second' ? 'auto' : 'always';
   return new Intl.RelativeTimeFormat(language, { style: 'narrow', numeric }).format(Math.round(seconds / size), unit);

@@ -9,7 +9,7 @@ const PATHS = {
   trigger: 'M9 1.75 3.25 9h4.25l-.5 5.25L12.75 7H8.5z',
   suspend: 'M5.5 3.5v9M10.5 3.5v9',
   resume: 'M4.5 3v10l8-5z',
-  kill: 'M4 4h8v8H4z',
+  kill: `${CIRCLE}M6 6l4 4M10 6l-4 4`,
   edit: 'm10.5 2.75 2.75 2.75-7.5 7.5-3.25.5.5-3.25z',
   copy: 'M5.5 5.5h8v8h-8zM10.5 3.5v-1h-8v8h1',
   add: 'M8 3v10M3 8h10',
@@ -25,4 +25,5 @@ const PATHS = {
 /** @typedef {keyof typeof PATHS} Icon */
 
 /** @param {Icon} name */
-export const icon = (name) => svg('svg', { class: 'icon', viewBox: '0 0 16 16', 'aria-hidden': 'true' }, svg('path', { d: PATHS[name] }));
+export const icon = (name) =>
+  svg('svg', { class: 'icon', viewBox: '0 0 16 16', 'aria-hidden': 'true' }, svg('path', { d: PATHS[name] }));

@@ -9,7 +9,18 @@ import { t, term } from './i18n.js';
 import { DEFAULTS } from './manifest.js';
 import { card, select } from './widgets.js';
 
-const ROUTES = ['RoundRobin', 'First', 'Last', 'Random', 'ConsistentHash', 'LeastFrequentlyUsed', 'LeastRecentlyUsed', 'Failover', 'BusyOver', 'ShardingBroadcast'];
+const ROUTES = [
+  'RoundRobin',
+  'First',
+  'Last',
+  'Random',
+  'ConsistentHash',
+  'LeastFrequentlyUsed',
+  'LeastRecentlyUsed',
+  'Failover',
+  'BusyOver',
+  'ShardingBroadcast',
+];
 const LANGUAGES = ['Shell', 'Python', 'Python2', 'Php', 'NodeJs', 'PowerShell', 'Groovy'];
 const SCHEDULE_KINDS = ['cron', 'fixedRate', 'fixedDelay', 'at'];
 /** @type {[Phrase, string][]} */
@@ -72,18 +83,27 @@ function controls(draft) {
   const defaultOf = (path) => read({ spec: DEFAULTS }, path);
   /** @param {string} path @param {Attributes} attributes */
   const input = (path, attributes) =>
-    h('input', { value: read(draft, path), placeholder: defaultOf(path), spellcheck: 'false', autocomplete: 'off', ...attributes });
+    h('input', {
+      value: read(draft, path),
+      placeholder: defaultOf(path),
+      spellcheck: 'false',
+      autocomplete: 'off',
+      ...attributes,
+    });
   return {
     /** @param {string} path @param {Attributes} [attributes] */
     text: (path, attributes = {}) => bind(input(path, attributes), path, (text) => text.trim()),
     /** @param {string} path @param {Attributes} attributes */
-    number: (path, attributes) => bind(input(path, { type: 'number', ...attributes }), path, (text) => (text ? Number(text) : undefined)),
+    number: (path, attributes) =>
+      bind(input(path, { type: 'number', ...attributes }), path, (text) => (text ? Number(text) : undefined)),
     /** @param {string} path @param {Attributes} attributes */
-    area: (path, attributes) => bind(h('textarea', { class: 'mono', spellcheck: 'false', ...attributes }, read(draft, path)), path, String),
+    area: (path, attributes) =>
+      bind(h('textarea', { class: 'mono', spellcheck: 'false', ...attributes }, read(draft, path)), path, String),
     /** @param {string} path @param {[string, string][]} options */
     choice: (path, options) => bind(select(options, read(draft, path) ?? defaultOf(path), {}), path, String),
     /** @param {string} path */
-    list: (path) => bind(input(path, { value: read(draft, path)?.join(', '), placeholder: t('Separated by commas') }), path, splitList),
+    list: (path) =>
+      bind(input(path, { value: read(draft, path)?.join(', '), placeholder: t('Separated by commas') }), path, splitList),
     children() {
       const value = draft.spec.children?.map((/** @type {Tree} */ child) => child.name).join(', ');
       const control = input('spec.children', { value, placeholder: t('Separated by commas') });
@@ -118,11 +138,14 @@ export function jobFields(draft, fixed) {
 
   const cron = text('spec.schedule.cron', { required, class: 'mono', placeholder: t('second minute hour day month weekday') });
   /** @param {string} expression */
-  const usePreset = (expression) => Object.assign(cron, { value: expression }).dispatchEvent(new Event('input', { bubbles: true }));
+  const usePreset = (expression) =>
+    Object.assign(cron, { value: expression }).dispatchEvent(new Event('input', { bubbles: true }));
   const presets = h(
     'div',
     { class: 'chips span-6' },
-    PRESETS.map(([name, expression]) => h('button', { type: 'button', class: 'chip', onclick: () => usePreset(expression) }, t(name))),
+    PRESETS.map(([name, expression]) =>
+      h('button', { type: 'button', class: 'chip', onclick: () => usePreset(expression) }, t(name)),
+    ),
   );
   updates.push(() => (presets.hidden = draft.schedule !== 'cron'));
   const suspend = h('input', { type: 'checkbox', checked: draft.spec.suspend });
@@ -133,8 +156,18 @@ export function jobFields(draft, fixed) {
   const tasks = [['', t('Handler')]];
   for (const language of LANGUAGES) tasks.push([language, t('{0} script', language)]);
   /** @type {[string, string][]} */
-  const kinds = [['cron', 'Cron'], ['fixedRate', t('Fixed rate')], ['fixedDelay', t('Fixed delay')], ['at', t('Once')], ['', t('On request')]];
-  const nameRule = { pattern: '[a-z0-9]([a-z0-9.\\-]*[a-z0-9])?', title: t('Lower-case letters, digits, hyphens and dots'), maxlength: 253 };
+  const kinds = [
+    ['cron', 'Cron'],
+    ['fixedRate', t('Fixed rate')],
+    ['fixedDelay', t('Fixed delay')],
+    ['at', t('Once')],
+    ['', t('On request')],
+  ];
+  const nameRule = {
+    pattern: '[a-z0-9]([a-z0-9.\\-]*[a-z0-9])?',
+    title: t('Lower-case letters, digits, hyphens and dots'),
+    maxlength: 253,
+  };
 
   /** @param {string} title @param {HTMLElement[]} fields */
   const group = (title, ...fields) => card(title, '', h('div', { class: 'fields' }, fields));
@@ -159,19 +192,31 @@ export function jobFields(draft, fixed) {
       field(t('Schedule'), choice('schedule', kinds)),
       field(t('Cron expression'), cron, only('cron')),
       field(t('Interval'), text('spec.schedule.fixedRate', { required, placeholder: '30s, 5m, 1h30m' }), only('fixedRate')),
-      field(t('Pause after each run'), text('spec.schedule.fixedDelay', { required, placeholder: '30s, 5m, 1h30m' }), only('fixedDelay')),
+      field(
+        t('Pause after each run'),
+        text('spec.schedule.fixedDelay', { required, placeholder: '30s, 5m, 1h30m' }),
+        only('fixedDelay'),
+      ),
       field(t('Time (RFC 3339)'), text('spec.schedule.at', { required, placeholder: '2030-01-31T09:00:00+08:00' }), only('at')),
       presets,
       field(t('Time zone'), text('spec.schedule.timeZone', { list: 'zones', placeholder: t('The executor’s') }), scheduled),
       field(t('Calendar'), text('spec.schedule.calendar', { placeholder: t('None') }), scheduled),
-      field(t('Jitter'), text('spec.schedule.jitter', { placeholder: '0s' }), { when: () => draft.schedule && draft.schedule !== 'fixedDelay' }),
+      field(t('Jitter'), text('spec.schedule.jitter', { placeholder: '0s' }), {
+        when: () => draft.schedule && draft.schedule !== 'fixedDelay',
+      }),
       h('label', { class: 'row span-6' }, suspend, t('Suspended')),
-      h('datalist', { id: 'zones' }, zones.map((value) => h('option', { value }))),
+      h(
+        'datalist',
+        { id: 'zones' },
+        zones.map((value) => h('option', { value })),
+      ),
     ),
     group(
       t('How to run'),
       field(t('Route'), choice('spec.route', terms(ROUTES))),
-      field(t('Shards'), number('spec.shards', { min: 1, max: 1000, placeholder: t('One for each pod') }), { when: () => draft.spec.route === 'ShardingBroadcast' }),
+      field(t('Shards'), number('spec.shards', { min: 1, max: 1000, placeholder: t('One for each pod') }), {
+        when: () => draft.spec.route === 'ShardingBroadcast',
+      }),
       field(t('On overlap'), choice('spec.blockStrategy', terms(['SerialExecution', 'DiscardLater', 'CoverEarly']))),
       field(t('On misfire'), choice('spec.misfire.strategy', terms(['DoNothing', 'FireOnceNow', 'FireAll']))),
       field(t('Timeout'), text('spec.timeout', { placeholder: t('None') })),

@@ -42,7 +42,11 @@ function settings(job) {
       [t('Alerts'), joined(...(alert?.emails ?? []), ...(alert?.channels ?? []))],
       [t('Job id'), status?.jobId],
       [t('Last success'), status?.lastSuccessTime && ago(status.lastSuccessTime)],
-      [t('Last failure'), failure && h('a', { href: runLink({ namespace, name: String(failure.id) }) }, ago(failure.finishTime ?? failure.scheduledTime))],
+      [
+        t('Last failure'),
+        failure &&
+          h('a', { href: runLink({ namespace, name: String(failure.id) }) }, ago(failure.finishTime ?? failure.scheduledTime)),
+      ],
     ]),
     spec.params && h('div', { class: 'excerpt' }, h('h3', {}, t('Params')), h('pre', { tabindex: 0 }, spec.params)),
   ];
@@ -53,7 +57,7 @@ function warnings(job) {
   const [ready, failing, manager] = [condition(job, 'Ready'), condition(job, 'Failing'), managerOf(job.metadata)];
   return [
     ready && isNotReady(job) && notice('warn', `${t('Not ready')} · ${ready.reason}`, ready.message),
-    failing && isFailing(job) && notice('bad', `${t('The last trigger failed')} · ${term(failing.reason)}`, failing.message),
+    failing && isFailing(job) && notice('bad', t('The last trigger failed'), failing.message || term(failing.reason)),
     manager && notice('info', t('{0} manages this job, and may undo changes made here.', manager)),
   ];
 }
@@ -105,7 +109,9 @@ function details(view, job) {
   const runs = runList(view, { namespace, job: name, size: 10 });
   const next = view.live(5000, () => upcoming(job()));
   const family = view.live(15_000, () => children(job()));
-  const chart = view.live(15_000, async () => outcomeChart(lastDays((await dailyTotals(namespace, { 'spec.job': name })).items, 14)));
+  const chart = view.live(15_000, async () =>
+    outcomeChart(lastDays((await dailyTotals(namespace, { 'spec.job': name })).items, 14)),
+  );
   let yaml = '';
   const manifest = view.live(60_000, async () => {
     yaml = await toYaml(manifestOf(job().metadata, job().spec));
@@ -115,13 +121,32 @@ function details(view, job) {
   const element = h(
     'div',
     { class: 'slot' },
-    h('div', { class: 'columns' }, card(t('Settings'), '', h('div', { class: 'wide' }, about)), card(t('Next five times'), '', next.element)),
+    h(
+      'div',
+      { class: 'columns' },
+      card(t('Settings'), '', h('div', { class: 'wide' }, about)),
+      card(t('Next five times'), '', next.element),
+    ),
     card(t('Runs'), runs.filter, runs.element),
     h(
       'div',
       { class: 'columns' },
-      h('div', { class: 'stack' }, card(t('Outcomes by day (UTC)'), outcomeLegend(), chart.element), card(t('Conditions'), '', conditions)),
-      h('div', { class: 'stack' }, card(t('Children'), '', family.element), card(t('Manifest'), copyButton(() => yaml), manifest.element)),
+      h(
+        'div',
+        { class: 'stack' },
+        card(t('Outcomes by day (UTC)'), outcomeLegend(), chart.element),
+        card(t('Conditions'), '', conditions),
+      ),
+      h(
+        'div',
+        { class: 'stack' },
+        card(t('Children'), '', family.element),
+        card(
+          t('Manifest'),
+          copyButton(() => yaml),
+          manifest.element,
+        ),
+      ),
     ),
   );
   let drawnSpec = JSON.stringify(job().spec);
@@ -138,7 +163,9 @@ function details(view, job) {
 /** @param {View} view @param {Ref} ref */
 export function jobPage(view, ref) {
   const denials = Promise.all([whyNotTrigger(ref), whyNotChange(ref), whyNotKill(openRunsOf(ref))]);
-  const [header, notices, body] = [pageHeader(ref.name, ''), loading(), ''].map((content) => h('div', { class: 'slot' }, content));
+  const [header, notices, body] = [pageHeader(ref.name, ''), loading(), ''].map((content) =>
+    h('div', { class: 'slot' }, content),
+  );
   /** @type {Job} */
   let job;
   /** @type {ReturnType<typeof details> | undefined} */
@@ -151,7 +178,10 @@ export function jobPage(view, ref) {
       return patch(notices, errorNotice(error));
     }
     const [noTrigger, noChange, noKill] = await denials;
-    const killWords = { title: t('Kill all runs of {0}?', ref.name), text: t('Running ones are stopped, and waiting ones are dropped. The schedule goes on.') };
+    const killWords = {
+      title: t('Kill all runs of {0}?', ref.name),
+      text: t('Running ones are stopped, and waiting ones are dropped. The schedule goes on.'),
+    };
     const actions = [
       // Always offered, since the status may not show a run yet.
       killButton(view, openRunsOf(ref), { ...killWords, denial: noKill }),

@@ -21,7 +21,10 @@ const ROW_REFRESH_MS = 10_000;
 /** Rows that only flash by while the user types or pages are not worth a request. */
 const SETTLE_MS = 150;
 
-/** What is fetched for a row on show. `runs` is null where the history cannot be read. @typedef {{runs: Run[] | null, next?: string}} Extras */
+/**
+ * What is fetched for a row on show. `runs` is null where the history cannot be read.
+ * @typedef {{runs: Run[] | null, next?: string}} Extras
+ */
 
 /** @type {WeakMap<Job, string>} */
 const searchTexts = new WeakMap();
@@ -29,7 +32,13 @@ const searchTexts = new WeakMap();
 /** @param {Job} job */
 function searchText(job) {
   const { metadata, spec, status } = job;
-  const fields = () => [context.namespace ? metadata.name : idOf(metadata), spec.description, spec.handler, spec.executor, spec.owner];
+  const fields = () => [
+    context.namespace ? metadata.name : idOf(metadata),
+    spec.description,
+    spec.handler,
+    spec.executor,
+    spec.owner,
+  ];
   const text = searchTexts.get(job) ?? [...fields(), `#${spec.jobId ?? status?.jobId ?? ''}`].join('\n').toLowerCase();
   searchTexts.set(job, text);
   return text;
@@ -42,7 +51,10 @@ const executorOf = (job) => idOf({ namespace: job.metadata.namespace, name: job.
 function nextCell(job, time) {
   if (job.spec.suspend && job.spec.schedule) return h('span', { class: 'muted' }, t('Suspended'));
   if (!time || !job.spec.schedule) return h('span', { class: 'muted' }, '–');
-  return [h('div', {}, Date.parse(time) > Date.now() ? relative(time) : t('Due now')), h('div', { class: 'sub' }, clockTime(time))];
+  return [
+    h('div', {}, Date.parse(time) > Date.now() ? relative(time) : t('Due now')),
+    h('div', { class: 'sub' }, clockTime(time)),
+  ];
 }
 
 /** @param {View} view @param {Job} job @param {Extras | undefined} extras */
@@ -82,7 +94,12 @@ export function jobsPage(view, query) {
   const [listProblem, historyProblem, body] = [0, 1, 2].map(() => h('div', { class: 'slot' }));
   const tabs = h('div', { class: 'tabs', role: 'group', 'aria-label': t('State') });
   const summary = h('span');
-  const search = h('input', { type: 'search', value: filters.q, 'aria-label': t('Search'), placeholder: t('Search name, description, handler, owner') });
+  const search = h('input', {
+    type: 'search',
+    value: filters.q,
+    'aria-label': t('Search'),
+    placeholder: t('Search name, description, handler, owner'),
+  });
   const executors = h('select', { 'aria-label': t('Executor') });
   search.oninput = () => change({ q: search.value });
   executors.onchange = () => change({ executor: executors.value });
@@ -98,8 +115,17 @@ export function jobsPage(view, query) {
   /** @param {Job[]} jobs @param {Job[]} found */
   function drawFilters(jobs, found) {
     const tab = (/** @type {string} */ state, /** @type {string} */ label, /** @type {Job[]} */ members) =>
-      h('button', { 'aria-pressed': String(state === filters.state), onclick: () => change({ state }) }, label, h('span', {}, count(members.length)));
-    patch(tabs, tab('', t('All'), found), STATES.map(({ id, label, holds }) => tab(id, t(label), found.filter(holds))));
+      h(
+        'button',
+        { 'aria-pressed': String(state === filters.state), onclick: () => change({ state }) },
+        label,
+        h('span', {}, count(members.length)),
+      );
+    patch(
+      tabs,
+      tab('', t('All'), found),
+      STATES.map(({ id, label, holds }) => tab(id, t(label), found.filter(holds))),
+    );
     const ids = [...new Set([...jobs.map(executorOf), filters.executor])].filter(Boolean).sort();
     const options = ids.map((id) => h('option', { value: id, 'data-key': id }, context.namespace ? id.split('/')[1] : id));
     patch(executors, h('option', { value: '' }, t('All executors')), options);
@@ -110,7 +136,8 @@ export function jobsPage(view, query) {
     const jobs = allJobs();
     const words = filters.q.toLowerCase().split(/\s+/).filter(Boolean);
     const found = jobs.filter(
-      (job) => (!filters.executor || executorOf(job) === filters.executor) && words.every((word) => searchText(job).includes(word)),
+      (job) =>
+        (!filters.executor || executorOf(job) === filters.executor) && words.every((word) => searchText(job).includes(word)),
     );
     drawFilters(jobs, found);
     patch(summary, loadedAt ? t('{0} in all, listed at {1}', jobs.length, shortTime(loadedAt)) : !hasFailed && t('Loading…'));
@@ -123,14 +150,28 @@ export function jobsPage(view, query) {
     shown = matching.slice(first, first + PAGE_SIZE);
     if (shownIds() !== before) refreshRows();
     if (!shown.length) {
-      const none = jobs.length ? t('No jobs match.') : t('No jobs yet. Create one, or bring yours over with “kubectl xxl import”.');
+      const none = jobs.length
+        ? t('No jobs match.')
+        : t('No jobs yet. Create one, or bring yours over with “kubectl xxl import”.');
       return patch(body, loadedAt ? empty(none) : !hasFailed && loading());
     }
-    const headings = [t('Job'), t('State'), t('Executor'), t('Schedule'), t('Next'), t('Recent runs'), h('span', { class: 'unseen' }, t('Actions'))];
+    const headings = [
+      t('Job'),
+      t('State'),
+      t('Executor'),
+      t('Schedule'),
+      t('Next'),
+      t('Recent runs'),
+      h('span', { class: 'unseen' }, t('Actions')),
+    ];
     const range = t('{0}–{1} of {2}', first + 1, first + shown.length, matching.length);
     patch(
       body,
-      table('jobs', headings, shown.map((job) => jobRow(view, job, extras.get(idOf(job.metadata))))),
+      table(
+        'jobs',
+        headings,
+        shown.map((job) => jobRow(view, job, extras.get(idOf(job.metadata)))),
+      ),
       pager(range, current > 1 && (() => change({}, current - 1)), current < pages && (() => change({}, current + 1))),
     );
   }

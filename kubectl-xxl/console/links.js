@@ -34,7 +34,10 @@ function decode(part) {
   }
 }
 
-/** Keeps a filter in the address, for reloading and going back, without redrawing the page. @param {Record<string, string>} values */
+/**
+ * Keeps a filter in the address, for reloading and going back, without redrawing the page.
+ * @param {Record<string, string>} values
+ */
 export function remember(values) {
   const search = new URLSearchParams(Object.entries(values).filter(([, value]) => value)).toString();
   history.replaceState(null, '', location.hash.split('?')[0] + (search && `?${search}`));

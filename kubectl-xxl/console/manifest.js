@@ -17,7 +17,20 @@ export const DEFAULTS = {
 };
 
 /** The API server sorts fields by name. This reads better. */
-const ORDER = ['description', 'owner', 'executor', 'handler', 'script', 'params', 'schedule', 'cron', 'fixedRate', 'fixedDelay', 'at', 'limit'];
+const ORDER = [
+  'description',
+  'owner',
+  'executor',
+  'handler',
+  'script',
+  'params',
+  'schedule',
+  'cron',
+  'fixedRate',
+  'fixedDelay',
+  'at',
+  'limit',
+];
 
 /** @param {string} field */
 const rank = (field) => (ORDER.includes(field) ? ORDER.indexOf(field) : ORDER.length);
@@ -28,7 +41,10 @@ const isTree = (value) => typeof value === 'object' && value !== null && !Array.
 /** @param {unknown} value */
 const isBlank = (value) => value === undefined || value === '' || (typeof value === 'object' && !Object.keys(value ?? {}).length);
 
-/** Looks only into what `defaults` has, since elsewhere, as in a selector, an empty string means something. @param {Tree} tree @param {Tree} defaults @returns {Tree} */
+/**
+ * Looks only into what `defaults` has, since elsewhere, as in a selector, an empty string means something.
+ * @param {Tree} tree @param {Tree} defaults @returns {Tree}
+ */
 function withoutDefaults(tree, defaults) {
   const entries = Object.entries(tree)
     .map(([field, value]) => [field, isTree(value) && isTree(defaults[field]) ? withoutDefaults(value, defaults[field]) : value])
@@ -48,13 +64,17 @@ export function manifestOf({ name, namespace, labels, annotations }, spec) {
   };
 }
 
-/** A JSON merge patch of only what differs, which leaves others' changes to other fields alone. @param {Tree} before @param {Tree} after */
+/**
+ * A JSON merge patch of only what differs, which leaves others' changes to other fields alone.
+ * @param {Tree} before @param {Tree} after
+ */
 export function mergePatch(before, after) {
   /** @type {Tree} */
   const changes = {};
   for (const field of Object.keys({ ...before, ...after })) {
     const [was, is] = [before[field], after[field]];
-    if (JSON.stringify(was) !== JSON.stringify(is)) changes[field] = isTree(was) && isTree(is) ? mergePatch(was, is) : (is ?? null);
+    if (JSON.stringify(was) !== JSON.stringify(is))
+      changes[field] = isTree(was) && isTree(is) ? mergePatch(was, is) : (is ?? null);
   }
   return changes;
 }

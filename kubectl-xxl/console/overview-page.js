@@ -35,15 +35,18 @@ const troubleSince = (job) => condition(job, isNotReady(job) ? 'Ready' : 'Failin
 /** @param {Job[]} jobs */
 function troubleTable(jobs) {
   if (!jobs.length) return empty(t('No job is failing.'));
-  const rows = jobs.toSorted((a, b) => troubleSince(b).localeCompare(troubleSince(a))).slice(0, ROWS).map((job) =>
-    h(
-      'tr',
-      { 'data-key': idOf(job.metadata) },
-      h('td', {}, h('div', { class: 'line' }, nameLink(job.metadata, jobLink(job.metadata))), line(problemOf(job), 'sub')),
-      h('td', {}, stateBadge(job)),
-      h('td', { class: 'muted' }, ago(troubleSince(job))),
-    ),
-  );
+  const rows = jobs
+    .toSorted((a, b) => troubleSince(b).localeCompare(troubleSince(a)))
+    .slice(0, ROWS)
+    .map((job) =>
+      h(
+        'tr',
+        { 'data-key': idOf(job.metadata) },
+        h('td', {}, h('div', { class: 'line' }, nameLink(job.metadata, jobLink(job.metadata))), line(problemOf(job), 'sub')),
+        h('td', {}, stateBadge(job)),
+        h('td', { class: 'muted' }, ago(troubleSince(job))),
+      ),
+    );
   const more = jobs.length > ROWS && h('p', { class: 'footnote' }, t('{0} more are not shown.', jobs.length - ROWS));
   return [table('trouble', [t('Job'), t('State'), t('Since')], rows), more];
 }
@@ -51,15 +54,18 @@ function troubleTable(jobs) {
 /** @param {Executor[]} executors */
 function healthTable(executors) {
   if (!executors.length) return empty(t('No executors yet. Apply an XxlExecutor to add one.'));
-  const rows = executors.toSorted((a, b) => Number(isDown(b)) - Number(isDown(a))).slice(0, ROWS).map((executor) =>
-    h(
-      'tr',
-      { 'data-key': idOf(executor.metadata) },
-      h('td', {}, h('div', { class: 'line' }, nameLink(executor.metadata, executorLink(executor.metadata)))),
-      h('td', {}, executorBadge(executor)),
-      h('td', {}, endpointCount(executor)),
-    ),
-  );
+  const rows = executors
+    .toSorted((a, b) => Number(isDown(b)) - Number(isDown(a)))
+    .slice(0, ROWS)
+    .map((executor) =>
+      h(
+        'tr',
+        { 'data-key': idOf(executor.metadata) },
+        h('td', {}, h('div', { class: 'line' }, nameLink(executor.metadata, executorLink(executor.metadata)))),
+        h('td', {}, executorBadge(executor)),
+        h('td', {}, endpointCount(executor)),
+      ),
+    );
   const more = executors.length > ROWS && h('p', { class: 'footnote' }, t('{0} more are not shown.', executors.length - ROWS));
   return [table('health', [t('Executor'), t('State'), t('Ready')], rows), more];
 }
@@ -105,13 +111,21 @@ export function overviewPage(view) {
     const executors = await listExecutors();
     const up = executors.filter((executor) => !isDown(executor)).length;
     const endpoints = sum(executors.map((executor) => executor.status?.ready ?? 0));
-    tiles.executors.show(`${count(up)} / ${count(executors.length)}`, t('Ready endpoints: {0}', endpoints), up < executors.length);
+    tiles.executors.show(
+      `${count(up)} / ${count(executors.length)}`,
+      t('Ready endpoints: {0}', endpoints),
+      up < executors.length,
+    );
     return healthTable(executors);
   });
 
   return [
     pageHeader(t('Overview'), context.namespace ? t('Namespace {0}', context.namespace) : t('All namespaces')),
-    h('div', { class: 'tiles' }, Object.values(tiles).map(({ element }) => element)),
+    h(
+      'div',
+      { class: 'tiles' },
+      Object.values(tiles).map(({ element }) => element),
+    ),
     charts.element,
     h(
       'div',

@@ -17,14 +17,17 @@ function particulars({ spec }) {
     spec.shards > 1 && t('shard {0}/{1}', spec.shard, spec.shards),
     spec.attempt > 1 && t('attempt {0}', spec.attempt),
     (spec.count ?? 1) > 1 && t('{0} due times', spec.count ?? 1),
-  ].filter(Boolean).join(' · ');
+  ]
+    .filter(Boolean)
+    .join(' · ');
 }
 
 /** @param {Run} run */
-export const resultLink = (run) => h('a', { href: linkOf(run), title: linkOf(run) && run.metadata.name }, phaseBadge(run.status.phase));
+const resultLink = (run) => h('a', { href: linkOf(run), title: linkOf(run) && run.metadata.name }, phaseBadge(run.status.phase));
 
 /** @param {Run} run */
-export const messageOf = ({ status }) => [status.retrying && t('Will be retried'), status.message || status.reason].filter(Boolean).join(' · ');
+const messageOf = ({ status }) =>
+  [status.retrying && t('Will be retried'), status.message || status.reason].filter(Boolean).join(' · ');
 
 /** @param {Run[]} runs @param {boolean} namesJob */
 function runTable(runs, namesJob) {
@@ -66,7 +69,10 @@ export function runList(view, { namespace, job, size, result = '', onFilter }) {
     };
     const { items, metadata } = await listRuns(namespace, fields, size, shown.at(-1));
     const token = metadata?.continue;
-    const [previous, next] = [shown.length > 0 && (() => turnTo(shown.slice(0, -1))), !!token && (() => turnTo([...shown, token]))];
+    const [previous, next] = [
+      shown.length > 0 && (() => turnTo(shown.slice(0, -1))),
+      !!token && (() => turnTo([...shown, token])),
+    ];
     return [
       items.length ? runTable(items, !job) : empty(result ? t('No runs match.') : t('No runs yet.')),
       (previous || next) && pager(t('Page {0}', shown.length + 1), previous, next),
@@ -74,7 +80,10 @@ export function runList(view, { namespace, job, size, result = '', onFilter }) {
   });
 
   /** @type {[string, string][]} */
-  const results = [['', t('All results')], ['failed', t('All failures')]];
+  const results = [
+    ['', t('All results')],
+    ['failed', t('All failures')],
+  ];
   for (const phase of PHASES.keys()) results.push([phase, term(phase)]);
   const filter = select(results, result, { 'aria-label': t('Result') });
   filter.onchange = () => {

@@ -1,6 +1,6 @@
 // One run: what became of it, the other shards and attempts of its trigger, and its log.
 
-/** @import {Ref, Run} from './types.js' */
+/** @import {List, Ref, Run} from './types.js' */
 /** @import {View} from './view.js' */
 import { whyNotKill } from './access.js';
 import { killButton } from './actions.js';
@@ -15,13 +15,22 @@ import { isOpen, linkOf, phaseBadge, timeTaken, toneOf } from './run-state.js';
 import { breadcrumbs, card, facts, line, pageHeader, table } from './widgets.js';
 
 const MOST_SIBLINGS = 1000;
+const TRUST_MS_PER_RUN = 100;
 
 /** @param {Run} run */
 function summary(run) {
-  const { metadata: { namespace }, spec, status } = run;
+  const {
+    metadata: { namespace },
+    spec,
+    status,
+  } = run;
   const { startTime, finishTime } = status;
   // Only a first scheduled attempt is meant to start at its due time.
-  const lateness = startTime && spec.origin === 'Schedule' && spec.attempt === 1 && duration(Date.parse(startTime) - Date.parse(spec.scheduledTime));
+  const lateness =
+    startTime &&
+    spec.origin === 'Schedule' &&
+    spec.attempt === 1 &&
+    duration(Date.parse(startTime) - Date.parse(spec.scheduledTime));
   const list = facts([
     [t('Job'), h('a', { href: jobLink({ namespace, name: spec.job }) }, spec.job)],
     [t('Executor'), h('a', { href: executorLink({ namespace, name: spec.executor }) }, spec.executor)],
@@ -39,7 +48,12 @@ function summary(run) {
     [t('Address'), status.address],
     [t('Message'), toneOf(status.phase) === 'good' && status.message],
   ]);
-  return h('div', { class: 'wide' }, list, spec.params && h('div', { class: 'excerpt' }, h('h3', {}, t('Params')), h('pre', { tabindex: 0 }, spec.params)));
+  return h(
+    'div',
+    { class: 'wide' },
+    list,
+    spec.params && h('div', { class: 'excerpt' }, h('h3', {}, t('Params')), h('pre', { tabindex: 0 }, spec.params)),
+  );
 }
 
 /** @param {Run} run */
@@ -50,13 +64,27 @@ function cause({ status: { phase, reason, message, retrying } }) {
   return notice(tone === 'idle' ? 'info' : tone, title, message);
 }
 
-/** A row for each shard, with its attempts side by side. @param {Run} run */
-async function shardTable({ metadata, spec }) {
-  const fields = { 'spec.job': spec.job, 'spec.scheduledTime': spec.scheduledTime };
-  const list = await listRuns(metadata.namespace, fields, MOST_SIBLINGS);
+/** Gives the runs of one due time. There can be a thousand, so once all are over they are seldom read again. */
+function siblingReader() {
+  /** @type {List<Run>} */
+  let list;
+  let trustedUntil = 0;
+  return async (/** @type {Run} */ { metadata, spec }) => {
+    if (Date.now() < trustedUntil) return list;
+    list = await listRuns(metadata.namespace, { 'spec.job': spec.job, 'spec.scheduledTime': spec.scheduledTime }, MOST_SIBLINGS);
+    if (!list.items.some(isOpen)) trustedUntil = Date.now() + list.items.length * TRUST_MS_PER_RUN;
+    return list;
+  };
+}
+
+/** A row for each shard, with its attempts side by side. @param {Run} run @param {List<Run>} list */
+function shardTable({ metadata, spec }, list) {
   // Another trigger can have the same due time.
   const siblings = list.items.filter((other) => other.spec.origin === spec.origin && other.spec.trigger === spec.trigger);
-  const shards = Map.groupBy(siblings.sort((a, b) => a.spec.shard - b.spec.shard || a.spec.attempt - b.spec.attempt), (other) => other.spec.shard);
+  const shards = Map.groupBy(
+    siblings.sort((a, b) => a.spec.shard - b.spec.shard || a.spec.attempt - b.spec.attempt),
+    (other) => other.spec.shard,
+  );
   /** @param {Run} other */
   const attempt = (other) => {
     const attributes = { class: `badge ${toneOf(other.status.phase)}`, href: linkOf(other), title: other.status.message };
@@ -77,12 +105,17 @@ async function shardTable({ metadata, spec }) {
 /** @param {View} view @param {Ref} ref */
 export function runPage(view, ref) {
   const denial = whyNotKill(ref);
+  const siblingsOf = siblingReader();
   const log = h('div', { class: 'slot' });
   const { element } = view.live(2000, async () => {
     const run = await getRun(ref);
-    const shards = await shardTable(run).catch(errorNotice);
+    const shards = await siblingsOf(run).then((list) => shardTable(run, list), errorNotice);
     if (!log.firstChild && !['Skipped', 'Missed'].includes(run.status.phase)) log.append(logCard(view, ref));
-    const words = { title: t('Kill run {0}?', ref.name), text: t('It is stopped and not retried. The schedule goes on.'), denial: await denial };
+    const words = {
+      title: t('Kill run {0}?', ref.name),
+      text: t('It is stopped and not retried. The schedule goes on.'),
+      denial: await denial,
+    };
     const job = { namespace: ref.namespace, name: run.spec.job };
     return [
       breadcrumbs([t('Jobs'), '#/jobs'], [ref.namespace], [job.name, jobLink(job)]),

@@ -53,5 +53,9 @@ export function strip(runs) {
     return h('a', { class: toneOf(run.status.phase), href: linkOf(run), title, tabindex: -1 });
   });
   const succeeded = runs.filter((run) => run.status.phase === 'Succeeded').length;
-  return h('div', { class: 'strip', role: 'img', 'aria-label': t('{0} of the last {1} runs succeeded', succeeded, runs.length) }, bars);
+  return h(
+    'div',
+    { class: 'strip', role: 'img', 'aria-label': t('{0} of the last {1} runs succeeded', succeeded, runs.length) },
+    bars,
+  );
 }

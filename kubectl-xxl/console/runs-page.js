@@ -16,5 +16,8 @@ export function runsPage(view, query) {
     result: query.get('result') ?? '',
     onFilter: (result) => remember({ result }),
   });
-  return [pageHeader(t('Runs'), t('Every attempt, and every due time that had none.'), filter), h('div', { class: 'card' }, element)];
+  return [
+    pageHeader(t('Runs'), t('Every attempt, and every due time that had none.'), filter),
+    h('div', { class: 'card' }, element),
+  ];
 }

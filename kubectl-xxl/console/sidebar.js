@@ -10,7 +10,12 @@ import { icon } from './icons.js';
 import { button, facts } from './widgets.js';
 
 /** @type {[section: string, Icon, Phrase][]} */
-const SECTIONS = [['', 'overview', 'Overview'], ['jobs', 'jobs', 'Jobs'], ['runs', 'runs', 'Runs'], ['executors', 'executors', 'Executors']];
+const SECTIONS = [
+  ['', 'overview', 'Overview'],
+  ['jobs', 'jobs', 'Jobs'],
+  ['runs', 'runs', 'Runs'],
+  ['executors', 'executors', 'Executors'],
+];
 
 const systemTheme = () => (matchMedia('(prefers-color-scheme: dark)').matches ? 'dark' : 'light');
 

@@ -23,7 +23,11 @@ export function pageHeader(title, subtitle, ...actions) {
 
 /** @param {[text: string, href?: string][]} steps */
 export function breadcrumbs(...steps) {
-  return h('nav', { class: 'breadcrumbs', 'aria-label': t('Breadcrumbs') }, steps.map(([text, href]) => h(href ? 'a' : 'span', { href }, text)));
+  return h(
+    'nav',
+    { class: 'breadcrumbs', 'aria-label': t('Breadcrumbs') },
+    steps.map(([text, href]) => h(href ? 'a' : 'span', { href }, text)),
+  );
 }
 
 /** @param {string} title @param {Content} aside @param {Content[]} content */
@@ -34,7 +38,11 @@ export function card(title, aside, ...content) {
 
 /** @param {string} kind Its class, which sets the columns' widths. @param {Content[]} headings @param {Content[]} rows */
 export function table(kind, headings, rows) {
-  const head = h('tr', {}, headings.filter(Boolean).map((heading) => h('th', { scope: 'col' }, heading)));
+  const head = h(
+    'tr',
+    {},
+    headings.filter(Boolean).map((heading) => h('th', { scope: 'col' }, heading)),
+  );
   return h('div', { class: 'scroll' }, h('table', { class: kind }, h('thead', {}, head), h('tbody', {}, ...rows)));
 }
 
@@ -44,12 +52,21 @@ export const line = (text, classes = '') => h('div', { class: `line ${classes}`,
 /** Leaves out what has no value. @param {[name: string, value: Content][]} entries */
 export function facts(entries) {
   const known = entries.filter(([, value]) => value || value === 0);
-  return h('dl', { class: 'facts' }, known.map(([name, value]) => h('div', { 'data-key': name }, h('dt', {}, name), h('dd', {}, value))));
+  return h(
+    'dl',
+    { class: 'facts' },
+    known.map(([name, value]) => h('div', { 'data-key': name }, h('dt', {}, name), h('dd', {}, value))),
+  );
 }
 
 /** The name, after its namespace when several are shown. @param {Ref} object @param {string} href */
 export function nameLink({ namespace, name }, href) {
-  return h('a', { class: 'name', href, title: name }, !context.namespace && h('span', { class: 'muted' }, `${namespace} / `), name);
+  return h(
+    'a',
+    { class: 'name', href, title: name },
+    !context.namespace && h('span', { class: 'muted' }, `${namespace} / `),
+    name,
+  );
 }
 
 /** @param {string} time */
@@ -83,7 +100,11 @@ export function copyButton(text) {
 
 /** @param {[value: string, text: string][]} options @param {string} value @param {Attributes} attributes */
 export function select(options, value, attributes) {
-  return h('select', attributes, options.map(([option, text]) => h('option', { value: option, selected: option === value }, text)));
+  return h(
+    'select',
+    attributes,
+    options.map(([option, text]) => h('option', { value: option, selected: option === value }, text)),
+  );
 }
 
 /** @param {string} text @param {(() => void) | false} previous @param {(() => void) | false} next */
@@ -101,7 +122,13 @@ export function timeList({ times, timeZone }) {
   if (!times.length) return empty(t('The schedule has no further due time.'));
   const zone = usableZone(timeZone);
   const items = times.map((time) =>
-    h('li', {}, h('time', { datetime: time }, dateTime(time, zone)), h('span', {}, weekday(time, zone)), h('span', {}, relative(time))),
+    h(
+      'li',
+      {},
+      h('time', { datetime: time }, dateTime(time, zone)),
+      h('span', {}, weekday(time, zone)),
+      h('span', {}, relative(time)),
+    ),
   );
   return [h('ol', { class: 'times' }, items), h('p', { class: 'footnote' }, t('Times are in {0}.', zone))];
 }

@@ -40,7 +40,8 @@ export const phrases = {
   'Your role does not allow this': '你的角色没有此权限',
   'Your role lacks “{0}” on {1} in {2}.': '你的角色在 {2} 中没有 {1} 的“{0}”权限。',
   'Run history is not available': '调度记录不可用',
-  'The API runs.xxljob.dev is switched off or does not answer. Scheduling does not depend on it.': 'runs.xxljob.dev API 未启用或没有响应，任务调度不受影响。',
+  'The API runs.xxljob.dev is switched off or does not answer. Scheduling does not depend on it.':
+    'runs.xxljob.dev API 未启用或没有响应，任务调度不受影响。',
   'The request failed': '请求失败',
 
   // Overview
@@ -55,7 +56,6 @@ export const phrases = {
   'Last {0} days': '最近 {0} 天',
   'Outcomes by day (UTC)': '每日执行结果（UTC）',
   Lateness: '启动延迟',
-  Later: '更晚',
   'Needs attention': '需要关注',
   'No job is failing.': '没有失败中的任务。',
   '{0} more are not shown.': '另有 {0} 个未显示。',
@@ -85,7 +85,8 @@ export const phrases = {
   Refresh: '刷新',
   '{0} in all, listed at {1}': '共 {0} 个，列表更新于 {1}',
   'No jobs match.': '没有符合条件的任务。',
-  'No jobs yet. Create one, or bring yours over with “kubectl xxl import”.': '还没有任务。可以新建，或用“kubectl xxl import”导入现有任务。',
+  'No jobs yet. Create one, or bring yours over with “kubectl xxl import”.':
+    '还没有任务。可以新建，或用“kubectl xxl import”导入现有任务。',
   '{0} of the last {1} runs succeeded': '最近 {1} 次执行中有 {0} 次成功',
 
   // One job
@@ -138,7 +139,8 @@ export const phrases = {
   'Resumed {0}': '已恢复 {0}',
   Kill: '终止',
   'Kill all runs of {0}?': '终止 {0} 的全部执行？',
-  'Running ones are stopped, and waiting ones are dropped. The schedule goes on.': '运行中的会被终止，等待中的会被丢弃。后续调度不受影响。',
+  'Running ones are stopped, and waiting ones are dropped. The schedule goes on.':
+    '运行中的会被终止，等待中的会被丢弃。后续调度不受影响。',
   'Kill run {0}?': '终止执行 {0}？',
   'It is stopped and not retried. The schedule goes on.': '本次执行会被终止且不再重试。后续调度不受影响。',
   'The kill was requested': '已请求终止',
