@@ -8,7 +8,7 @@ export PATH=$cache/node-1.34.3/bin:$PATH:/usr/sbin:/sbin
 install_debian_packages() {
   local pair missing=()
   # By program, since Docker's own containerd package conflicts with Debian's and serves as well.
-  for pair in containerd:containerd runc:runc conntrack:conntrack iptables:iptables ip:iproute2 openssl:openssl pkill:procps \
+  for pair in containerd:containerd runc:runc conntrack:conntrack iptables:iptables ip:iproute2 openssl:openssl pgrep:procps \
     prometheus:prometheus python3:python3 /usr/lib/cni/bridge:containernetworking-plugins; do
     command -v "${pair%:*}" >/dev/null || missing+=("${pair#*:}")
   done
