@@ -62,6 +62,16 @@ pub struct XxlExecutorSpec {
     /// Lets its jobs carry scripts, so that whoever can edit a job can run any code in these executors.
     #[serde(default)]
     pub allow_scripts: bool,
+    /// Lets whoever has its token create, change and trigger jobs of their own through XXL-JOB's HTTP calls.
+    #[serde(default)]
+    pub allow_job_api: bool,
+    /// The jobGroup by which those calls know this executor. By default a hash of its namespace and name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1))]
+    pub group_id: Option<i32>,
+    /// While migrating: the XXL-JOB admin that gets this executor's registrations, and the results that are not ours.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub legacy_admin: Option<LegacyAdmin>,
     /// The sidecar to inject into pods labelled xxljob.dev/executor with this object's name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sidecar: Option<Sidecar>,
@@ -77,6 +87,14 @@ fn default_zone() -> String {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Registry {}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct LegacyAdmin {
+    /// Such as http://xxl-job-admin:8080/xxl-job-admin. It must take this executor's token, and be a pod of this
+    /// namespace or inside the operator's --allow-cidr.
+    #[schemars(length(max = 255))]
+    pub url: String,
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Address {
@@ -139,6 +157,7 @@ pub struct HttpHandler {
 #[serde(rename_all = "camelCase")]
 pub struct XxlExecutorStatus {
     /// Ready: it has a token and an endpoint that can take runs. Stalled: its spec or Secret must be fixed.
+    /// Relaying: legacyAdmin took the last call that was passed on to it.
     #[serde(default, skip_serializing_if = "Conditions::is_empty")]
     pub conditions: Conditions,
     /// The generation that this status describes.

@@ -303,4 +303,15 @@ pub struct XxlJobStatus {
     /// The latest run that Failed, TimedOut, or was Lost, Unconfirmed or Missed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_failure: Option<RunSummary>,
+    /// Present from the alert about a failure until the notice of its recovery, so that a new leader repeats neither.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub alerted: Option<Alerted>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Alerted {
+    /// When the alert, or its latest reminder, was sent.
+    pub time: String,
+    /// The alert and its reminders so far.
+    pub count: i32,
 }

@@ -7,6 +7,8 @@ mod common;
 mod executor;
 mod job;
 mod ledger;
+mod legacy;
+mod run;
 mod trigger;
 
 pub use calendar::*;
@@ -15,6 +17,8 @@ pub use executor::*;
 pub use job::*;
 use kube::CustomResourceExt;
 pub use ledger::*;
+pub use legacy::*;
+pub use run::*;
 pub use trigger::*;
 
 /// The name of the Lease and of the XxlLedger.

@@ -79,7 +79,8 @@ impl Cluster {
         write_certificates(&folder).unwrap();
         fs::write(folder.path("tokens.csv"), format!("{admin_token},admin,admin,system:masters\n")).unwrap();
         let writes = json!({"level": "Metadata", "users": [OPERATOR_USER], "verbs": ["create", "update", "patch", "delete"]});
-        let policy = json!({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"], "rules": [writes]});
+        let policy =
+            json!({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"], "rules": [writes]});
         fs::write(folder.path("audit.json"), policy.to_string()).unwrap();
 
         let mut etcd = Command::new(tools::kubernetes("etcd"));
@@ -91,11 +92,13 @@ impl Cluster {
         let etcd = Process::start(etcd, &folder.path("etcd.log"));
         let authority = reqwest::Certificate::from_pem(&fs::read(folder.path("ca.crt")).unwrap()).unwrap();
         let http = crate::client_builder().tls_certs_only([authority]).build().unwrap();
-        let mut cluster = Self { api_server: start_api_server(&folder, port, etcd_port), etcd, port, etcd_port, admin_token, http, folder };
+        let mut cluster =
+            Self { api_server: start_api_server(&folder, port, etcd_port), etcd, port, etcd_port, admin_token, http, folder };
         cluster.wait_until_ready();
 
         cluster.write_kubeconfig("admin", port, &cluster.admin_token);
-        let manifests = ["crds", "deploy/operator/namespace.yaml", "deploy/operator/rbac.yaml", "deploy/operator/user-roles.yaml"];
+        let manifests =
+            ["crds", "deploy/operator/namespace.yaml", "deploy/operator/rbac.yaml", "deploy/operator/user-roles.yaml"];
         let files = manifests.map(|path| format!("--filename={}", repository(path).display()));
         cluster.kubectl(&[&["apply"], &files.each_ref().map(String::as_str)[..]].concat());
         for kind in ["xxljobs", "xxlexecutors", "xxltriggers", "xxlcalendars", "xxlledgers"] {
@@ -177,7 +180,8 @@ impl Cluster {
         std::thread::scope(|scope| {
             for lane in 0..8 {
                 let (names, spec) = (names.clone(), &spec);
-                scope.spawn(move || names.skip(lane).step_by(8).for_each(|n| self.create("XxlJob", &format!("job-{n}"), spec(n))));
+                scope
+                    .spawn(move || names.skip(lane).step_by(8).for_each(|n| self.create("XxlJob", &format!("job-{n}"), spec(n))));
             }
         });
     }
@@ -268,7 +272,8 @@ impl Cluster {
     /// Every write that the operators have made, as `resource` or `resource/subresource`, from the audit log.
     pub fn operator_writes(&self) -> Vec<String> {
         let log = fs::read_to_string(self.path("audit.log")).unwrap_or_default();
-        let target = |event: Value| format!("{}/{}", text(&event["objectRef"]["resource"]), text(&event["objectRef"]["subresource"]));
+        let target =
+            |event: Value| format!("{}/{}", text(&event["objectRef"]["resource"]), text(&event["objectRef"]["subresource"]));
         log.lines().filter_map(|line| Some(target(serde_json::from_str(line).ok()?).trim_end_matches('/').to_owned())).collect()
     }
 }

@@ -73,7 +73,8 @@ impl Mock {
                         return;
                     }
                 };
-                let head = format!("HTTP/1.1 {status} X\r\ncontent-type: application/json\r\ncontent-length: {}\r\n\r\n", body.len());
+                let head =
+                    format!("HTTP/1.1 {status} X\r\ncontent-type: application/json\r\ncontent-length: {}\r\n\r\n", body.len());
                 let _ = stream.write_all((head + &body).as_bytes());
             }
         });
@@ -87,6 +88,8 @@ impl Mock {
 
     #[track_caller]
     pub fn wait_for(&self, path: &str, count: usize) -> Vec<Request> {
-        crate::wait_for(&format!("{count} calls of {path}"), || Some(self.requests(path)).filter(|requests| requests.len() >= count))
+        crate::wait_for(&format!("{count} calls of {path}"), || {
+            Some(self.requests(path)).filter(|requests| requests.len() >= count)
+        })
     }
 }

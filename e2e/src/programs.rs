@@ -38,7 +38,8 @@ impl Cluster {
         arguments.extend(flags.iter().map(|flag| flag.to_string()));
         let log = self.path(&format!("{name}.log"));
         let process = Operator::spawn(&arguments, &kubeconfig, &log);
-        let operator = Operator { process, url, metrics_url: format!("http://127.0.0.1:{metrics_port}"), arguments, kubeconfig, log };
+        let operator =
+            Operator { process, url, metrics_url: format!("http://127.0.0.1:{metrics_port}"), arguments, kubeconfig, log };
         operator.wait_until_ready();
         operator
     }
@@ -51,10 +52,11 @@ impl Cluster {
     pub fn leader(&self, operators: &[Operator]) -> usize {
         wait_for("a leader", || {
             let holder = self.lease_holder();
-            operators.iter().position(|operator| holder.starts_with(&format!("{}#", operator.url)) && operator.metric("xxl_leader") == 1.0)
+            operators
+                .iter()
+                .position(|operator| holder.starts_with(&format!("{}#", operator.url)) && operator.metric("xxl_leader") == 1.0)
         })
     }
-
 }
 
 /// A temporary folder in which executors run.
@@ -77,7 +79,8 @@ impl Workshop {
     /// Its commands run in this folder.
     pub fn sidecar_at(&self, ip: &str, app: &str, token: &str, admins: &[&str], handlers: &str, flags: &[&str]) -> Sidecar {
         let port = free_port();
-        let [data, handlers_file, token_file, log] = ["", ".yaml", ".token", ".log"].map(|end| self.path(&format!("sidecar-{port}{end}")));
+        let [data, handlers_file, token_file, log] =
+            ["", ".yaml", ".token", ".log"].map(|end| self.path(&format!("sidecar-{port}{end}")));
         std::fs::write(&handlers_file, handlers).unwrap();
         std::fs::write(&token_file, token).unwrap();
         let mut arguments = vec![
@@ -104,7 +107,9 @@ impl Workshop {
     pub fn all_recorded(&self) -> Vec<Seen> {
         let lines = std::fs::read_to_string(self.path("runs.txt")).unwrap_or_default();
         let parse = |line: &str| {
-            let [job, id, due, attempt, shard, total, port, params] = line.strip_suffix('\n')?.splitn(8, ' ').collect::<Vec<_>>()[..] else {
+            let [job, id, due, attempt, shard, total, port, params] =
+                line.strip_suffix('\n')?.splitn(8, ' ').collect::<Vec<_>>()[..]
+            else {
                 return None;
             };
             let [id, attempt, shard, total, sidecar] = [id, attempt, shard, total, port].map(|number| number.parse().unwrap());
@@ -153,7 +158,9 @@ pub fn assert_every_second_once(runs: &[Seen]) {
 
 fn scrape(url: &str, series: &str) -> f64 {
     let page = http().get(format!("{url}/metrics")).send().and_then(|reply| reply.text()).unwrap_or_default();
-    let matching = page.lines().filter(|line| line.strip_prefix(series).is_some_and(|rest| series.contains('{') || rest.starts_with([' ', '{'])));
+    let matching = page
+        .lines()
+        .filter(|line| line.strip_prefix(series).is_some_and(|rest| series.contains('{') || rest.starts_with([' ', '{'])));
     matching.filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok()).sum()
 }
 

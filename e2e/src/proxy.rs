@@ -20,7 +20,8 @@ impl Listener {
     pub fn start(ip: &str, serve: impl Fn(&TcpStream) + Send + Sync + 'static) -> Self {
         let port = crate::free_port();
         let (socket, serve) = (TcpListener::bind((ip, port)).unwrap(), Arc::new(serve));
-        let listener = Self { port, address: socket.local_addr().unwrap(), is_closed: Arc::default(), connections: Arc::default() };
+        let listener =
+            Self { port, address: socket.local_addr().unwrap(), is_closed: Arc::default(), connections: Arc::default() };
         let (is_closed, connections) = (listener.is_closed.clone(), listener.connections.clone());
         thread::spawn(move || {
             for stream in socket.incoming().flatten().take_while(|_| !is_closed.load(SeqCst)).map(Arc::new) {
@@ -36,7 +37,11 @@ impl Listener {
     }
 
     pub fn cut_connections(&self) {
-        self.connections.lock().iter().filter_map(|stream| stream.upgrade()).for_each(|stream| drop(stream.shutdown(Shutdown::Both)));
+        self.connections
+            .lock()
+            .iter()
+            .filter_map(|stream| stream.upgrade())
+            .for_each(|stream| drop(stream.shutdown(Shutdown::Both)));
     }
 }
 

@@ -19,7 +19,10 @@ impl Cluster {
         let start = |port| {
             let listen = format!("--tls-listen=127.0.0.1:{port}");
             let own = ["--allow-cidr=127.0.0.1/32", &listen, "--webhook-config=xxl-operator", "--api-service"];
-            self.operator_with(self.port, &[&own, &["--sidecar-image=xxl-operator:test", "--sidecar-admin=http://operator"][..], flags].concat())
+            self.operator_with(
+                self.port,
+                &[&own, &["--sidecar-image=xxl-operator:test", "--sidecar-admin=http://operator"][..], flags].concat(),
+            )
         };
         let operators = ports.into_iter().map(start).collect();
         wait_until("the history API", || !self.get("xxlruns").is_null());

@@ -6,8 +6,8 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use crate::programs::Workshop;
 use crate::process::{Process, succeed};
+use crate::programs::Workshop;
 use crate::{repository, tools};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -36,11 +36,18 @@ impl Library {
             Self::Java(version) => {
                 let jars = tools::cached(&format!("xxl-job-core-{version}"), |jars| {
                     let settings = [format!("-Dxxl.version={version}"), format!("-DoutputDirectory={}", jars.display())];
-                    succeed(Command::new("mvn").args(["-q", "-B", "dependency:copy-dependencies", "-f"]).arg(source("java/pom.xml")).args(settings));
+                    succeed(
+                        Command::new("mvn")
+                            .args(["-q", "-B", "dependency:copy-dependencies", "-f"])
+                            .arg(source("java/pom.xml"))
+                            .args(settings),
+                    );
                 });
                 let classes = format!("{}:{}/*", folder.display(), jars.display());
                 let lints = ["-Xlint:all,-path,-processing,-classfile", "-Werror"];
-                succeed(Command::new("javac").args(lints).args(["-cp", &classes, "-d"]).arg(folder).arg(source("java/Executor.java")));
+                succeed(
+                    Command::new("javac").args(lints).args(["-cp", &classes, "-d"]).arg(folder).arg(source("java/Executor.java")),
+                );
                 let mut command = Command::new("java");
                 command.args(["-Xmx128m", "-XX:TieredStopAtLevel=1", "-cp", &classes, "Executor"]);
                 command
@@ -56,7 +63,13 @@ impl Library {
             }
             Self::Go => {
                 let mut build = Command::new("go");
-                succeed(build.args(["build", "-buildvcs=false", "-o"]).arg(folder.join("executor")).current_dir(source("go")).env("CGO_ENABLED", "0"));
+                succeed(
+                    build
+                        .args(["build", "-buildvcs=false", "-o"])
+                        .arg(folder.join("executor"))
+                        .current_dir(source("go"))
+                        .env("CGO_ENABLED", "0"),
+                );
                 Command::new(folder.join("executor"))
             }
         }

@@ -38,7 +38,12 @@ pub fn from_conda(name: &str, packages: &[&str], otherwise: &str) -> PathBuf {
             std::process::exit(1);
         };
         eprintln!("Installing {} into {}", packages.join(" "), folder.display());
-        succeed(Command::new(installer).args(["create", "-qy", "--override-channels", "-c", "conda-forge", "-p"]).arg(folder).args(packages));
+        succeed(
+            Command::new(installer)
+                .args(["create", "-qy", "--override-channels", "-c", "conda-forge", "-p"])
+                .arg(folder)
+                .args(packages),
+        );
     };
     cached(name, install).join("bin")
 }
@@ -48,10 +53,16 @@ pub fn kubernetes(program: &str) -> PathBuf {
     const PROGRAMS: [&str; 3] = ["etcd", "kube-apiserver", "kubectl"];
     static FOUND: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
         let asset = |program| Some(PathBuf::from(env::var_os("KUBEBUILDER_ASSETS")?).join(program)).filter(|path| path.is_file());
-        PROGRAMS.into_iter().map(|program| asset(program).or_else(|| on_path(program))).collect::<Option<_>>().unwrap_or_else(|| {
-            let folder = from_conda("control-plane-1.34.3", &CONTROL_PLANE, "Put etcd, kube-apiserver and kubectl on PATH or in KUBEBUILDER_ASSETS");
-            PROGRAMS.map(|program| folder.join(program)).into()
-        })
+        PROGRAMS.into_iter().map(|program| asset(program).or_else(|| on_path(program))).collect::<Option<_>>().unwrap_or_else(
+            || {
+                let folder = from_conda(
+                    "control-plane-1.34.3",
+                    &CONTROL_PLANE,
+                    "Put etcd, kube-apiserver and kubectl on PATH or in KUBEBUILDER_ASSETS",
+                );
+                PROGRAMS.map(|program| folder.join(program)).into()
+            },
+        )
     });
     FOUND[PROGRAMS.iter().position(|known| *known == program).unwrap()].clone()
 }

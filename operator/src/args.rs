@@ -34,6 +34,25 @@ pub struct Args {
     #[arg(long, env = "XXL_JOB_METRICS_LIMIT", value_name = "N", default_value_t = 2000)]
     pub job_metrics_limit: usize,
 
+    /// A YAML file with the SMTP server and the channels that jobs may alert, read again when it changes
+    #[arg(long, env = "XXL_ALERTS", value_name = "FILE")]
+    pub alerts: Option<PathBuf>,
+
+    /// A postgres:// or mysql:// database that all replicas share [default: SQLite in --data-dir]
+    #[arg(long, env = "XXL_HISTORY_URL", value_name = "URL", hide_env_values = true, help_heading = "History")]
+    pub history_url: Option<String>,
+    /// How long runs, logs and daily totals are kept
+    #[arg(long, env = "XXL_HISTORY_DAYS", value_name = "N", default_value_t = 30, help_heading = "History")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=36_500))]
+    pub history_days: u32,
+    /// The most space that runs and logs take
+    #[arg(long, env = "XXL_HISTORY_MAX_MIB", value_name = "N", default_value_t = 512, help_heading = "History")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    pub history_max_mib: u32,
+    /// Serve the history on --tls-listen as the API runs.xxljob.dev, and keep its APIService's caBundle up to date
+    #[arg(long, env = "XXL_API_SERVICE", requires = "tls_listen", help_heading = "History")]
+    pub api_service: bool,
+
     /// Where to serve the webhooks, with a certificate that the operator issues and renews [default: off]
     #[arg(long, env = "XXL_TLS_LISTEN", value_name = "ADDR", help_heading = "Webhooks")]
     pub tls_listen: Option<SocketAddr>,

@@ -96,6 +96,10 @@ fn publish(operator: &Operator, records: Vec<Record>) {
             tracing::debug!(namespace, job = name, run = outcome.id, due = outcome.due, phase, "run ended");
         }
     }
-    let mut state = operator.state.lock();
-    records.iter().for_each(|record| state.note_record(record));
+    {
+        let mut state = operator.state.lock();
+        records.iter().for_each(|record| state.note_record(record));
+    }
+    let dropped = operator.history.take(records);
+    operator.metrics.dropped.with_label_values(&["history"]).inc_by(dropped as u64);
 }

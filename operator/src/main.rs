@@ -1,15 +1,19 @@
 //! `xxl-operator`: thin adapters between the scheduler and Kubernetes, executors and Prometheus.
 
 mod admin;
+mod alerts;
 mod args;
 mod discovery;
 mod dispatch;
 mod driver;
 mod events;
+mod history;
 mod index;
+mod job_api;
 mod leader_objects;
 mod metrics;
 mod operator;
+mod runs_api;
 mod status;
 mod watch;
 mod webhook;
@@ -30,7 +34,7 @@ use args::Args;
 use operator::Operator;
 
 const HAND_OVER_PATIENCE: Duration = Duration::from_secs(3);
-const RELAY_PATIENCE: Duration = Duration::from_secs(2);
+const LAST_WORDS_PATIENCE: Duration = Duration::from_secs(4);
 
 #[tokio::main]
 async fn main() -> ExitCode {
@@ -65,6 +69,14 @@ async fn run(args: Args) -> anyhow::Result<()> {
     tasks.spawn(discovery::run(operator.clone()));
     tasks.spawn(status::run(operator.clone()));
     tasks.spawn(events::run(operator.clone()));
+    tasks.spawn(history::writer::keep_writing(operator.clone()));
+    tasks.spawn(history::writer::keep_trimming(operator.clone()));
+    tasks.spawn(history::logs::keep_copying(operator.clone()));
+    tasks.spawn(alerts::run(operator.clone()));
+    if operator.args.api_service {
+        tasks.spawn(history::peers::keep_in_touch(operator.clone()));
+        tasks.spawn(runs_api::follow_front_proxy(operator.clone()));
+    }
     watch::start_all(&operator, &mut tasks);
     if let Some(address) = operator.args.tls_listen {
         tasks.spawn(webhook::serve(operator.clone(), bind("--tls-listen", address).await?));
@@ -90,5 +102,6 @@ async fn hand_over(operator: &Arc<Operator>) {
     {
         tracing::warn!("could not hand over; the next leader will wait for the Lease to run out");
     }
-    let _ = tokio::time::timeout(RELAY_PATIENCE, operator.relay.emptied()).await;
+    let last_words = async { tokio::join!(operator.relay.emptied(), history::writer::write_everything(operator)) };
+    let _ = tokio::time::timeout(LAST_WORDS_PATIENCE, last_words).await;
 }

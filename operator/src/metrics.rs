@@ -30,6 +30,7 @@ pub struct Metrics {
     pub status_writes: IntCounterVec,
     pub watch_errors: IntCounterVec,
     pub admin_requests: IntCounterVec,
+    pub alerts: IntCounterVec,
 }
 
 fn registered<C: Collector + Clone + 'static>(registry: &Registry, collector: prometheus::Result<C>) -> prometheus::Result<C> {
@@ -68,6 +69,8 @@ impl Metrics {
             ["Missed", "CalendarExpired"],
             ["Missed", "ChangedDuringOutage"],
             ["Missed", "LedgerLost"],
+            ["Missed", "SeenLate"],
+            ["Missed", "JobNotReady"],
         ];
         let runs =
             counters("xxl_runs_total", "Committed outcomes. A gap counts once.", &["phase", "reason"], outcomes.as_flattened())?;
@@ -101,6 +104,12 @@ impl Metrics {
                 &["xxljobs", "pods", "leases"],
             )?,
             admin_requests: counters("xxl_admin_requests_total", "Calls from executors.", &["operation", "result"], &calls)?,
+            alerts: counters(
+                "xxl_alerts_total",
+                "Alerts, reminders and recoveries, for each destination.",
+                &["result"],
+                &["sent", "failed"],
+            )?,
             registry,
         })
     }
@@ -177,6 +186,8 @@ fn render(operator: &Operator) -> prometheus::Result<String> {
     depth("dispatch", operator.links.queued());
     depth("relay", operator.relay.depth());
     depth("events", operator.events.depth());
+    depth("history", operator.history.depth());
+    depth("alerts", operator.alerts.depth());
     {
         let (state, now) = (operator.state.lock(), now());
         let is_leading = state.replica.is_leading(now);

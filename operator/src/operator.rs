@@ -12,11 +12,14 @@ use xxl_protocol::process::unix_millis;
 use xxl_scheduler::{Millis, Now, Replica, Second};
 
 use crate::admin::Relay;
+use crate::alerts::{Alerts, Incidents};
 use crate::args::Args;
 use crate::dispatch::Links;
 use crate::events::Events;
+use crate::history::History;
 use crate::index::Index;
 use crate::metrics::Metrics;
+use crate::runs_api::FrontProxy;
 use crate::status::StatusQueue;
 use crate::watch::Watches;
 
@@ -39,6 +42,9 @@ pub struct Operator {
     pub links: Links,
     pub relay: Relay,
     pub events: Events,
+    pub history: History,
+    pub front_proxy: Mutex<Option<Arc<FrontProxy>>>,
+    pub alerts: Alerts,
     pub metrics: Metrics,
 }
 
@@ -46,6 +52,7 @@ pub struct State {
     pub replica: Replica,
     pub index: Index,
     pub statuses: StatusQueue,
+    pub incidents: Incidents,
 }
 
 pub fn now() -> Now {
@@ -61,6 +68,14 @@ pub fn rfc3339(second: Second) -> String {
     timestamp(second.saturating_mul(1000)).to_string()
 }
 
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+pub fn random_secret() -> Option<String> {
+    ring::rand::generate::<[u8; 24]>(&ring::rand::SystemRandom::new()).ok().map(|random| hex(&random.expose()))
+}
+
 /// A call to the API server, given up after `limit`.
 pub async fn within<T>(limit: Duration, call: impl Future<Output = kube::Result<T>>) -> kube::Result<T> {
     let timed_out = |elapsed| Err(kube::Error::Service(Box::new(elapsed)));
@@ -74,6 +89,7 @@ pub fn has_code(error: &kube::Error, codes: &[u16]) -> bool {
 impl Operator {
     pub async fn connect(args: Args, listening: SocketAddr) -> anyhow::Result<Arc<Self>> {
         let identity = format!("{}#{:08x}", args.advertised(listening)?, fastrand::u32(..));
+        let (history, alerts) = (History::open(&args)?, Alerts::open(args.alerts.clone())?);
         let mut config = kube::Config::infer().await.context("cannot find a cluster: set KUBECONFIG, or run in a pod")?;
         config.default_retry = false;
         config.connect_timeout = Some(Duration::from_secs(2));
@@ -87,6 +103,7 @@ impl Operator {
                 replica: Replica::new(identity, fastrand::u64(..)),
                 index: Index::default(),
                 statuses: StatusQueue::default(),
+                incidents: Incidents::default(),
             }),
             changed: Notify::new(),
             progress: watch::Sender::new(()),
@@ -97,6 +114,9 @@ impl Operator {
             links: Links::default(),
             relay: Relay::default(),
             events: Events::default(),
+            history,
+            front_proxy: Mutex::default(),
+            alerts,
             metrics: Metrics::new()?,
             args,
         }))

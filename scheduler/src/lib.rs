@@ -29,7 +29,7 @@ pub use ledger::{LEDGER_FORMAT, Ledger, LedgerError, Progress, Stamp, Stored};
 pub use outcome::{Origin, Outcome, Phase, Record};
 pub use replica::{Replica, Ticket};
 pub use route::Route;
-pub use schedule::{Cadence, Schedule, UnknownZone, time_zone};
+pub use schedule::{Cadence, Schedule, UnknownZone, last_through, time_zone};
 pub use selector::{Labels, Requirement, Selector};
 pub use spec::{Block, Endpoint, Job, JobKey, Mark, Misfire, PodRef, Request, Retry, Scope, Script, Target, Task};
 

@@ -94,7 +94,7 @@ impl Schedule {
 }
 
 /// The last value up to `limit` that `next` yields from `first` on, found by bisection so that a long gap costs little.
-pub(crate) fn last_through(first: Second, mut limit: Second, next: impl Fn(Second) -> Option<Second>) -> Second {
+pub fn last_through(first: Second, mut limit: Second, next: impl Fn(Second) -> Option<Second>) -> Second {
     let mut last = first;
     while last < limit {
         let middle = last + (limit - last) / 2;

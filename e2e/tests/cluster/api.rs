@@ -13,13 +13,25 @@ fn the_schema_refuses_what_it_can_and_fills_in_defaults() {
     let cases = [
         (job(json!({"timeout": "1d"})), job(json!({"timeout": "1h30m"})), "like 90s"),
         (job(json!({"schedule": {}})), job(json!({"schedule": {"cron": "@daily"}})), "exactly one of cron"),
-        (job(json!({"schedule": {"fixedDelay": "1s", "jitter": "5s"}})), job(json!({"schedule": {"fixedDelay": "1s", "jitter": "0s"}})), "jitter"),
-        (job(json!({"schedule": {"at": "tomorrow"}})), job(json!({"schedule": {"at": "2030-01-01T00:00:00+08:00"}})), "date-time"),
+        (
+            job(json!({"schedule": {"fixedDelay": "1s", "jitter": "5s"}})),
+            job(json!({"schedule": {"fixedDelay": "1s", "jitter": "0s"}})),
+            "jitter",
+        ),
+        (
+            job(json!({"schedule": {"at": "tomorrow"}})),
+            job(json!({"schedule": {"at": "2030-01-01T00:00:00+08:00"}})),
+            "date-time",
+        ),
         (job(json!({"shards": 2})), job(json!({"shards": 2, "route": "ShardingBroadcast"})), "needs route"),
         (job(json!({"route": "ROUND"})), job(json!({"route": "Random"})), "RoundRobin"),
         (job(json!({"script": {"language": "Shell", "source": "true"}})), job(json!({})), "exactly one of handler and script"),
         (("XxlExecutor", json!({"port": 0})), ("XxlExecutor", json!({"port": "xxl"})), "1 to 65535"),
-        (("XxlExecutor", json!({"addresses": [{"url": "vm:9999"}]})), ("XxlExecutor", json!({"addresses": [{"url": "http://vm"}]})), "http://"),
+        (
+            ("XxlExecutor", json!({"addresses": [{"url": "vm:9999"}]})),
+            ("XxlExecutor", json!({"addresses": [{"url": "http://vm"}]})),
+            "http://",
+        ),
         (
             ("XxlExecutor", json!({"sidecar": {"handlers": {"a": {}}}})),
             ("XxlExecutor", json!({"sidecar": {"handlers": {"a": {"exec": {"command": ["true"]}}}}})),
@@ -36,14 +48,18 @@ fn the_schema_refuses_what_it_can_and_fills_in_defaults() {
         assert!(refusal.contains(hint), "{refusal}");
         cluster.create(kind, &format!("right-{number}"), right);
     }
-    let edit = cluster.call(reqwest::Method::PATCH, &cluster::path_of("xxltriggers/right-10"), Some(json!({"spec": {"params": "x"}})));
+    let edit =
+        cluster.call(reqwest::Method::PATCH, &cluster::path_of("xxltriggers/right-10"), Some(json!({"spec": {"params": "x"}})));
     assert!(edit.unwrap_err().contains("cannot be changed"));
 
     let job = cluster.get("xxljobs/right-0");
     assert_eq!(job["spec"]["misfire"], json!({"strategy": "DoNothing", "after": "30s"}));
     assert_eq!((&job["spec"]["route"], &job["spec"]["retry"]["maxBackoff"]), (&json!("RoundRobin"), &json!("10m")));
     assert_eq!(job["status"]["observedGeneration"], -1);
-    wait_until("the manual", || process::run(cluster.kubectl_command().args(["explain", "xj.spec.schedule.cron"]), "").is_ok_and(|page| page.contains("Quartz")));
+    wait_until("the manual", || {
+        process::run(cluster.kubectl_command().args(["explain", "xj.spec.schedule.cron"]), "")
+            .is_ok_and(|page| page.contains("Quartz"))
+    });
 }
 
 #[test]
@@ -74,9 +90,12 @@ fn a_wrong_job_names_its_field_and_delays_no_other() {
     wait_until("an Event", || items(&cluster.get("events")["items"]).iter().any(|event| event["reason"] == "InvalidCron"));
 
     // An object stored under a looser schema, as another release might leave one.
-    let loosen = r#"[{"op": "remove", "path": "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/blockScope/enum"}]"#;
+    let loosen =
+        r#"[{"op": "remove", "path": "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/blockScope/enum"}]"#;
     cluster.kubectl(&["patch", "crd", "xxljobs.xxljob.dev", "--type=json", "--patch", loosen]);
-    wait_until("the looser schema", || cluster.try_create("XxlJob", "alien", job_spec("orders", json!({"blockScope": "Galaxy"}))).is_ok());
+    wait_until("the looser schema", || {
+        cluster.try_create("XxlJob", "alien", job_spec("orders", json!({"blockScope": "Galaxy"}))).is_ok()
+    });
     assert!(cluster.wait_for_reason("xxljobs/alien", "Unreadable").contains("Galaxy"));
     assert!(shop.operators[0].process.output().contains("alien"));
 

@@ -12,8 +12,10 @@ fn ready_pods_get_runs_and_their_containers_settle_them() {
     let cluster = Cluster::start();
     // No range is allowed, so only the pods make these addresses callable.
     let operator = cluster.operator_with(cluster.port, &[]);
-    let token = cluster.executor("orders", json!({"selector": {"matchLabels": {"app": "orders"}}, "registry": {}, "port": "xxl"}));
-    let mut sidecars = ["127.0.0.2", "127.0.0.3"].map(|ip| cluster.sidecar_at(ip, "orders", &token, &[&operator.url], HANDLERS, &[]));
+    let token =
+        cluster.executor("orders", json!({"selector": {"matchLabels": {"app": "orders"}}, "registry": {}, "port": "xxl"}));
+    let mut sidecars =
+        ["127.0.0.2", "127.0.0.3"].map(|ip| cluster.sidecar_at(ip, "orders", &token, &[&operator.url], HANDLERS, &[]));
     cluster.pod("stable", json!({"app": "orders"}), "127.0.0.2", sidecars[0].port);
     cluster.pod("canary", json!({"app": "orders", "track": "canary"}), "127.0.0.3", sidecars[1].port);
     cluster.wait_for_endpoints("orders", 2);
@@ -33,14 +35,19 @@ fn ready_pods_get_runs_and_their_containers_settle_them() {
     sidecars[0].process.end(Signal::SIGKILL);
     let ended = json!({"terminated": {"exitCode": 137, "reason": "OOMKilled"}});
     let container = json!({"name": "app", "image": "none", "imageID": "", "ready": false, "restartCount": 0, "containerID": "test://stable-0", "state": ended});
-    cluster.patch("pods/stable/status", json!({"status": {"containerStatuses": [container], "conditions": [{"type": "Ready", "status": "False"}]}}));
+    cluster.patch(
+        "pods/stable/status",
+        json!({"status": {"containerStatuses": [container], "conditions": [{"type": "Ready", "status": "False"}]}}),
+    );
     let status = cluster.outcome(&request);
     assert_eq!(phases(&status), ["Lost", "Succeeded"]);
     assert!(text(&status["runs"][0]["message"]).contains("OOMKilled"), "{status}");
 
     // It answers again, but its pod is still not ready.
     sidecars[0].start_again();
-    cluster.wait("xxlexecutors/orders", "to say why", |executor| executor["status"]["endpoints"][0]["message"] == "the pod is not ready");
+    cluster.wait("xxlexecutors/orders", "to say why", |executor| {
+        executor["status"]["endpoints"][0]["message"] == "the pod is not ready"
+    });
     cluster.run_job("first", "");
     assert_eq!(ports_used("first"), [ports[1], ports[0], ports[1], ports[1]]);
 }
@@ -63,7 +70,9 @@ fn registrations_follow_restarts_of_either_side() {
     shop.operators[0].start_again();
     let before = cluster.recorded("clock").len();
     cluster.wait_for_runs("clock", before + 2);
-    wait_until("the loss to be reported", || items(&cluster.get("xxl-system:events")["items"]).iter().any(|event| event["reason"] == "LedgerLost"));
+    wait_until("the loss to be reported", || {
+        items(&cluster.get("xxl-system:events")["items"]).iter().any(|event| event["reason"] == "LedgerLost")
+    });
 }
 
 #[test]
@@ -84,7 +93,9 @@ fn rotating_a_token_loses_no_trigger_and_no_result() {
     cluster.patch("secrets/own", json!({"stringData": {"token": "the-new-token", "previousToken": "the-old-token"}}));
     run_on();
     std::fs::write(&sidecar.token_file, "the-new-token").unwrap();
-    wait_until("the sidecar to change over", || post(&format!("{}/beat", sidecar.url), "the-new-token", &json!({}))["code"] == 200);
+    wait_until("the sidecar to change over", || {
+        post(&format!("{}/beat", sidecar.url), "the-new-token", &json!({}))["code"] == 200
+    });
     run_on();
     cluster.patch("secrets/own", json!({"data": {"previousToken": null}}));
     let runs = run_on();

@@ -83,7 +83,8 @@ fn with_a_thousand_idle_jobs_only_the_lease_is_written() {
     });
     let before = cluster.operator_writes().len();
     // Longer than the sidecar's heartbeat and every periodic check.
-    let writes = wait_for("twelve writes", || Some(cluster.operator_writes().split_off(before)).filter(|writes| writes.len() >= 12));
+    let writes =
+        wait_for("twelve writes", || Some(cluster.operator_writes().split_off(before)).filter(|writes| writes.len() >= 12));
     assert!(writes.iter().all(|resource| resource == "leases"), "{writes:?}");
 }
 
@@ -101,11 +102,17 @@ fn schedules_bounds_calendars_and_misfires() {
         shop.job(calendar, json!({"schedule": {"fixedRate": "1s", "calendar": calendar}}));
     }
     shop.job("once", json!({"schedule": {"at": time_of(soon)}}));
-    shop.job("bounded", json!({"schedule": {"fixedRate": "2s", "notBefore": time_of(soon), "notAfter": time_of(soon + 3), "jitter": "1s"}}));
+    shop.job(
+        "bounded",
+        json!({"schedule": {"fixedRate": "2s", "notBefore": time_of(soon), "notAfter": time_of(soon + 3), "jitter": "1s"}}),
+    );
     shop.job("delayed", json!({"schedule": {"fixedDelay": "1s"}, "params": "sleep 1"}));
     shop.job("zoned", json!({"schedule": {"cron": "0 0 2 * * ?", "timeZone": "Asia/Shanghai"}}));
     for strategy in ["DoNothing", "FireAll"] {
-        shop.job(&strategy.to_lowercase(), json!({"schedule": {"fixedRate": "1s"}, "misfire": {"strategy": strategy, "after": "2s"}}));
+        shop.job(
+            &strategy.to_lowercase(),
+            json!({"schedule": {"fixedRate": "1s"}, "misfire": {"strategy": strategy, "after": "2s"}}),
+        );
     }
 
     cluster.wait_for_runs("make-up", 1);

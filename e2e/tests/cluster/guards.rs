@@ -25,7 +25,10 @@ fn a_token_that_is_not_the_executors_own_changes_nothing() {
         (format!("{admin}/api/registry"), registration("http://127.0.0.1:1/")),
         (format!("{admin}/api/registryRemove"), registration(&format!("{sidecar}/"))),
         (format!("{sidecar}/run"), run),
-        (format!("{sidecar}/kill"), json!({"jobId": cluster.wait("xxljobs/pay", "to have an id", |job| job["status"]["jobId"].is_i64())["status"]["jobId"]})),
+        (
+            format!("{sidecar}/kill"),
+            json!({"jobId": cluster.wait("xxljobs/pay", "to have an id", |job| job["status"]["jobId"].is_i64())["status"]["jobId"]}),
+        ),
     ];
     for (url, body) in &calls {
         let bare: serde_json::Value = http().post(url).json(body).send().unwrap().json().unwrap();
@@ -47,16 +50,23 @@ fn nothing_aims_the_operator_outside_its_bounds() {
     let operator = cluster.operator_with(cluster.port, &["--allow-cidr=127.0.0.2/32"]);
     let outside = Mock::start(|_| ok());
     let (port, target) = (outside.listener.port, outside.url.clone());
-    let redirect = move |_: &_| Reply::Raw(format!("HTTP/1.1 307 X\r\nlocation: {target}/run\r\nconnection: close\r\ncontent-length: 0\r\n\r\n").into());
+    let redirect = move |_: &_| {
+        Reply::Raw(format!("HTTP/1.1 307 X\r\nlocation: {target}/run\r\nconnection: close\r\ncontent-length: 0\r\n\r\n").into())
+    };
     let inside = Mock::start_at("127.0.0.2", redirect);
     cluster.kubectl(&["create", "namespace", "elsewhere"]);
     cluster.pod("of-another-namespace", json!({}), "127.0.0.1", port);
 
-    let spellings = ["127.0.0.1", "localhost", "[::ffff:127.0.0.1]", "2130706433", "127.1"].map(|host| format!("http://{host}:{port}/"));
+    let spellings =
+        ["127.0.0.1", "localhost", "[::ffff:127.0.0.1]", "2130706433", "127.1"].map(|host| format!("http://{host}:{port}/"));
     let addresses: Vec<_> = spellings.iter().map(|url| json!({"url": url})).collect();
     let token = cluster.executor("elsewhere:probe", json!({"addresses": addresses, "registry": {}}));
     for address in &spellings {
-        post(&format!("{}/api/registry", operator.url), &token, &json!({"registryGroup": "EXECUTOR", "registryKey": "probe", "registryValue": address}));
+        post(
+            &format!("{}/api/registry", operator.url),
+            &token,
+            &json!({"registryGroup": "EXECUTOR", "registryKey": "probe", "registryValue": address}),
+        );
     }
     cluster.create("XxlJob", "elsewhere:probe", job_spec("probe", every_second()));
     let job = cluster.wait("elsewhere:xxljobs/probe", "to fail", |job| job["status"]["lastFailure"].is_object());
@@ -72,7 +82,9 @@ fn nothing_aims_the_operator_outside_its_bounds() {
 /// Sends a head that promises `length` bytes and then `body`, and returns the reply.
 fn raw_call(url: &str, path: &str, token: &str, length: usize, body: &[u8]) -> String {
     let mut stream = TcpStream::connect(url.trim_start_matches("http://")).unwrap();
-    let head = format!("POST {path} HTTP/1.1\r\nhost: x\r\nconnection: close\r\nxxl-job-access-token: {token}\r\ncontent-length: {length}\r\n\r\n");
+    let head = format!(
+        "POST {path} HTTP/1.1\r\nhost: x\r\nconnection: close\r\nxxl-job-access-token: {token}\r\ncontent-length: {length}\r\n\r\n"
+    );
     stream.write_all(&[head.as_bytes(), body].concat()).unwrap();
     let mut reply = String::new();
     let _ = stream.read_to_string(&mut reply);

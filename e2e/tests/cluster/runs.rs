@@ -14,12 +14,26 @@ fn every_route_reaches_the_endpoints_it_should() {
     let cluster = &shop.cluster;
     let mut ports: Vec<_> = shop.sidecars.iter().map(|sidecar| u64::from(sidecar.port)).collect();
     ports.sort();
-    let routes = ["First", "Last", "RoundRobin", "Random", "ConsistentHash", "LeastFrequentlyUsed", "LeastRecentlyUsed", "Failover", "ShardingBroadcast"];
+    let routes = [
+        "First",
+        "Last",
+        "RoundRobin",
+        "Random",
+        "ConsistentHash",
+        "LeastFrequentlyUsed",
+        "LeastRecentlyUsed",
+        "Failover",
+        "ShardingBroadcast",
+    ];
     for route in routes {
         shop.job(&route.to_lowercase(), json!({"route": route, "schedule": every_second()["schedule"]}));
     }
-    shop.job("busyover", json!({"route": "BusyOver", "blockScope": "Executor", "params": gate("never"), "schedule": every_second()["schedule"]}));
-    let used = |route: &str| cluster.wait_for_runs(&route.to_lowercase(), 3)[..3].iter().map(|run| run.sidecar).collect::<BTreeSet<_>>();
+    shop.job(
+        "busyover",
+        json!({"route": "BusyOver", "blockScope": "Executor", "params": gate("never"), "schedule": every_second()["schedule"]}),
+    );
+    let used =
+        |route: &str| cluster.wait_for_runs(&route.to_lowercase(), 3)[..3].iter().map(|run| run.sidecar).collect::<BTreeSet<_>>();
     for (route, port) in [("First", ports[0]), ("Failover", ports[0]), ("Last", ports[2])] {
         assert_eq!(used(route), [port].into(), "{route}");
     }
@@ -53,7 +67,9 @@ fn overlap_rules_hold_across_pods_and_a_change_of_leader() {
     shop.operators[leader].process.end(Signal::SIGKILL);
 
     let queued = cluster.request(json!({"job": "serial", "params": "[ -e go ]"}));
-    for (job, phase) in [("discard", "Skipped"), ("cover", "Succeeded"), ("local-discard", "Skipped"), ("local-cover", "Succeeded")] {
+    for (job, phase) in
+        [("discard", "Skipped"), ("cover", "Succeeded"), ("local-discard", "Skipped"), ("local-cover", "Succeeded")]
+    {
         assert_eq!(cluster.run_job(job, "")["phase"], phase, "{job}");
     }
     assert_eq!(cluster.recorded("serial").len(), 1);
@@ -69,7 +85,10 @@ fn shards_retries_children_timeouts_and_scripts() {
     let cluster = &shop.cluster;
     shop.job("report", json!({}));
     let children = json!([{"name": "report"}]);
-    shop.job("split", json!({"route": "ShardingBroadcast", "shards": 8, "retry": {"limit": 1, "backoff": "100ms"}, "children": children}));
+    shop.job(
+        "split",
+        json!({"route": "ShardingBroadcast", "shards": 8, "retry": {"limit": 1, "backoff": "100ms"}, "children": children}),
+    );
     let status = cluster.run_job("split", "[ $XXL_SHARD_INDEX/$XXL_ATTEMPT != 5/1 ]");
     let mut shards: Vec<_> = cluster.recorded("split").iter().map(|run| (run.shard, run.total)).collect();
     shards.sort();
@@ -84,7 +103,8 @@ fn shards_retries_children_timeouts_and_scripts() {
     shop.job("slow", json!({"timeout": "1s", "retry": {"limit": 1, "backoff": "100ms"}}));
     assert_eq!(phases(&cluster.run_job("slow", "sleep 600")), ["TimedOut", "TimedOut"]);
 
-    let script = |word: &str| json!({"language": "Shell", "source": format!("echo \"{word} $1 $2/$3\" >>script.txt\r\nexit 0\r\n")});
+    let script =
+        |word: &str| json!({"language": "Shell", "source": format!("echo \"{word} $1 $2/$3\" >>script.txt\r\nexit 0\r\n")});
     shop.job("glue", json!({"handler": null, "script": script("first")}));
     assert_eq!(cluster.run_job("glue", "a b; $(reboot)")["phase"], "Succeeded");
     cluster.patch("xxljobs/glue", json!({"spec": {"script": script("second")}}));
@@ -97,7 +117,10 @@ fn shards_retries_children_timeouts_and_scripts() {
 fn a_request_is_one_trigger() {
     let mut shop = Shop::open(2, 1);
     let cluster = &shop.cluster;
-    shop.job("settle", json!({"suspend": true, "params": "true usual", "schedule": {"cron": "0 0 2 * * ?", "timeZone": "Asia/Shanghai"}}));
+    shop.job(
+        "settle",
+        json!({"suspend": true, "params": "true usual", "schedule": {"cron": "0 0 2 * * ?", "timeZone": "Asia/Shanghai"}}),
+    );
     let manifest = "apiVersion: xxljob.dev/v1alpha1\nkind: XxlTrigger\nmetadata: {name: again}\nspec: {job: settle}";
     for _ in 0..2 {
         cluster.try_apply(manifest).unwrap();
@@ -117,7 +140,8 @@ fn a_request_is_one_trigger() {
     let days: Vec<_> = (1..=5).map(|day| second_of(&format!("2026-01-0{day}T02:00:00+08:00"))).collect();
     assert_eq!(cluster.recorded("settle")[2..].iter().map(|run| run.due).collect::<Vec<_>>(), days);
 
-    let too_long = cluster.request(json!({"job": "settle", "backfill": {"from": "2020-01-01T00:00:00Z", "to": "2026-01-01T00:00:00Z"}}));
+    let too_long =
+        cluster.request(json!({"job": "settle", "backfill": {"from": "2020-01-01T00:00:00Z", "to": "2026-01-01T00:00:00Z"}}));
     assert!(text(&cluster.outcome(&too_long)["conditions"][0]["message"]).contains("over 1000"));
 
     cluster.patch("xxlexecutors/orders", json!({"spec": {"suspend": true}}));

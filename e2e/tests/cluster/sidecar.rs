@@ -19,7 +19,11 @@ fn call(sidecar: &Sidecar, path: &str, body: Value) -> Value {
 }
 
 fn run(sidecar: &Sidecar, job: u32, id: u64, handler: &str, params: &str) -> Value {
-    call(sidecar, "run", json!({"jobId": job, "logId": id, "executorHandler": handler, "executorParams": params, "glueType": "BEAN", "glueSource": null}))
+    call(
+        sidecar,
+        "run",
+        json!({"jobId": job, "logId": id, "executorHandler": handler, "executorParams": params, "glueType": "BEAN", "glueSource": null}),
+    )
 }
 
 fn result(admin: &Mock, id: u64) -> Value {
@@ -44,7 +48,10 @@ fn a_run_starts_once_and_its_result_outlives_restarts_and_outages() {
     shop.wait_for_runs("2", 1);
     assert_eq!([1, 2].map(|job| call(&sidecar, "idleBeat", json!({"jobId": job}))["code"].clone()), [200, 500]);
     let instance = call(&sidecar, "beat", json!(""))["sidecar"]["instance"].clone();
-    assert_eq!(call(&sidecar, "xxl/ask", json!({"instance": instance, "ids": [21, 22, 99]}))["runs"], json!(["running", "queued", "withdrawn"]));
+    assert_eq!(
+        call(&sidecar, "xxl/ask", json!({"instance": instance, "ids": [21, 22, 99]}))["runs"],
+        json!(["running", "queued", "withdrawn"])
+    );
 
     sidecar.process.end(Signal::SIGKILL);
     sidecar.start_again();
@@ -63,7 +70,10 @@ fn a_run_starts_once_and_its_result_outlives_restarts_and_outages() {
 fn handlers_get_params_as_text_and_no_token() {
     let (shop, admin) = (Workshop::new(), Mock::start(|_| ok()));
     let service = Mock::start(|request| Reply::Status(if request.body == "fail" { 500 } else { 200 }, "synced\n".to_owned()));
-    let handlers = format!("handlers:\n  env: {{exec: {{command: [env]}}}}\n  gone: {{exec: {{command: [./gone]}}}}\n  sync: {{http: {{url: '{}/sync'}}}}", service.url);
+    let handlers = format!(
+        "handlers:\n  env: {{exec: {{command: [env]}}}}\n  gone: {{exec: {{command: [./gone]}}}}\n  sync: {{http: {{url: '{}/sync'}}}}",
+        service.url
+    );
     let sidecar = shop.sidecar("orders", TOKEN, &[&admin.url], &handlers);
     let params = "$(touch hacked); 结算";
     for (id, handler, params) in [(1, "env", params), (2, "sync", params), (3, "sync", "fail"), (4, "gone", "")] {
@@ -71,7 +81,11 @@ fn handlers_get_params_as_text_and_no_token() {
     }
     assert_eq!([1, 2, 3, 4].map(|id| result(&admin, id)["handleCode"].clone()), [200, 200, 500, 500]);
     let environment = text(&log(&sidecar, 1, 1)["logContent"]).to_owned();
-    assert!(environment.contains(&format!("XXL_JOB_PARAMS={params}\n")) && !environment.contains(TOKEN) && !shop.path("hacked").exists());
+    assert!(
+        environment.contains(&format!("XXL_JOB_PARAMS={params}\n"))
+            && !environment.contains(TOKEN)
+            && !shop.path("hacked").exists()
+    );
     let request = &service.requests("/sync")[0];
     assert_eq!((&*request.body, &*request.headers["xxl-run-id"], &*request.headers["xxl-shard-total"]), (params, "2", "1"));
     assert_eq!(result(&admin, 3)["handleMsg"], "HTTP 500: synced");
@@ -83,7 +97,13 @@ fn handlers_get_params_as_text_and_no_token() {
 fn a_kill_ends_the_whole_group_even_if_it_ignores_term() {
     let (shop, admin) = (Workshop::new(), Mock::start(|_| ok()));
     let sidecar = shop.sidecar("orders", TOKEN, &[&admin.url], HANDLERS);
-    run(&sidecar, 1, 1, "record", "trap 'echo got TERM' TERM; (trap '' TERM; exec sleep 600) & echo $!; while :; do sleep 1; done");
+    run(
+        &sidecar,
+        1,
+        1,
+        "record",
+        "trap 'echo got TERM' TERM; (trap '' TERM; exec sleep 600) & echo $!; while :; do sleep 1; done",
+    );
     run(&sidecar, 1, 2, "record", "true");
     let grandchild = wait_for("its pid", || text(&log(&sidecar, 1, 1)["logContent"]).trim().parse::<u32>().ok());
     call(&sidecar, "kill", json!({"jobId": 1}));
@@ -96,18 +116,23 @@ fn a_kill_ends_the_whole_group_even_if_it_ignores_term() {
 #[test]
 fn logs_are_paged_and_a_flood_cannot_fill_the_disk() {
     let (shop, admin) = (Workshop::new(), Mock::start(|_| ok()));
-    let sidecar = shop.sidecar_at("127.0.0.1", "orders", TOKEN, &[&admin.url], HANDLERS, &["--run-log-mib=1", "--all-logs-mib=3"]);
+    let sidecar =
+        shop.sidecar_at("127.0.0.1", "orders", TOKEN, &[&admin.url], HANDLERS, &["--run-log-mib=1", "--all-logs-mib=3"]);
     run(&sidecar, 1, 1, "record", "seq 1500");
     result(&admin, 1);
     let pages = [log(&sidecar, 1, 1), log(&sidecar, 1, 1001)];
-    assert_eq!(pages.each_ref().map(|page| (page["toLineNum"].clone(), page["isEnd"].clone())), [(json!(1000), json!(false)), (json!(1500), json!(true))]);
+    assert_eq!(
+        pages.each_ref().map(|page| (page["toLineNum"].clone(), page["isEnd"].clone())),
+        [(json!(1000), json!(false)), (json!(1500), json!(true))]
+    );
     assert!(text(&pages[1]["logContent"]).starts_with("1001\n"));
 
     run(&sidecar, 1, 2, "record", "head -c 2000000000 /dev/zero; echo; echo the cause; exit 1");
     (3..8).for_each(|id| drop(run(&sidecar, 1, id, "record", "head -c 5000000 /dev/zero")));
     assert_eq!(result(&admin, 2)["handleMsg"], "exit code 1: the cause");
     result(&admin, 7);
-    let bytes: u64 = std::fs::read_dir(sidecar.data.join("logs")).unwrap().map(|file| file.unwrap().metadata().unwrap().len()).sum();
+    let bytes: u64 =
+        std::fs::read_dir(sidecar.data.join("logs")).unwrap().map(|file| file.unwrap().metadata().unwrap().len()).sum();
     assert!((1 << 20..=3 << 20).contains(&bytes), "{bytes}");
 }
 
@@ -157,7 +182,11 @@ fn a_full_disk_refuses_new_runs_and_recovers() {
     }
     let sidecar = shop.sidecar("orders", TOKEN, &[&admin.url], HANDLERS);
     // Writes beyond this size fail as they do on a full disk, part of the way through a record.
-    let limit = |size: &str| process::succeed(std::process::Command::new("prlimit").arg(format!("--pid={}", sidecar.process.id())).arg(format!("--fsize={size}:")));
+    let limit = |size: &str| {
+        process::succeed(
+            std::process::Command::new("prlimit").arg(format!("--pid={}", sidecar.process.id())).arg(format!("--fsize={size}:")),
+        )
+    };
     limit(&(std::fs::metadata(sidecar.data.join("journal.jsonl")).unwrap().len() + 10).to_string());
     let refusal = run(&sidecar, 1, 1, "record", "");
     assert!(refusal["code"] == 500 && text(&refusal["msg"]).contains("cannot record runs"), "{refusal}");

@@ -32,10 +32,19 @@ fn works_with(library: Library, context_path: &str) {
     assert_eq!(cluster.run_job("unknown", "")["runs"][0]["reason"], "Rejected");
 
     let sleeper = cluster.request(json!({"job": "work", "params": "sleep until killed"}));
-    wait_until("the live log", || cluster.try_plugin(&["logs", "work"]).is_ok_and(|log| log.contains("working on sleep until killed")));
+    wait_until("the live log", || {
+        cluster.try_plugin(&["logs", "work"]).is_ok_and(|log| log.contains("working on sleep until killed"))
+    });
     cluster.plugin(&["kill", "work"]);
     assert_eq!(phases(&cluster.outcome(&sleeper)), ["Killed"]);
-    let expected = ["started fine", "started fail", "started sleep long", "interrupted sleep long", "started sleep until killed", "interrupted sleep until killed"];
+    let expected = [
+        "started fine",
+        "started fail",
+        "started sleep long",
+        "interrupted sleep long",
+        "started sleep until killed",
+        "interrupted sleep until killed",
+    ];
     wait_until("the executor to have seen the same", || executor.seen() == expected);
 
     if matches!(library, Library::Java(_)) {
@@ -85,10 +94,12 @@ fn every_dialect_works_at_once_and_a_result_survives_a_dead_leader() {
         (token, cluster.request(json!({"job": name})))
     };
 
-    let (token, request) = start("newest", &newest, json!({"handler": null, "script": {"language": "Groovy", "source": "class A {}"}}));
+    let (token, request) =
+        start("newest", &newest, json!({"handler": null, "script": {"language": "Groovy", "source": "class A {}"}}));
     let sent = &newest.wait_for("/trigger", 1)[0];
     assert_eq!((&*sent.headers["xxl-job-appname"], &sent.headers["xxl-job-access-token"]), ("newest", &token));
-    let wrapped = json!({"callbackList": [{"logId": sent.json()["logId"], "logDateTime": 0, "handleCode": 200, "handleMsg": {"rows": 3}}]});
+    let wrapped =
+        json!({"callbackList": [{"logId": sent.json()["logId"], "logDateTime": 0, "handleCode": 200, "handleMsg": {"rows": 3}}]});
     assert_eq!(post(&format!("{admin}/api/callback"), &token, &wrapped)["code"], 200);
     assert_eq!(cluster.outcome(&request)["runs"][0]["message"], r#"{"rows":3}"#);
     cluster.patch("xxljobs/newest", json!({"spec": {"description": "not the source"}}));

@@ -1,5 +1,6 @@
 //! The XXL-JOB admin API, which every replica serves.
 
+mod legacy;
 mod relay;
 
 use std::sync::Arc;
@@ -8,12 +9,16 @@ use std::time::Duration;
 use axum::Router;
 use axum::extract::{Request, State as Shared};
 use axum::http::Method;
+use axum::response::{IntoResponse, Response};
+use axum::routing::post;
 use xxl_protocol::extension::{RunResult, WILL_RETRY_HEADER};
 use xxl_protocol::server::{receive, unreadable};
 use xxl_protocol::{Callback, Registration, Reply, TOKEN_HEADER, WRONG_TOKEN, admin_operation};
 use xxl_scheduler::{Name, Now, Ticket};
 
 use crate::dispatch::{OUTSIDE, executor_url, report_of};
+use crate::history::peers;
+use crate::job_api;
 use crate::operator::{Operator, State};
 pub use relay::Relay;
 use relay::{Caller, Delivery, RELAYED_HEADER};
@@ -25,7 +30,7 @@ const CHUNK: usize = 256;
 const BACKLOG: usize = 50;
 
 pub fn router(operator: Arc<Operator>) -> Router {
-    Router::new().fallback(call).with_state(operator)
+    Router::new().route(peers::PATH, post(peers::serve)).fallback(route).with_state(operator)
 }
 
 /// An executor's call, checked as far as any replica can.
@@ -35,7 +40,14 @@ enum Message {
     Results { executors: Arc<[Name]>, callbacks: Vec<Callback> },
 }
 
-async fn call(Shared(operator): Shared<Arc<Operator>>, request: Request) -> Reply {
+async fn route(Shared(operator): Shared<Arc<Operator>>, request: Request) -> Response {
+    match job_api::Operation::at(request.uri().path()) {
+        Some(operation) => job_api::serve(&operator, operation, request).await,
+        None => call(operator, request).await.into_response(),
+    }
+}
+
+async fn call(operator: Arc<Operator>, request: Request) -> Reply {
     let path = request.uri().path();
     let known = ["registry", "registryRemove", "callback"].into_iter().find(|known| admin_operation(path) == Some(known));
     let reply = match known {
@@ -54,8 +66,16 @@ async fn serve(operator: &Arc<Operator>, operation: &'static str, request: Reque
     let executors = authenticate(operator, token.as_bytes()).await?;
     let body = receive(body).await?;
     let (message, warning) = match operation {
-        "callback" => (Message::Results { executors, callbacks: Callback::parse_list(&body.bytes).map_err(unreadable)? }, None),
-        _ => registration(operator, operation, &executors, body.json()?)?,
+        "callback" => (
+            Message::Results { executors: executors.clone(), callbacks: Callback::parse_list(&body.bytes).map_err(unreadable)? },
+            None,
+        ),
+        _ => {
+            let (message, warning, named) = registration(operator, operation, &executors, body.json()?)?;
+            // Also on the leader that a standby passed it to, which thereby learns what to show in the status.
+            legacy::pass_on_registration(operator, &named, &token, operation, &body.bytes);
+            (message, warning)
+        }
     };
     let caller = match &message {
         _ if head.headers.contains_key(RELAYED_HEADER) => Caller::Replica,
@@ -63,9 +83,14 @@ async fn serve(operator: &Arc<Operator>, operation: &'static str, request: Reque
         Message::Results { callbacks, .. } if callbacks.len() >= BACKLOG => Caller::StockWithBacklog,
         _ => Caller::Stock,
     };
+    let mut theirs = Ok(());
+    if let (Message::Results { callbacks, .. }, false) = (&message, caller == Caller::Replica) {
+        theirs = legacy::pass_on_results(operator, &executors, &token, callbacks, caller == Caller::Sidecar).await;
+    }
     // From here on the relay has a budget of its own.
     let body = body.into_bytes();
     let reply = Relay::deliver(operator, Delivery { operation, token, body, message }, caller).await;
+    theirs?;
     Ok(warning.filter(|_| reply.is_ok() && caller != Caller::Replica).unwrap_or(reply))
 }
 
@@ -80,13 +105,13 @@ pub async fn authenticate(operator: &Operator, token: &[u8]) -> Result<Arc<[Name
     Err(Reply::error("the operator is starting; try again"))
 }
 
-/// Also returns what to tell an executor whose address cannot be used as things stand.
+/// Also returns what to tell an executor whose address cannot be used as things stand, and the executors of its app.
 fn registration(
     operator: &Operator,
     operation: &str,
     callers: &[Name],
     body: Registration,
-) -> Result<(Message, Option<Reply>), Reply> {
+) -> Result<(Message, Option<Reply>, Vec<Name>), Reply> {
     let (app, address) = (body.registry_key.trim(), body.registry_value.trim().to_owned());
     if [&*body.registry_group, app, &address].iter().any(|field| field.trim().is_empty()) {
         return Err(Reply::error("Illegal Argument."));
@@ -102,6 +127,7 @@ fn registration(
         return Err(Reply::error(format!("this token belongs to no XxlExecutor with the appName {app:?}")));
     }
     named.iter().for_each(|(id, _)| operator.links.poke(id, &address));
+    let of_app = named.iter().map(|(id, _)| Name::clone(id)).collect();
     let open: Vec<_> =
         named.into_iter().filter(|(_, executor)| executor.spec.as_ref().is_ok_and(|spec| spec.registry.is_some())).collect();
     let socket = url.domain().is_none().then(|| url.socket_addrs(|| None).ok()?.pop()).flatten();
@@ -111,8 +137,8 @@ fn registration(
     let warning = socket.is_some_and(is_outside).then(|| Reply::error(format!("registryValue: {OUTSIDE}")));
     let executors = open.into_iter().map(|(id, _)| id.clone()).collect();
     Ok(match operation {
-        "registry" => (Message::Register { executors, address }, warning),
-        _ => (Message::Deregister { executors, address }, None),
+        "registry" => (Message::Register { executors, address }, warning, of_app),
+        _ => (Message::Deregister { executors, address }, None, of_app),
     })
 }
 

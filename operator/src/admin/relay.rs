@@ -22,9 +22,9 @@ pub const RELAYED_HEADER: &str = "xxl-relayed";
 const NOT_COMMITTED: i32 = 503;
 
 /// Stock executors give up after 3 s.
-const STOCK_PATIENCE: Duration = Duration::from_secs(2);
+pub const STOCK_PATIENCE: Duration = Duration::from_secs(2);
 const RETRYING_PATIENCE: Duration = Duration::from_secs(3);
-const HOLD_FOR: Duration = Duration::from_secs(600);
+pub const HOLD_FOR: Duration = Duration::from_secs(600);
 const RETRY_AFTER: Duration = Duration::from_millis(100);
 const HELD_BYTES: usize = 64 << 20;
 const HELD_BYTES_PER_TOKEN: usize = 32 << 20;
@@ -53,7 +53,13 @@ pub struct Relay {
 }
 
 /// A held call's share of the budget.
-struct Share(Arc<Operator>, HeaderValue, usize);
+pub(super) struct Share(Arc<Operator>, HeaderValue, usize);
+
+impl Share {
+    pub fn operator(&self) -> &Arc<Operator> {
+        &self.0
+    }
+}
 
 impl Drop for Share {
     fn drop(&mut self) {
@@ -77,23 +83,23 @@ impl Relay {
         let _ = self.held.subscribe().wait_for(HashMap::is_empty).await;
     }
 
-    fn reserve(operator: &Arc<Operator>, delivery: &Delivery) -> Option<Share> {
-        let cost = delivery.body.len() + OVERHEAD;
+    pub(super) fn reserve(operator: &Arc<Operator>, token: &HeaderValue, bytes: usize) -> Option<Share> {
+        let cost = bytes + OVERHEAD;
         let fits = operator.relay.held.send_if_modified(|held| {
             let overall: usize = held.values().map(|(_, bytes)| bytes).sum();
-            let own = held.get(&delivery.token).map_or(0, |(_, bytes)| *bytes);
+            let own = held.get(token).map_or(0, |(_, bytes)| *bytes);
             let fits = overall + cost <= HELD_BYTES && own + cost <= HELD_BYTES_PER_TOKEN;
             if fits {
-                let (calls, bytes) = held.entry(delivery.token.clone()).or_default();
+                let (calls, bytes) = held.entry(token.clone()).or_default();
                 (*calls, *bytes) = (*calls + 1, *bytes + cost);
             }
             fits
         });
-        fits.then(|| Share(operator.clone(), delivery.token.clone(), cost))
+        fits.then(|| Share(operator.clone(), token.clone(), cost))
     }
 
     pub(super) async fn deliver(operator: &Arc<Operator>, delivery: Delivery, caller: Caller) -> Reply {
-        let Some(share) = Self::reserve(operator, &delivery) else {
+        let Some(share) = Self::reserve(operator, &delivery.token, delivery.body.len()) else {
             operator.metrics.dropped.with_label_values(&["relay"]).inc();
             return Reply::new(NOT_COMMITTED, "too many calls are waiting for a leader; try again");
         };

@@ -87,6 +87,14 @@ impl Link {
         self.health.borrow().clone()
     }
 
+    /// Why there is no route.
+    pub fn obstacle(&self) -> String {
+        match self.health() {
+            Health { condition: Condition::Down(problem), peer: None, .. } => problem,
+            _ => OUTSIDE.to_owned(),
+        }
+    }
+
     pub fn age(&self) -> Duration {
         self.opened.elapsed()
     }

@@ -18,7 +18,7 @@ use xxl_scheduler::{Call, Job, Name, Target};
 use crate::operator::Operator;
 use link::Link;
 pub use link::{Condition, Health, OUTSIDE};
-pub use wire::report_of;
+pub use wire::{report_of, without_tokens};
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(1);
 const PROBES_AT_ONCE: usize = 8;

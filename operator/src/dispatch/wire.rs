@@ -64,7 +64,7 @@ pub fn run_request(call: &Call, order: &Order) -> RunRequest {
 }
 
 /// An executor's own words, which reach status and logs, may repeat what it was sent.
-fn without_tokens(mut text: String, credentials: &Credentials) -> String {
+pub fn without_tokens(mut text: String, credentials: &Credentials) -> String {
     for token in credentials.tokens.iter().filter_map(|token| str::from_utf8(token.as_bytes()).ok()) {
         // A short one would match by chance, and give itself away by what is cut.
         if token.len() >= 8 && text.contains(token) {

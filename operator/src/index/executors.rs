@@ -24,6 +24,8 @@ pub struct ExecutorRecord {
     pub endpoints: Option<Vec<EndpointStatus>>,
     /// Its sidecars' handlers, and whether its endpoints can run nothing else.
     pub handlers: (BTreeSet<String>, bool),
+    /// What came of the last call to its legacy admin.
+    pub relayed: Option<Result<(), String>>,
 }
 
 impl ExecutorRecord {
@@ -35,6 +37,7 @@ impl ExecutorRecord {
         for (index, address) in spec.addresses.iter().enumerate() {
             url(format!("spec.addresses[{index}].url"), &address.url)?;
         }
+        spec.legacy_admin.iter().try_for_each(|admin| url("spec.legacyAdmin.url".to_owned(), &admin.url))?;
         let Some(sidecar) = &spec.sidecar else { return Ok(()) };
         for (name, http) in sidecar.handlers.iter().filter_map(|(name, handler)| Some((name, handler.http.as_ref()?))) {
             url(format!("spec.sidecar.handlers.{name}.http.url"), http.url.split('?').next().unwrap_or_default())?;
@@ -103,6 +106,7 @@ impl Watched for XxlExecutor {
             usable,
             endpoints: None,
             handlers: Default::default(),
+            relayed: None,
         };
         index.tokens_changed = true;
         index.undiscovered.insert(id.clone());

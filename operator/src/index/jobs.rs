@@ -128,6 +128,10 @@ impl Index {
             .take_while(move |entry| entry.0 == wire_id)
     }
 
+    pub fn job_with_id(&self, executor: &str, wire_id: i32) -> Option<&JobRecord> {
+        self.holders(executor, wire_id).next().and_then(|(.., key)| self.jobs.get(key)).map(|record| &**record)
+    }
+
     fn recompile_holders(&mut self, executor: &str, wire_id: i32) {
         let keys: Vec<_> = self.holders(executor, wire_id).map(|(.., key)| *key).collect();
         self.uncompiled.extend(keys);

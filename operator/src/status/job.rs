@@ -27,6 +27,14 @@ impl JobRecord {
         self.news.as_ref().and_then(|news| news.last_success).or_else(|| millis(self.status.last_success_time.as_deref()))
     }
 
+    pub fn last_failure(&self) -> Option<RunSummary> {
+        self.news
+            .as_ref()
+            .and_then(|news| news.last_failure.as_deref())
+            .map(summarise)
+            .or_else(|| self.status.last_failure.clone())
+    }
+
     pub fn is_failing(&self) -> bool {
         self.news.as_ref().and_then(|news| news.failing).unwrap_or_else(|| self.status.conditions.is_true("Failing"))
     }
@@ -82,6 +90,9 @@ impl State {
             Some((phase, _)) if phase.is_failure() => news.failing = Some(true),
             _ => {}
         }
+        if outcome.verdict.is_some_and(|(phase, _)| phase.is_failure()) {
+            self.incidents.note_failure(job);
+        }
         let is_turn = job.is_failing() != was_failing || (outcome.phase.is_failure() && !shows_failure && !was_failing);
         self.statuses.push(Subject::Job(outcome.job), if is_turn { Need::Failure } else { Need::Routine });
     }
@@ -91,8 +102,7 @@ impl State {
         let current = record.job.as_ref().filter(|job| job.generation == record.meta.generation);
         let Some((job, summary)) = current.zip(self.replica.engine.summary(now, key)) else { return Look::Later };
         let (shown, news) = (&record.status, record.news.as_deref());
-        let last_failure =
-            news.and_then(|news| news.last_failure.as_deref()).map(summarise).or_else(|| shown.last_failure.clone());
+        let last_failure = record.last_failure();
 
         let mut conditions = Builder::new(&shown.conditions, record.meta.generation, now);
         match (&record.problem, self.warning(operator, now, record)) {
@@ -126,6 +136,7 @@ impl State {
             last_success_time: record.last_success().map(|time| timestamp(time).to_string()),
             last_run: news.and_then(|news| news.last.as_ref()).map(summarise).or_else(|| shown.last_run.clone()),
             last_failure,
+            alerted: self.incidents.shown(key),
         };
         let gist = |status: &XxlJobStatus| {
             let conditions = status
@@ -138,6 +149,7 @@ impl State {
             (
                 conditions.collect::<Vec<_>>(),
                 crate::index::shown_mark(status),
+                status.alerted.clone(),
                 shows_failure && !status.conditions.is_true("Failing"),
             )
         };
@@ -146,7 +158,7 @@ impl State {
     }
 
     /// What will go wrong when the job runs, though it stays scheduled.
-    fn warning(&self, _operator: &Operator, now: Now, record: &JobRecord) -> Option<FieldError> {
+    fn warning(&self, operator: &Operator, now: Now, record: &JobRecord) -> Option<FieldError> {
         let job = record.job.as_ref()?;
         let (handlers, are_all) = &self.index.executors.get(&job.executor)?.handlers;
         if let Task::Handler(name) = &job.task
@@ -163,6 +175,9 @@ impl State {
         if calendar_has_expired(record, now) {
             let problem = "the calendar has expired, so due times are Missed; extend its lists and its validThrough";
             return Some(FieldError::new("CalendarExpired", "spec.schedule.calendar", problem));
+        }
+        if let Some(problem) = record.alert().and_then(|alert| operator.alerts.problem(alert)) {
+            return Some(problem);
         }
         let missing = job.children.iter().find(|child| self.index.job_named(&job.namespace, child).is_none())?;
         let problem = format!("XxlJob {missing:?} does not exist; create it, or remove it here. This job runs without it");

@@ -100,6 +100,7 @@ impl State {
             record.news = None;
             self.statuses.push(Subject::Job(*key), Need::Spec);
         }
+        self.incidents.resume(&self.index);
         let open = self.index.triggers.iter().filter(|(_, record)| record.status.ending().is_none());
         open.for_each(|(key, _)| self.statuses.push(Subject::Trigger(*key), Need::Prompt));
         self.review_what_time_changes(now());

@@ -46,6 +46,18 @@ impl State {
             (.., Some((address, problem))) => conditions.set("Ready", false, "NoEndpoints", &format!("{address}: {problem}")),
             _ => conditions.set("Ready", false, "NoEndpoints", "no pod is selected, and no executor has registered"),
         }
+        match &record.relayed {
+            Some(Ok(())) => conditions.set("Relaying", true, "Accepted", "the legacy admin takes this executor's calls"),
+            Some(Err(problem)) => conditions.set("Relaying", false, "RelayFailed", &format!("spec.legacyAdmin.url: {problem}")),
+            // A new leader has relayed nothing yet.
+            None => {
+                let shown = record.status.conditions.get("Relaying");
+                conditions
+                    .built
+                    .0
+                    .extend(shown.filter(|shown| shown.observed_generation == Some(record.meta.generation)).cloned());
+            }
+        }
         let wanted = XxlExecutorStatus {
             conditions: conditions.built,
             observed_generation: Some(record.meta.generation),
@@ -88,8 +100,7 @@ pub fn days_left(calendar: &CalendarRecord, now: Now) -> Option<i32> {
 }
 
 pub async fn generate_secret(operator: &Operator, executor: &Meta, name: String) {
-    let Ok(random) = ring::rand::generate::<[u8; 24]>(&ring::rand::SystemRandom::new()) else { return };
-    let token: String = random.expose().iter().map(|byte| format!("{byte:02x}")).collect();
+    let Some(token) = crate::operator::random_secret() else { return };
     let owner = OwnerReference {
         api_version: XxlExecutor::api_version(&()).into(),
         kind: XxlExecutor::kind(&()).into(),

@@ -9,6 +9,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use k8s_openapi::ByteString;
 use k8s_openapi::api::admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration};
 use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::kube_aggregator::pkg::apis::apiregistration::v1::APIService;
 use kube::api::{ApiResource, DynamicObject, Patch, PatchParams, PostParams};
 use kube::{Api, ResourceExt};
 use rustls::pki_types::pem::PemObject;
@@ -17,7 +18,8 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio_rustls::TlsAcceptor;
 
-use crate::operator::{Operator, now, timestamp, within};
+use super::any_client::AnyClient;
+use crate::operator::{Operator, now, random_secret, timestamp, within};
 
 const CHECK_EVERY: Duration = Duration::from_secs(10);
 const CALL_TIMEOUT: Duration = Duration::from_secs(5);
@@ -27,12 +29,16 @@ const RENEW_AFTER: i64 = 270 * DAY;
 /// When the next certificate is due, in RFC 3339. Removing it has one issued now.
 const RENEW_ANNOTATION: &str = "xxljob.dev/renew-at";
 
+/// By which replicas know each other. It outlasts certificates.
+const PEER_KEY: &str = "peer-key";
+
 pub async fn keep_current(operator: Arc<Operator>, publish: watch::Sender<Option<TlsAcceptor>>) {
     let mut trusted = None;
     loop {
         let round = async {
             let secret = current_secret(&operator).await?;
             let bundle = field(&secret, "ca.crt");
+            *operator.history.peers.key.lock() = field(&secret, PEER_KEY).to_vec();
             // A running server changes over a round after the bundle went out, when the API server has surely taken it up.
             if publish.borrow().is_none() || trusted.as_deref() == Some(bundle) {
                 publish.send_replace(Some(acceptor(&secret)?));
@@ -57,13 +63,20 @@ async fn current_secret(operator: &Operator) -> anyhow::Result<Secret> {
         (Api::<Secret>::namespaced(operator.kube.clone(), &operator.namespace), format!("{}-tls", operator.args.service));
     let mut secret = within(CALL_TIMEOUT, secrets.get_opt(&name)).await?.unwrap_or_default();
     let renew_at = secret.annotations().get(RENEW_ANNOTATION).and_then(|time| time.parse::<jiff::Timestamp>().ok());
-    if renew_at.is_some_and(|at| at.as_millisecond() > now().wall) && acceptor(&secret).is_ok() {
+    if renew_at.is_some_and(|at| at.as_millisecond() > now().wall)
+        && acceptor(&secret).is_ok()
+        && !field(&secret, PEER_KEY).is_empty()
+    {
         return Ok(secret);
     }
     let (certificate, key) = issue(format!("{}.{}.svc", operator.args.service, operator.namespace))?;
     // The old certificate stays trusted, because replicas change over one by one.
     let bundle = [certificate.as_bytes(), field(&secret, "tls.crt")].concat();
-    let data = [("tls.crt", certificate.into_bytes()), ("tls.key", key.into_bytes()), ("ca.crt", bundle)];
+    let peer_key = match field(&secret, PEER_KEY) {
+        [] => random_secret().context("the system has no randomness")?.into_bytes(),
+        known => known.to_vec(),
+    };
+    let data = [("tls.crt", certificate.into_bytes()), ("tls.key", key.into_bytes()), ("ca.crt", bundle), (PEER_KEY, peer_key)];
     secret.data = Some(data.into_iter().map(|(key, value)| (key.to_owned(), ByteString(value))).collect());
     secret.annotations_mut().insert(RENEW_ANNOTATION.to_owned(), timestamp(now().wall + RENEW_AFTER).to_string());
     tracing::info!(secret = name, "issuing a serving certificate");
@@ -91,7 +104,8 @@ fn acceptor(secret: &Secret) -> anyhow::Result<TlsAcceptor> {
         (CertificateDer::from_pem_slice(field(secret, "tls.crt"))?, PrivateKeyDer::from_pem_slice(field(secret, "tls.key"))?);
     let config = rustls::ServerConfig::builder_with_provider(xxl_protocol::client::tls_provider())
         .with_safe_default_protocol_versions()?;
-    Ok(Arc::new(config.with_no_client_auth().with_single_cert(vec![certificate], key)?).into())
+    let clients = Arc::new(AnyClient(xxl_protocol::client::tls_provider().signature_verification_algorithms));
+    Ok(Arc::new(config.with_client_cert_verifier(clients).with_single_cert(vec![certificate], key)?).into())
 }
 
 async fn publish_bundle(operator: &Operator, bundle: &[u8]) -> anyhow::Result<()> {
@@ -99,6 +113,9 @@ async fn publish_bundle(operator: &Operator, bundle: &[u8]) -> anyhow::Result<()
     if let Some(name) = operator.args.webhook_config.as_deref() {
         holders.push((ApiResource::erase::<MutatingWebhookConfiguration>(&()), name));
         holders.push((ApiResource::erase::<ValidatingWebhookConfiguration>(&()), name));
+    }
+    if operator.args.api_service {
+        holders.push((ApiResource::erase::<APIService>(&()), crate::runs_api::API_SERVICE));
     }
     let bundle = Value::from(BASE64_STANDARD.encode(bundle));
     for (resource, name) in holders {

@@ -1,5 +1,6 @@
-//! The TLS server that the API server calls: injection and validation.
+//! The TLS server that the API server calls: injection, validation and the history API.
 
+mod any_client;
 mod certificate;
 mod inject;
 
@@ -21,6 +22,7 @@ use xxl_scheduler::FieldError;
 
 use crate::index::{CalendarRecord, ExecutorRecord, TriggerRecord, compile};
 use crate::operator::Operator;
+pub use any_client::ClientChain;
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 /// An object and its old version, each as large as the API server takes.
@@ -32,6 +34,7 @@ pub async fn serve(operator: Arc<Operator>, listener: TcpListener) {
     let router = Router::new()
         .route("/inject", post(mutate))
         .route("/validate", post(validate))
+        .merge(if operator.args.api_service { crate::runs_api::router() } else { Router::new() })
         .layer(DefaultBodyLimit::max(LARGEST_REVIEW))
         .with_state(operator.clone());
     let (publish, current) = watch::channel(None::<TlsAcceptor>);
@@ -40,7 +43,8 @@ pub async fn serve(operator: Arc<Operator>, listener: TcpListener) {
         async move {
             let Some(acceptor) = acceptor else { return };
             if let Ok(Ok(stream)) = tokio::time::timeout(HANDSHAKE_TIMEOUT, acceptor.accept(stream)).await {
-                serve_connection(stream, router).await;
+                let chain = ClientChain(stream.get_ref().1.peer_certificates().unwrap_or_default().into());
+                serve_connection(stream, router.layer(axum::Extension(chain))).await;
             }
         }
     });

@@ -263,6 +263,18 @@ impl Engine {
                 records.extend((0..trigger.runs.len()).map(|run| self.record_of(job, describe(*key, trigger, run))));
             }
         }
+        // An outcome that has not been published yet leaves its run open.
+        let unpublished = [&self.lead.after_next_commit, &self.lead.after_this_commit, &self.actions].into_iter().flatten();
+        for action in unpublished {
+            if let Action::Record(Record { job, outcome, replayed: false, .. }) = action
+                && outcome.target.is_some()
+                && wanted(job)
+            {
+                let (reason, message) = Default::default();
+                let open = Outcome { phase: Phase::Running, reason, message, finished: None, retrying: false, ..outcome.clone() };
+                records.push(self.record_of(job, open));
+            }
+        }
         records
     }
 

@@ -1,0 +1,117 @@
+//! What the history API serves. These are no custom resources: etcd holds none of them.
+
+use kube::api::ObjectMeta;
+use serde::{Deserialize, Serialize};
+
+pub const RUNS_GROUP: &str = "runs.xxljob.dev";
+pub const RUNS_API_VERSION: &str = "runs.xxljob.dev/v1alpha1";
+/// Before a job's name, in place of a run's: everything that the job has open.
+pub const WHOLE_JOB_PREFIX: &str = "job.";
+
+/// One attempt at one shard of a trigger, or due times that had none. Its name is the run's id.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct XxlRun {
+    pub api_version: String,
+    pub kind: String,
+    pub metadata: ObjectMeta,
+    pub spec: XxlRunSpec,
+    pub status: XxlRunStatus,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct XxlRunSpec {
+    pub job: String,
+    pub executor: String,
+    /// Schedule, Misfire, Parent, Manual or Backfill.
+    pub origin: String,
+    /// The XxlTrigger that asked for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trigger: Option<String>,
+    pub scheduled_time: String,
+    /// For a gap: its last due time, and how many it has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scheduled_until: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub count: Option<u32>,
+    pub shard: u16,
+    pub shards: u16,
+    pub attempt: u16,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub params: String,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct XxlRunStatus {
+    pub phase: String,
+    /// Failed, TimedOut, Lost, Unconfirmed or Missed.
+    pub failed: bool,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub reason: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub start_time: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub finish_time: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pod: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub address: Option<String>,
+    /// Another attempt follows.
+    pub retrying: bool,
+}
+
+/// A stretch of a run's log.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct LogChunk {
+    pub text: String,
+    /// The `fromLine` of the next request.
+    pub next_line: u32,
+    /// The run is over and there is no more.
+    pub ended: bool,
+    /// The executor no longer serves the log. This is the end of it that history kept, whatever line was asked for.
+    pub tail_only: bool,
+}
+
+impl XxlRun {
+    pub fn id(&self) -> &str {
+        self.metadata.name.as_deref().unwrap_or_default()
+    }
+
+    pub fn duration(&self) -> Option<std::time::Duration> {
+        let time = |text: &Option<String>| text.as_deref()?.parse::<k8s_openapi::jiff::Timestamp>().ok();
+        time(&self.status.finish_time)?.duration_since(time(&self.status.start_time)?).try_into().ok()
+    }
+
+    /// The columns of a table of runs. The last `WIDE_COLUMNS` are for `-o wide`.
+    pub const COLUMNS: [&str; 11] =
+        ["Name", "Job", "Due", "Phase", "Reason", "Duration", "Pod", "Origin", "Shard", "Attempt", "Message"];
+    pub const WIDE_COLUMNS: usize = 4;
+
+    pub fn cells(&self) -> [String; 11] {
+        let (spec, status) = (&self.spec, &self.status);
+        let duration = self.duration().map(|duration| match duration.as_secs() {
+            0 => format!("{}ms", duration.as_millis()),
+            1..60 => format!("{:.1}s", duration.as_secs_f64()),
+            seconds @ 60..3600 => format!("{}m{}s", seconds / 60, seconds % 60),
+            seconds => format!("{}h{}m", seconds / 3600, seconds % 3600 / 60),
+        });
+        [
+            self.id().to_owned(),
+            spec.job.clone(),
+            spec.count.map_or(spec.scheduled_time.clone(), |count| format!("{} +{}", spec.scheduled_time, count - 1)),
+            status.phase.clone(),
+            status.reason.clone(),
+            duration.unwrap_or_default(),
+            status.pod.clone().or(status.address.clone()).unwrap_or_default(),
+            spec.origin.clone(),
+            format!("{}/{}", spec.shard, spec.shards),
+            spec.attempt.to_string(),
+            status.message.lines().next().unwrap_or_default().chars().take(120).collect(),
+        ]
+    }
+}

@@ -1,0 +1,115 @@
+//! When a job's failures are worth a message.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+use xxl_scheduler::Millis;
+
+const HOUR: Millis = 3_600_000;
+/// The pauses before the first, second and last reminder.
+const REMINDERS: [Millis; 3] = [HOUR, 4 * HOUR, 24 * HOUR];
+/// How long a job must stay well to have recovered. It doubles with each relapse, so a flapping job goes quiet.
+const CALM: Millis = 5000;
+const LONGEST_CALM: Millis = HOUR;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub enum News {
+    Failing,
+    StillFailing,
+    Recovered,
+}
+
+/// When the last message about a failure went out, and how many have.
+pub type Told = Option<(Millis, i32)>;
+
+#[derive(Default)]
+pub struct Incident {
+    told: Told,
+    /// What the job's status should show. It follows `told` once the message has left, so a crash repeats it and never loses it.
+    pub delivered: Told,
+    /// Each copy of the message that is still queued holds this.
+    pub on_its_way: Arc<()>,
+    /// A failure counts even if a success has followed before anyone looked.
+    has_failed: bool,
+    well_since: Option<Millis>,
+    relapses: u32,
+}
+
+impl Incident {
+    pub fn resumed(told: Told) -> Self {
+        Self { told, delivered: told, ..Self::default() }
+    }
+
+    pub fn note_failure(&mut self) {
+        (self.has_failed, self.well_since) = (true, None);
+    }
+
+    /// Whether `delivered` has changed.
+    pub fn settle(&mut self) -> bool {
+        Arc::strong_count(&self.on_its_way) == 1 && std::mem::replace(&mut self.delivered, self.told) != self.told
+    }
+
+    pub fn next(&mut self, now: Millis, is_failing: bool) -> Option<News> {
+        let has_failed = std::mem::take(&mut self.has_failed) || is_failing;
+        self.well_since = if has_failed { None } else { self.well_since.or(Some(now)) };
+        let is_calm = self.well_since.is_some_and(|since| now - since >= (CALM << self.relapses.min(20)).min(LONGEST_CALM));
+        let is_forgotten =
+            |time: Millis, count: i32| REMINDERS.get(count.max(1) as usize - 1).is_some_and(|pause| now - time >= *pause);
+        let (news, told) = match self.told {
+            None if has_failed => (News::Failing, Some((now, 1))),
+            Some(_) if is_calm => (News::Recovered, None),
+            Some((time, count)) if is_failing && is_forgotten(time, count) => (News::StillFailing, Some((now, count + 1))),
+            _ => return None,
+        };
+        self.relapses += u32::from(news == News::Recovered);
+        self.told = told;
+        Some(news)
+    }
+
+    pub fn is_over(&self, now: Millis) -> bool {
+        self.told.is_none() && self.delivered.is_none() && self.well_since.is_some_and(|since| now - since >= LONGEST_CALM)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The news of each second, for a job that is failing in those that `fails` picks.
+    fn story(mut incident: Incident, seconds: i64, fails: impl Fn(i64) -> bool) -> Vec<(i64, News)> {
+        (0..seconds).filter_map(|second| Some((second, incident.next(second * 1000, fails(second))?))).collect()
+    }
+
+    #[test]
+    fn a_minute_of_failures_is_one_alert_and_one_recovery() {
+        assert_eq!(story(Incident::default(), 600, |second| second < 60), [(0, News::Failing), (65, News::Recovered)]);
+    }
+
+    #[test]
+    fn reminders_end() {
+        let hours: Vec<_> = story(Incident::default(), 10 * 86_400, |_| true).iter().map(|(second, _)| second / 3600).collect();
+        assert_eq!(hours, [0, 1, 5, 29]);
+    }
+
+    #[test]
+    fn a_flapping_job_goes_quiet() {
+        let news = story(Incident::default(), 3000, |second| second % 30 == 0);
+        assert_eq!((news.len(), news[6].1), (7, News::Failing));
+    }
+
+    #[test]
+    fn a_new_leader_repeats_nothing_and_tells_of_the_recovery() {
+        assert_eq!(story(Incident::resumed(Some((0, 1))), 100, |second| second < 10), [(15, News::Recovered)]);
+    }
+
+    #[test]
+    fn status_shows_an_alert_only_once_it_has_left() {
+        let mut incident = Incident::default();
+        incident.note_failure();
+        assert_eq!(incident.next(7, false), Some(News::Failing));
+        let queued = incident.on_its_way.clone();
+        assert!(!incident.settle());
+        drop(queued);
+        assert!(incident.settle() && incident.delivered == Some((7, 1)));
+    }
+}
