@@ -1,1 +1,64 @@
-fn main() {}
+//! `kubectl xxl`: day-to-day operation, migration from the XXL-JOB admin, and the console.
+
+mod args;
+mod cluster;
+mod commands;
+mod history;
+mod migrate;
+mod output;
+mod schedule;
+mod ui;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+
+use args::{Cli, Command};
+use cluster::Cluster;
+use commands::{control, logs, next, runs, status, trigger, why};
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    let Err(error) = run(Cli::parse()).await else { return ExitCode::SUCCESS };
+    // The rest of kube's own text for a refusal is a dump of the Status.
+    let cause = |cause: &(dyn std::error::Error + 'static)| match cause.downcast_ref() {
+        Some(kube::Error::Api(status)) => (status.message.clone(), true),
+        _ => (cause.to_string(), false),
+    };
+    let mut message = String::from("error");
+    for (text, is_last) in error.chain().map(cause) {
+        if !message.contains(&text) {
+            message += &format!(": {text}");
+        }
+        if is_last {
+            break;
+        }
+    }
+    eprintln!("{}", output::printable(&message));
+    ExitCode::FAILURE
+}
+
+async fn run(Cli { command, scope }: Cli) -> anyhow::Result<()> {
+    let connect = || Cluster::connect(&scope);
+    match command {
+        Command::Status(format) => status::show(&connect().await?, format.output).await,
+        Command::Runs(args) => runs::list(&connect().await?, args).await,
+        Command::Logs { run_or_job, follow } => logs::show(&connect().await?, &run_or_job, follow).await,
+        Command::Trigger(args) => trigger::once(&connect().await?, args).await,
+        Command::Backfill(args) => trigger::backfill(&connect().await?, args).await,
+        Command::Kill { run_or_job } => control::kill(&connect().await?, &run_or_job).await,
+        Command::Suspend(args) => control::set_suspended(&connect().await?, args, true).await,
+        Command::Resume(args) => control::set_suspended(&connect().await?, args, false).await,
+        Command::Next(args) => next::show(&scope, args).await,
+        Command::Why { job, at } => why::explain(&connect().await?, &job, at.as_deref()).await,
+        Command::Ui { port } => ui::serve(connect().await?, port).await,
+        Command::Import(args) => migrate::import::run(args, scope.namespace.as_deref()).await,
+        Command::Cutover(args) => migrate::cutover::run(&connect().await?, args).await,
+        Command::Completion { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "kubectl-xxl", &mut script);
+            output::write(&String::from_utf8_lossy(&script));
+            Ok(())
+        }
+    }
+}

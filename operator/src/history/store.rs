@@ -41,7 +41,7 @@ impl Statement {
         self
     }
 
-    pub fn bind<T: for<'q> sqlx::Encode<'q, sqlx::Any> + sqlx::Type<sqlx::Any>>(&mut self, value: T) -> &mut Self {
+    pub fn bind<'q, T: sqlx::Encode<'q, sqlx::Any> + sqlx::Type<sqlx::Any>>(&mut self, value: T) -> &mut Self {
         // Text and bytes always encode.
         let _ = self.values.add(value);
         let position = self.values.len();

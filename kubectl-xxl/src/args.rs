@@ -1,0 +1,228 @@
+use std::path::PathBuf;
+
+use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
+
+/// Runs, inspects and migrates the jobs of xxl-operator.
+#[derive(Parser)]
+#[command(name = "kubectl-xxl", bin_name = "kubectl xxl", version)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub scope: Scope,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Cluster")]
+pub struct Scope {
+    /// [default: the kubeconfig's]
+    #[arg(short, long, global = true, env = "XXL_NAMESPACE", value_name = "NS")]
+    pub namespace: Option<String>,
+    /// For status, runs and ui
+    #[arg(short = 'A', long, global = true)]
+    pub all_namespaces: bool,
+    /// The kubeconfig's context to use
+    #[arg(long, global = true, env = "XXL_CONTEXT", value_name = "NAME")]
+    pub context: Option<String>,
+    /// [default: KUBECONFIG, or ~/.kube/config]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Show the leader, the executors and the jobs that need attention
+    Status(Format),
+    /// List runs, newest first
+    Runs(Runs),
+    /// Print a run's log, or that of a job's latest run
+    Logs {
+        #[arg(value_name = "RUN|JOB")]
+        run_or_job: String,
+        /// Go on until the run ends
+        #[arg(short, long)]
+        follow: bool,
+    },
+    /// Say what happened to a due time, or what stops a job from running
+    Why {
+        job: String,
+        /// A due time: RFC 3339, or like "2027-01-31 02:00" in the job's zone
+        #[arg(long, value_name = "TIME")]
+        at: Option<String>,
+    },
+    /// Run a job now, even a suspended one
+    Trigger(Trigger),
+    /// Run a job once for each of its due times in a range, one after another
+    Backfill(Backfill),
+    /// End a run, or everything that a job has open
+    Kill {
+        #[arg(value_name = "RUN|JOB")]
+        run_or_job: String,
+    },
+    /// Stop the schedules of jobs, or hold back an executor
+    Suspend(Subjects),
+    /// Undo suspend. Nothing in the past is fired
+    Resume(Subjects),
+    /// Print the coming times of a job or of a cron expression
+    Next(Next),
+    /// Serve the console on loopback, with your own rights
+    Ui {
+        /// [default: a free one]
+        #[arg(long, env = "XXL_PORT", default_value_t = 0, hide_default_value = true)]
+        port: u16,
+    },
+    /// Write manifests for the apps and jobs of an XXL-JOB admin. Needs no cluster
+    Import(Import),
+    /// Move jobs' schedules from the XXL-JOB admin to the operator, or back
+    Cutover(Cutover),
+    /// Print a completion script for kubectl-xxl
+    Completion { shell: clap_complete::Shell },
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Output {
+    Json,
+    Yaml,
+    Wide,
+}
+
+#[derive(Args)]
+pub struct Format {
+    #[arg(short, long, env = "XXL_OUTPUT", ignore_case = true)]
+    pub output: Option<Output>,
+}
+
+#[derive(Args)]
+pub struct Runs {
+    pub job: Option<String>,
+    /// Only Failed, TimedOut, Lost, Unconfirmed and Missed
+    #[arg(long)]
+    pub failed: bool,
+    /// Only runs from the last while, like 12h, or from an RFC 3339 time on
+    #[arg(long, value_name = "DURATION|TIME")]
+    pub since: Option<String>,
+    /// [default: 50, or 10000 with --since]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    pub limit: Option<u32>,
+    #[command(flatten)]
+    pub format: Format,
+}
+
+#[derive(Args)]
+pub struct Request {
+    pub job: String,
+    /// In place of the job's own, even when empty
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub params: Option<String>,
+    /// Run on this pod
+    #[arg(long, value_name = "NAME")]
+    pub pod: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Trigger {
+    #[command(flatten)]
+    pub request: Request,
+    /// Wait for the result, and exit with 1 unless it is a success
+    #[arg(long)]
+    pub wait: bool,
+    /// Print the log while waiting
+    #[arg(short, long)]
+    pub follow: bool,
+}
+
+#[derive(Args)]
+pub struct Backfill {
+    #[command(flatten)]
+    pub request: Request,
+    /// The start of the range: RFC 3339, or like "2027-01-31 02:00" in the job's zone
+    #[arg(long, value_name = "TIME")]
+    pub from: String,
+    /// Its end, which counts too. A bare date means the end of that day [default: now]
+    #[arg(long, value_name = "TIME")]
+    pub to: Option<String>,
+    /// Only print the due times
+    #[arg(long)]
+    pub dry_run: bool,
+}
+
+#[derive(Args)]
+#[command(group(ArgGroup::new("subjects").required(true).args(["jobs", "executor"])))]
+pub struct Subjects {
+    #[arg(value_name = "JOB")]
+    pub jobs: Vec<String>,
+    /// An XxlExecutor, in place of jobs
+    #[arg(long, value_name = "NAME")]
+    pub executor: Option<String>,
+}
+
+#[derive(Args)]
+#[command(group(ArgGroup::new("subject").required(true).args(["job", "cron"])))]
+pub struct Next {
+    pub job: Option<String>,
+    /// An expression, in place of a job. Needs no cluster
+    #[arg(long, value_name = "EXPR")]
+    pub cron: Option<String>,
+    /// The expression's zone [default: UTC]
+    #[arg(long, value_name = "ZONE", conflicts_with = "job")]
+    pub time_zone: Option<String>,
+    /// [default: now]
+    #[arg(long, value_name = "TIME")]
+    pub after: Option<String>,
+    #[arg(long, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u32).range(..=100_000))]
+    pub count: u32,
+    #[command(flatten)]
+    pub format: Format,
+}
+
+#[derive(Args)]
+pub struct Login {
+    /// An administrator. The password comes from XXL_ADMIN_PASSWORD or a prompt
+    #[arg(long, env = "XXL_ADMIN_USER", value_name = "NAME")]
+    pub user: Option<String>,
+}
+
+#[derive(Args)]
+#[command(group(ArgGroup::new("source").required(true).args(["mysql", "admin"])))]
+pub struct Import {
+    /// The admin's database, like mysql://reader@db:3306/xxl_job
+    #[arg(long, env = "XXL_MYSQL", value_name = "URL", hide_env_values = true)]
+    pub mysql: Option<String>,
+    /// The admin itself, like http://xxl-job-admin:8080/xxl-job-admin
+    #[arg(long, value_name = "URL")]
+    pub admin: Option<String>,
+    #[command(flatten)]
+    pub login: Login,
+    /// The zone of the admin's process, in which it reads every cron expression
+    #[arg(long, env = "XXL_TIME_ZONE", value_name = "ZONE")]
+    pub time_zone: String,
+    /// Leave the jobs that are started in the admin unsuspended. Only once the admin is off, or they run twice
+    #[arg(long)]
+    pub active: bool,
+    /// A YAML file that overrides names: {jobs: {ID: NAME}, executors: {ID: NAME}}
+    #[arg(long, value_name = "FILE")]
+    pub names: Option<PathBuf>,
+    /// The admin as the operator reaches it, for each executor's legacyAdmin
+    #[arg(long, value_name = "URL")]
+    pub legacy_admin: Option<String>,
+    /// Write one file for each object into this folder [default: standard output]
+    #[arg(long, value_name = "DIR")]
+    pub output_dir: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Cutover {
+    #[command(flatten)]
+    pub subjects: Subjects,
+    /// The admin as you reach it [default: the executor's legacyAdmin]
+    #[arg(long, value_name = "URL")]
+    pub admin: Option<String>,
+    #[command(flatten)]
+    pub login: Login,
+    /// Check, and say what would be done
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Give the jobs back to the admin
+    #[arg(long)]
+    pub reverse: bool,
+}

@@ -1,0 +1,108 @@
+//! The connection, with the user's own kubeconfig.
+
+use std::fmt::Debug;
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use k8s_openapi::NamespaceResourceScope;
+use kube::api::{ListParams, Patch, PatchParams};
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::core::DeserializeGuard;
+use kube::{Api, Client, Config, Resource};
+use serde::de::DeserializeOwned;
+
+use crate::args::Scope;
+
+pub trait Kind: Resource<DynamicType = (), Scope = NamespaceResourceScope> + Clone + Debug + DeserializeOwned {}
+
+impl<K: Resource<DynamicType = (), Scope = NamespaceResourceScope> + Clone + Debug + DeserializeOwned> Kind for K {}
+
+#[derive(Clone)]
+pub struct Cluster {
+    pub client: Client,
+    /// The context's name, or the server's address.
+    pub name: String,
+    pub namespace: String,
+    all_namespaces: bool,
+}
+
+impl Cluster {
+    pub async fn connect(scope: &Scope) -> anyhow::Result<Self> {
+        let file = scope.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from);
+        let name = scope.context.clone().or_else(|| file.as_ref().ok()?.current_context.clone());
+        let options = KubeConfigOptions { context: scope.context.clone(), ..KubeConfigOptions::default() };
+        let mut config = match file {
+            Ok(file) => Config::from_custom_kubeconfig(file, &options).await?,
+            Err(error) => {
+                let in_pod = Config::incluster().ok().filter(|_| scope.kubeconfig.is_none() && scope.context.is_none());
+                in_pod.ok_or(error).context("cannot find a cluster; set KUBECONFIG")?
+            }
+        };
+        config.default_retry = false;
+        config.connect_timeout = Some(Duration::from_secs(10));
+        config.read_timeout = Some(Duration::from_secs(60));
+        Ok(Self {
+            name: name.unwrap_or_else(|| config.cluster_url.to_string()),
+            namespace: checked_name(scope.namespace.as_ref().unwrap_or(&config.default_namespace))?.to_owned(),
+            all_namespaces: scope.all_namespaces,
+            client: config.try_into()?,
+        })
+    }
+
+    /// The namespace to list, or `None` for all.
+    pub fn listed_namespace(&self) -> Option<&str> {
+        (!self.all_namespaces).then_some(&self.namespace)
+    }
+
+    pub fn api<K: Kind>(&self) -> Api<K> {
+        Api::namespaced(self.client.clone(), &self.namespace)
+    }
+
+    pub async fn find<K: Kind>(&self, name: &str) -> anyhow::Result<Option<K>> {
+        Ok(self.api().get_opt(checked_name(name)?).await?)
+    }
+
+    pub async fn get<K: Kind>(&self, name: &str) -> anyhow::Result<K> {
+        self.find(name).await?.with_context(|| format!("there is no {} {name} in namespace {}", K::kind(&()), self.namespace))
+    }
+
+    pub async fn merge<K: Kind>(&self, name: &str, patch: serde_json::Value) -> anyhow::Result<K> {
+        let params = PatchParams { field_manager: Some("kubectl-xxl".to_owned()), ..PatchParams::default() };
+        Ok(self.api().patch(checked_name(name)?, &params, &Patch::Merge(patch)).await?)
+    }
+
+    /// An object that cannot be read is left out, with a warning.
+    pub async fn list<K: Kind>(&self, namespace: Option<&str>, fields: &str) -> anyhow::Result<Vec<K>> {
+        let client = self.client.clone();
+        let api: Api<DeserializeGuard<K>> = match namespace {
+            Some(namespace) => Api::namespaced(client, namespace),
+            None => Api::all(client),
+        };
+        let (mut params, mut all) = (ListParams::default().limit(500).fields(fields), Vec::new());
+        loop {
+            let page = api.list(&params).await.with_context(|| format!("cannot list {}", K::plural(&())))?;
+            for item in page.items {
+                match item.0 {
+                    Ok(object) => all.push(object),
+                    Err(bad) => eprintln!("Warning: {} cannot be read: {}", bad.metadata.name.unwrap_or_default(), bad.error),
+                }
+            }
+            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            if params.continue_token.is_none() {
+                return Ok(all);
+            }
+        }
+    }
+}
+
+/// Names go into paths and selectors as they are.
+pub fn checked_name(name: &str) -> anyhow::Result<&str> {
+    let is_inner = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+    let is_label = |label: &str| !label.is_empty() && label.chars().all(is_inner) && label.trim_matches('-') == label;
+    let name = name.trim();
+    ensure!(
+        name.len() <= 253 && name.split('.').all(is_label),
+        "{name:?} is not a Kubernetes name, which has only lower-case letters, digits, - and ."
+    );
+    Ok(name)
+}

@@ -1,0 +1,106 @@
+use jiff::Timestamp;
+use k8s_openapi::api::coordination::v1::Lease;
+use kube::ResourceExt;
+use serde::Serialize;
+use xxl_crds::{LEADER_OBJECT, XxlExecutor, XxlJob};
+
+use crate::args::Output;
+use crate::cluster::Cluster;
+use crate::output::{as_data, say, table};
+
+/// The Lease's duration, and as much again for this machine's clock.
+const STALE_AFTER: i64 = 15;
+const CHART_NAMESPACE: &str = "xxl-system";
+const BRIEF: usize = 100;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Report {
+    /// Empty if the caller may not read Leases.
+    leaders: Vec<Leader>,
+    executors: Vec<Line>,
+    jobs: usize,
+    suspended_jobs: usize,
+    troubled_jobs: Vec<Line>,
+}
+
+#[derive(Serialize)]
+struct Leader {
+    namespace: String,
+    holder: Option<String>,
+    live: bool,
+}
+
+#[derive(Serialize)]
+struct Line {
+    namespace: String,
+    name: String,
+    state: String,
+    message: String,
+}
+
+pub async fn show(cluster: &Cluster, format: Option<Output>) -> anyhow::Result<()> {
+    let namespace = cluster.listed_namespace();
+    let (executors, jobs) = tokio::try_join!(cluster.list::<XxlExecutor>(namespace, ""), cluster.list::<XxlJob>(namespace, ""))?;
+    let report = Report {
+        leaders: leaders(cluster).await,
+        executors: executors.iter().map(executor_line).collect(),
+        jobs: jobs.len(),
+        suspended_jobs: jobs.iter().filter(|job| job.spec.suspend).count(),
+        troubled_jobs: jobs.iter().filter_map(trouble).collect(),
+    };
+    if as_data(format, &report)? {
+        return Ok(());
+    }
+    if report.leaders.is_empty() {
+        say("Leader: unknown; you can read no Lease named xxl-operator");
+    }
+    for Leader { namespace, holder, live } in &report.leaders {
+        match holder.as_deref().filter(|_| *live).and_then(|holder| holder.split('#').next()) {
+            Some(url) => say(format!("Leader: {url} in namespace {namespace}")),
+            None => say(format!("Leader: NONE, so nothing fires; see the operator's pods in namespace {namespace}")),
+        }
+    }
+    say(format!("Jobs: {} ({} suspended, {} failing or not ready)", report.jobs, report.suspended_jobs, report.troubled_jobs.len()));
+    let (from, length) = (usize::from(namespace.is_some()), if format == Some(Output::Wide) { usize::MAX } else { BRIEF });
+    for (kind, lines) in [("Executor", report.executors), ("Job", report.troubled_jobs)] {
+        if !lines.is_empty() {
+            say("");
+            let row = |line: Line| [line.namespace, line.name, line.state, line.message.chars().take(length).collect()][from..].to_vec();
+            table(&["Namespace", kind, "State", "Message"][from..], lines.into_iter().map(row));
+        }
+    }
+    Ok(())
+}
+
+async fn leaders(cluster: &Cluster) -> Vec<Leader> {
+    let leader = |lease: Lease| {
+        let (namespace, spec) = (lease.namespace().unwrap_or_default(), lease.spec.unwrap_or_default());
+        let is_recent = spec.renew_time.is_some_and(|time| Timestamp::now().as_second() - time.0.as_second() < STALE_AFTER);
+        Leader { namespace, live: is_recent && spec.holder_identity.is_some(), holder: spec.holder_identity }
+    };
+    for namespace in [None, Some(CHART_NAMESPACE)] {
+        if let Ok(leases) = cluster.list::<Lease>(namespace, &format!("metadata.name={LEADER_OBJECT}")).await {
+            return leases.into_iter().map(leader).collect();
+        }
+    }
+    Vec::new()
+}
+
+fn line(object: &impl ResourceExt, state: &str, message: &str) -> Line {
+    Line { namespace: object.namespace().unwrap_or_default(), name: object.name_any(), state: state.into(), message: message.into() }
+}
+
+fn executor_line(executor: &XxlExecutor) -> Line {
+    match executor.status.as_ref().and_then(|status| status.conditions.get("Ready")) {
+        Some(ready) => line(executor, &ready.reason, &ready.message),
+        None => line(executor, "Unseen", "no operator has looked at it yet"),
+    }
+}
+
+fn trouble(job: &XxlJob) -> Option<Line> {
+    let conditions = &job.status.as_ref()?.conditions;
+    let unready = conditions.get("Ready").filter(|ready| ready.status == "False");
+    let cause = unready.or(conditions.get("Failing").filter(|failing| failing.status == "True"))?;
+    Some(line(job, &cause.reason, &cause.message))
+}

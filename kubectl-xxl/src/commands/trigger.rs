@@ -1,0 +1,120 @@
+//! `trigger` and `backfill`: an XxlTrigger, and its progress.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, ensure};
+use indicatif::{ProgressBar, ProgressStyle};
+use kube::ResourceExt;
+use kube::api::PostParams;
+use xxl_crds::{XxlJob, XxlTrigger, XxlTriggerSpec, XxlTriggerStatus};
+use xxl_scheduler::limits::BACKFILL;
+
+use super::logs;
+use crate::args::{Backfill, Request, Trigger};
+use crate::cluster::Cluster;
+use crate::output::say;
+use crate::schedule::{local, now, typed_time, utc};
+
+const POLL_EVERY: Duration = Duration::from_millis(200);
+/// How long the API server may be away while we wait.
+const OUTAGE_PATIENCE: Duration = Duration::from_secs(120);
+const HINT_AFTER: Duration = Duration::from_secs(10);
+
+pub async fn once(cluster: &Cluster, args: Trigger) -> anyhow::Result<()> {
+    // The operator would wait half a minute for a mistyped job to appear.
+    cluster.get::<XxlJob>(&args.request.job).await?;
+    let name = create(cluster, &args.request, None).await?;
+    if !args.wait && !args.follow {
+        return Ok(());
+    }
+    let mut printed = 0;
+    let status = wait(cluster, &name, &args.request.job, async |status| {
+        for run in status.runs.iter().filter(|run| args.follow && run.start_time.is_some()) {
+            if run.id > printed {
+                printed = run.id;
+                eprintln!("Run {}, attempt {}:", run.id, run.attempt);
+                if let Err(error) = logs::print(cluster, &run.id.to_string(), true).await {
+                    eprintln!("Warning: cannot read its log: {error:#}");
+                }
+            }
+        }
+    });
+    conclude(cluster, &name, &status.await?)
+}
+
+pub async fn backfill(cluster: &Cluster, args: Backfill) -> anyhow::Result<()> {
+    let job = &args.request.job;
+    let spec = cluster.get::<XxlJob>(job).await?.spec;
+    let schedule = spec.schedule.filter(|schedule| schedule.fixed_delay.is_none());
+    let schedule = schedule.with_context(|| format!("{job} has no cron, fixedRate or at schedule to take due times from"))?;
+    let schedule = cluster.schedule_of(job, &spec.executor, &schedule).await?;
+    let from = typed_time(&args.from, &schedule.zone).context("--from")?;
+    let to = match args.to.as_deref().map(str::trim) {
+        Some(day) if !day.contains(':') => typed_time(&format!("{day} 23:59:59"), &schedule.zone).context("--to")?.min(now()),
+        Some(time) => typed_time(time, &schedule.zone).context("--to")?,
+        None => now(),
+    };
+    let times: Vec<_> = schedule.working_times(from - 1).take_while(|due| *due <= to).take(BACKFILL + 1).collect();
+    ensure!(!times.is_empty(), "{job} has no due time from {} to {}", utc(from), utc(to));
+    ensure!(times.len() <= BACKFILL, "the range has over {BACKFILL} due times; split it");
+    if args.dry_run {
+        times.iter().for_each(|due| say(local(*due, &schedule.zone)));
+        return Ok(());
+    }
+
+    let name = create(cluster, &args.request, Some(xxl_crds::Backfill { from: utc(from), to: utc(to) })).await?;
+    let style = ProgressStyle::with_template("{bar:40} {pos}/{len} {msg} ({eta} left; Ctrl-C leaves it running)")?;
+    let bar = ProgressBar::new(times.len() as u64).with_style(style);
+    let status = wait(cluster, &name, job, async |status| {
+        let finished = status.finished.unwrap_or(0);
+        bar.set_position(finished.unsigned_abs().into());
+        bar.set_message(format!("{} unsuccessful", finished - status.succeeded.unwrap_or(0)));
+    });
+    let status = status.await?;
+    bar.finish_and_clear();
+    say(format!("{} of {} due times succeeded", status.succeeded.unwrap_or(0), times.len()));
+    conclude(cluster, &name, &status)
+}
+
+async fn create(cluster: &Cluster, request: &Request, backfill: Option<xxl_crds::Backfill>) -> anyhow::Result<String> {
+    let (job, params, pod) = (request.job.trim().to_owned(), request.params.clone(), request.pod.clone());
+    let mut trigger = XxlTrigger::new("", XxlTriggerSpec { job, params, pod, backfill, ttl: Some("24h".into()) });
+    (trigger.metadata.name, trigger.metadata.generate_name) = (None, Some(format!("{}-", trigger.spec.job)));
+    let name = cluster.api().create(&PostParams::default(), &trigger).await?.name_any();
+    say(format!("xxltrigger/{name} created"));
+    Ok(name)
+}
+
+async fn wait(cluster: &Cluster, name: &str, job: &str, mut show: impl AsyncFnMut(&XxlTriggerStatus)) -> anyhow::Result<XxlTriggerStatus> {
+    let (mut heard, mut hint_at) = (Instant::now(), Some(Instant::now() + HINT_AFTER));
+    loop {
+        match cluster.api::<XxlTrigger>().get_opt(name).await {
+            Ok(trigger) => {
+                let status = trigger.with_context(|| format!("xxltrigger/{name} was deleted"))?.status.unwrap_or_default();
+                show(&status).await;
+                if status.ending().is_some() {
+                    return Ok(status);
+                }
+                heard = Instant::now();
+                if hint_at.take_if(|at| status.runs.is_empty() && *at < heard).is_some() {
+                    eprintln!("It has not started yet; `kubectl xxl -n {} why {job}` may say why.", cluster.namespace);
+                }
+            }
+            Err(error) if heard.elapsed() > OUTAGE_PATIENCE || matches!(&error, kube::Error::Api(status) if status.code < 429) => {
+                return Err(error).with_context(|| format!("cannot follow xxltrigger/{name}, which goes on"));
+            }
+            Err(_) => {}
+        }
+        tokio::time::sleep(POLL_EVERY).await;
+    }
+}
+
+fn conclude(cluster: &Cluster, name: &str, status: &XxlTriggerStatus) -> anyhow::Result<()> {
+    let phase = status.phase.as_deref().unwrap_or_default();
+    let culprit = status.runs.iter().rfind(|run| run.phase == phase && run.start_time.is_some());
+    let more = culprit.map(|run| format!("\nIts log: kubectl xxl -n {} logs {}", cluster.namespace, run.id));
+    let cause = status.ending().map_or("", |ending| &ending.message);
+    ensure!(status.conditions.is_true("Complete"), "xxltrigger/{name} ended as {phase}: {cause}{}", more.unwrap_or_default());
+    say(format!("xxltrigger/{name} succeeded"));
+    Ok(())
+}

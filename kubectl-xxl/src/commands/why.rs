@@ -1,0 +1,215 @@
+//! `why`: a job's state, or the fate of one due time, in plain words.
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use kube::ResourceExt;
+use xxl_crds::{XxlExecutor, XxlJob, XxlRun};
+use xxl_scheduler::{Schedule, Second, last_through};
+
+use crate::cluster::Cluster;
+use crate::history::Wanted;
+use crate::output::say;
+use crate::schedule::{local, now, typed_time, utc};
+
+const LOG_LINES: usize = 10;
+const LOG_PAGES: usize = 50;
+const RUNS_TOLD: usize = 20;
+const YEAR: Second = 366 * 86_400;
+
+struct Inquiry<'a> {
+    cluster: &'a Cluster,
+    name: String,
+    job: XxlJob,
+    schedule: Option<Schedule>,
+    zone: TimeZone,
+}
+
+fn second(rfc3339: &str) -> Second {
+    rfc3339.parse::<Timestamp>().map_or(0, |time| time.as_second())
+}
+
+pub async fn explain(cluster: &Cluster, name: &str, at: Option<&str>) -> anyhow::Result<()> {
+    let job = cluster.get::<XxlJob>(name).await?;
+    let schedule = match &job.spec.schedule {
+        // What is wrong with it shows in the job's conditions.
+        Some(schedule) => cluster.schedule_of(name, &job.spec.executor, schedule).await.ok(),
+        None => None,
+    };
+    let zone = schedule.as_ref().map_or(TimeZone::UTC, |schedule| schedule.zone.clone());
+    let inquiry = Inquiry { cluster, name: job.name_any(), job, schedule, zone };
+    match at {
+        Some(time) => inquiry.about_time(typed_time(time, &inquiry.zone)?).await,
+        None => inquiry.about_job().await,
+    }
+}
+
+impl Inquiry<'_> {
+    fn time(&self, second: Second) -> String {
+        local(second, &self.zone)
+    }
+
+    fn command(&self, words: &str) -> String {
+        format!("kubectl xxl -n {} {words}", self.cluster.namespace)
+    }
+
+    async fn about_job(&self) -> anyhow::Result<()> {
+        self.tell_state().await;
+        let latest = self.cluster.runs(&Wanted::of_job(&self.name)?, 1).await?.pop();
+        let failure = self.cluster.runs(&Wanted::of_job(&self.name)?.and("status.failed", "true"), 1).await?.pop();
+        let Some(latest) = latest else {
+            say("History has no run of it.");
+            return Ok(());
+        };
+        let earlier = failure.filter(|failure| failure.id() != latest.id());
+        for (title, run) in std::iter::once(("Latest", latest)).chain(earlier.map(|failure| ("Last failure", failure))) {
+            say(format!("\n{title}, due {}:", self.time(second(&run.spec.scheduled_time))));
+            self.tell_run(&run, true).await;
+        }
+        Ok(())
+    }
+
+    /// Everything that stands in the job's way now, and else its next time.
+    async fn tell_state(&self) {
+        let (name, spec, status) = (&self.name, &self.job.spec, self.job.status.clone().unwrap_or_default());
+        let mut findings = Vec::new();
+        if status.observed_generation != self.job.metadata.generation {
+            findings.push(format!("No operator has seen this version of {name} yet; `{}` shows the leader.", self.command("status")));
+        }
+        if let Some(ready) = status.conditions.get("Ready").filter(|ready| ready.status == "False") {
+            findings.push(format!("{name} is not ready: {}.", ready.message));
+        }
+        if spec.suspend {
+            findings.push(format!("{name} is suspended; `{}` starts its schedule.", self.command(&format!("resume {name}"))));
+        }
+        if let Ok(Some(executor)) = self.cluster.find::<XxlExecutor>(&spec.executor).await {
+            if executor.spec.suspend {
+                findings.push(format!("Its executor {} is suspended: due times are skipped, and requests wait.", spec.executor));
+            }
+            let conditions = executor.status.unwrap_or_default().conditions;
+            let unready = conditions.get("Ready").filter(|ready| ready.status == "False");
+            findings.extend(unready.map(|ready| format!("Its executor {} cannot take runs: {}.", spec.executor, ready.message)));
+        }
+        if let Some(active @ 2..) = status.active {
+            findings.push(format!("{active} triggers are open; with blockStrategy {:?} later ones may wait.", spec.block_strategy));
+        }
+        let next = self.schedule.as_ref().and_then(|schedule| crate::schedule::start_times(schedule, now()).next());
+        findings.extend(match next.or(status.next_fire_time.as_deref().map(second)) {
+            _ if spec.schedule.is_none() => Some(format!("{name} has no schedule; it runs on request or as a child.")),
+            _ if spec.suspend || status.conditions.is_true("Stalled") => None,
+            Some(next) => Some(format!("{name} is next due {}.", self.time(next))),
+            None if status.active > Some(0) => Some(format!("{name} is running.")),
+            None => Some(format!("The schedule of {name} has no further due time.")),
+        });
+        findings.iter().for_each(say);
+    }
+
+    async fn about_time(&self, at: Second) -> anyhow::Result<()> {
+        let runs_at = async |due| self.cluster.runs(&Wanted::of_job(&self.name)?.and("spec.scheduledTime", &utc(due)), 2000).await;
+        let (mut due, mut runs) = (at, runs_at(at).await?);
+        // People name the time at which it started.
+        if let Some(schedule) = self.schedule.as_ref().filter(|schedule| runs.is_empty() && schedule.offset > 0)
+            && schedule.next_after(at - schedule.offset - 1) == Some(at - schedule.offset)
+        {
+            due = at - schedule.offset;
+            runs = runs_at(due).await?;
+        }
+        if runs.is_empty() {
+            say(self.absence(due));
+            self.tell_state().await;
+            return Ok(());
+        }
+        say(format!("{} was due {}.", self.name, self.time(due)));
+        runs.sort_by_key(|run| (!run.status.failed, run.spec.shard, run.spec.attempt));
+        let last_failure = runs.iter().take(RUNS_TOLD).rposition(|run| run.status.failed);
+        for (index, run) in runs.iter().take(RUNS_TOLD).enumerate() {
+            self.tell_run(run, Some(index) == last_failure).await;
+        }
+        if runs.len() > RUNS_TOLD {
+            say(format!("{} more runs are not shown.", runs.len() - RUNS_TOLD));
+        }
+        Ok(())
+    }
+
+    /// Why history has nothing for this time.
+    fn absence(&self, at: Second) -> String {
+        let (name, time) = (&self.name, self.time(at));
+        let Some(schedule) = self.schedule.as_ref().filter(|schedule| schedule.delay().is_none()) else {
+            return format!("History has no run of {name} for {time}.");
+        };
+        let since = self.job.status.as_ref().and_then(|status| status.scheduled_since.as_deref()).map(second);
+        let backfill = self.command(&format!("backfill {name} --from {0} --to {0}", utc(at)));
+        if schedule.next_after(at - 1) != Some(at) {
+            let before = schedule.next_after(at - YEAR).filter(|first| *first < at);
+            let before = before.map(|first| last_through(first, at, |after| schedule.next_after(after)));
+            let nearest: Vec<_> = before.into_iter().chain(schedule.next_after(at)).map(|due| self.time(due)).collect();
+            let hint = if nearest.is_empty() { String::new() } else { format!(" Nearest: {}.", nearest.join(" and ")) };
+            format!("{time} is not a due time of {name} under its present schedule.{hint}")
+        } else if schedule.works_at(at) == Some(false) {
+            format!("{time} is a day off in the calendar of {name}.")
+        } else if at + schedule.offset > now() {
+            format!("{time} has not come yet.")
+        } else if self.job.creation_timestamp().is_some_and(|created| at <= created.0.as_second()) {
+            format!("{name} did not exist yet at {time}. To run that time: {backfill}")
+        } else if let Some(since) = since.filter(|since| at <= *since) {
+            let since = self.time(since);
+            format!("{name} was last suspended, resumed or rescheduled at {since}, and history has no run for {time}. To run that time: {backfill}")
+        } else if self.job.spec.suspend {
+            format!("{name} was suspended at {time}. To run that time: {backfill}")
+        } else {
+            format!("History has nothing for {time}: that trigger still waits its turn, or its record has expired or was lost with a replica's store.")
+        }
+    }
+
+    async fn tell_run(&self, run: &XxlRun, with_log: bool) {
+        let (spec, status) = (&run.spec, &run.status);
+        let mut subject = match (&status.start_time, spec.count) {
+            (_, Some(count)) => format!("It is one of {count} due times in a row, and"),
+            (None, _) => "It".to_owned(),
+            (Some(_), _) => format!("Run {}", run.id()),
+        };
+        if spec.shards > 1 || spec.attempt > 1 {
+            subject += &format!(" (shard {} of {}, attempt {})", spec.shard, spec.shards, spec.attempt);
+        }
+        let fate = match &*status.phase {
+            "Running" => "is running",
+            "Succeeded" => "succeeded",
+            "Failed" if status.start_time.is_none() => "could not start",
+            "Failed" => "failed",
+            "TimedOut" => "timed out",
+            "Killed" => "was killed",
+            "Lost" => "was lost with its executor",
+            "Unconfirmed" => "may or may not have done its work",
+            "Skipped" => "was skipped",
+            "Missed" => "was missed",
+            other => other,
+        };
+        let [_, _, _, _, _, duration, place, ..] = run.cells();
+        let details = [(" on ", &place), (" after ", &duration), (": ", &status.message)];
+        let details: String = details.iter().filter(|(_, text)| !text.is_empty()).map(|(word, text)| format!("{word}{text}")).collect();
+        say(format!("{subject} {fate}{}.{}", details.trim_end(), if status.retrying { " It was retried." } else { "" }));
+        if with_log && status.failed {
+            self.tell_log(run).await;
+        }
+    }
+
+    async fn tell_log(&self, run: &XxlRun) {
+        let (mut lines, mut from) = (Vec::new(), 1);
+        for _ in 0..if run.status.start_time.is_some() { LOG_PAGES } else { 0 } {
+            let Ok(chunk) = self.cluster.log(run.id(), from).await else { break };
+            lines.extend(chunk.text.lines().map(str::to_owned));
+            lines.drain(..lines.len().saturating_sub(LOG_LINES));
+            if chunk.ended || chunk.next_line <= std::mem::replace(&mut from, chunk.next_line) {
+                break;
+            }
+        }
+        lines.iter().for_each(|line| say(format!("  | {line}")));
+        let (name, due) = (&self.name, &run.spec.scheduled_time);
+        let again = match &*run.spec.origin {
+            "Manual" | "Parent" => format!("trigger {name} --wait"),
+            _ => format!("backfill {name} --from {due} --to {}", run.spec.scheduled_until.as_ref().unwrap_or(due)),
+        };
+        if !run.status.retrying {
+            say(format!("To run it again: {}", self.command(&again)));
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! The XXL-JOB admin's own HTTP calls, in the spellings of 2.2 to 3.5.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::time::Duration;
+
+use anyhow::{Context, anyhow, bail, ensure};
+use jiff::Timestamp;
+use reqwest::header::{COOKIE, DATE, SET_COOKIE};
+use serde_json::Value;
+use xxl_crds::Legacy;
+use xxl_protocol::client::{builder, describe, read_body};
+use xxl_scheduler::Millis;
+
+use super::{Inventory, password};
+use crate::args::Login;
+
+const PAGE: usize = 200;
+/// Rows carry their scripts.
+const LARGEST_REPLY: usize = 256 << 20;
+const CALL_TIMEOUT: Duration = Duration::from_secs(30);
+
+pub struct Admin {
+    http: reqwest::Client,
+    base: String,
+    cookies: String,
+    /// The least that its clock is ahead of ours, by the Date of its replies.
+    ahead: AtomicI64,
+}
+
+type Form<'a> = [(&'a str, &'a str)];
+
+impl Admin {
+    pub async fn log_in(url: &str, login: &Login) -> anyhow::Result<Self> {
+        let base = url.trim().trim_end_matches('/').trim_end_matches("/api").to_owned();
+        ensure!(base.starts_with("http://") || base.starts_with("https://"), "the admin's URL must start with http:// or https://");
+        let user = login.user.as_deref().context("name the admin's administrator with --user")?.trim();
+        let password = password(user)?;
+        let http = builder().timeout(CALL_TIMEOUT).build()?;
+        let mut admin = Self { http, base, cookies: String::new(), ahead: AtomicI64::new(Millis::MIN) };
+        let mut problem = "it has no login there; does the URL lack its path, such as /xxl-job-admin?".to_owned();
+        for path in ["login", "auth/doLogin"] {
+            let response = admin.send(path, &[("userName", user), ("password", &password)]).await?;
+            let cookies = response.headers().get_all(SET_COOKIE).iter().filter_map(|cookie| cookie.to_str().ok()?.split(';').next());
+            let cookies = cookies.collect::<Vec<_>>().join("; ");
+            let reply: Value = serde_json::from_slice(&read_body(response, LARGEST_REPLY).await?).unwrap_or_default();
+            if reply["code"] == 200 && !cookies.is_empty() {
+                admin.cookies = cookies;
+                return Ok(admin);
+            }
+            problem = reply["msg"].as_str().map_or(problem, str::to_owned);
+        }
+        bail!("cannot log in to {} as {user}: {problem}", admin.base)
+    }
+
+    async fn send(&self, path: &str, form: &Form<'_>) -> anyhow::Result<reqwest::Response> {
+        let request = self.http.post(format!("{}/{path}", self.base)).header(COOKIE, &self.cookies).form(form);
+        let response = request.send().await.map_err(|error| anyhow!("cannot reach the admin at {}: {}", self.base, describe(error)))?;
+        if let Some(date) = response.headers().get(DATE).and_then(|date| jiff::fmt::rfc2822::parse(date.to_str().ok()?).ok()) {
+            self.ahead.fetch_max(date.timestamp().as_millisecond() - Timestamp::now().as_millisecond(), Relaxed);
+        }
+        Ok(response)
+    }
+
+    async fn call(&self, path: &str, form: &Form<'_>) -> anyhow::Result<Value> {
+        let response = self.send(path, form).await?;
+        let status = response.status();
+        ensure!(!status.is_redirection(), "the admin has ended our session; did the same user log in elsewhere?");
+        let reply = serde_json::from_slice::<Value>(&read_body(response, LARGEST_REPLY).await?).ok().filter(|_| status.is_success());
+        let reply = reply.with_context(|| format!("the admin answers {path} with HTTP {status} and no JSON; is the user an administrator?"))?;
+        ensure!(reply["code"].is_null() || reply["code"] == 200, "the admin refuses {path}: {}", reply["msg"].as_str().unwrap_or_default());
+        Ok(reply)
+    }
+
+    /// Its rows, and how many there are on all pages.
+    async fn page(&self, path: &str, filters: &Form<'_>, offset: usize) -> anyhow::Result<(Vec<Legacy>, usize)> {
+        let (offset, size) = (offset.to_string(), PAGE.to_string());
+        let paging = [("start", &*offset), ("offset", &offset), ("length", &size), ("pagesize", &size)];
+        let reply = self.call(path, &[filters, &paging].concat()).await?;
+        let (rows, total) = match &reply["data"] {
+            Value::Array(_) => (&reply["data"], &reply["recordsFiltered"]),
+            inner => (&inner["data"], &inner["total"]),
+        };
+        let total = total.as_u64().with_context(|| format!("the admin's reply to {path} is not a list"))?;
+        Ok((rows.as_array().into_iter().flatten().map(Legacy::from_json).collect(), total as usize))
+    }
+
+    async fn all(&self, path: &str, filters: &Form<'_>) -> anyhow::Result<Vec<Legacy>> {
+        let mut by_id = BTreeMap::new();
+        loop {
+            let (before, (rows, total)) = (by_id.len(), self.page(path, filters, by_id.len()).await?);
+            let count = rows.len();
+            by_id.extend(rows.into_iter().map(|row| (row.number("id").unwrap_or(0), row)));
+            let is_steady = by_id.len() == before + count && by_id.len() <= total && (count > 0 || by_id.len() == total);
+            ensure!(is_steady, "the admin's list changed while it was read; try again");
+            if by_id.len() == total {
+                return Ok(by_id.into_values().collect());
+            }
+        }
+    }
+
+    async fn jobs(&self, group: &str, handler: &str) -> anyhow::Result<Vec<Legacy>> {
+        let filters = [("jobGroup", group), ("triggerStatus", "-1"), ("jobDesc", ""), ("name", ""), ("executorHandler", handler), ("author", "")];
+        self.all("jobinfo/pageList", &filters).await
+    }
+
+    pub async fn inventory(&self) -> anyhow::Result<Inventory> {
+        let groups = self.all("jobgroup/pageList", &[("appname", ""), ("title", ""), ("name", "")]).await?;
+        Ok(Inventory { groups, jobs: self.jobs("0", "").await? })
+    }
+
+    /// The same job as it is now.
+    pub async fn again(&self, job: &Legacy) -> anyhow::Result<Legacy> {
+        let similar = self.jobs(job.text("jobGroup"), job.text("executorHandler")).await?;
+        similar.into_iter().find(|other| other.text("id") == job.text("id")).context("the job was changed or deleted in the admin")
+    }
+
+    /// `start` or `stop`.
+    pub async fn switch(&self, operation: &str, job: &Legacy) -> anyhow::Result<()> {
+        self.call(&format!("jobinfo/{operation}"), &[("id", job.text("id")), ("ids[]", job.text("id"))]).await.map(drop)
+    }
+
+    pub async fn open_runs(&self, job: &Legacy) -> anyhow::Result<usize> {
+        let running = [("jobGroup", job.text("jobGroup")), ("jobId", job.text("id")), ("logStatus", "3"), ("filterTime", "")];
+        Ok(self.page("joblog/pageList", &running, 0).await?.1)
+    }
+
+    /// `None` if its replies have no Date.
+    pub fn clock_ahead(&self) -> Option<Millis> {
+        Some(self.ahead.load(Relaxed)).filter(|ahead| *ahead != Millis::MIN)
+    }
+
+    /// Its time, or ours if that is later.
+    pub fn now(&self) -> Millis {
+        Timestamp::now().as_millisecond() + self.clock_ahead().unwrap_or(0).max(0)
+    }
+}

@@ -1,0 +1,49 @@
+//! Standard output: tables, JSON and YAML, with no colour.
+
+use std::io::Write;
+
+use serde::Serialize;
+
+use crate::args::Output;
+
+/// Ends quietly when the reader has gone, as after `| head`.
+pub fn write(text: &str) {
+    let mut out = std::io::stdout().lock();
+    if let Err(error) = out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
+        if error.kind() != std::io::ErrorKind::BrokenPipe {
+            eprintln!("error: cannot write the output: {error}");
+        }
+        std::process::exit(1);
+    }
+}
+
+/// Users' text must not drive the terminal.
+pub fn printable(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
+}
+
+pub fn say(line: impl AsRef<str>) {
+    write(&(printable(line.as_ref()) + "\n"));
+}
+
+/// False if the format asks for a table.
+pub fn as_data(format: Option<Output>, data: &impl Serialize) -> anyhow::Result<bool> {
+    match format {
+        Some(Output::Json) => write(&(serde_json::to_string_pretty(data)? + "\n")),
+        Some(Output::Yaml) => write(&serde_saphyr::to_string(data)?),
+        Some(Output::Wide) | None => return Ok(false),
+    }
+    Ok(true)
+}
+
+/// Only the last column may hold text whose width is not its number of characters.
+pub fn table(columns: &[&str], rows: impl IntoIterator<Item = Vec<String>>) {
+    let head = columns.iter().map(|column| column.to_uppercase()).collect();
+    let rows: Vec<Vec<String>> = std::iter::once(head).chain(rows).collect();
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0) + 3;
+    let widths: Vec<_> = (0..columns.len()).map(width).collect();
+    for row in &rows {
+        let cells = row.iter().zip(&widths).map(|(cell, width)| format!("{:width$}", cell.replace(['\n', '\t'], " ")));
+        say(cells.collect::<String>().trim_end());
+    }
+}

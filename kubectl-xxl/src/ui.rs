@@ -1,0 +1,147 @@
+//! The console's server: embedded files, and a door to our own API groups that only this launch's page can open.
+
+use std::sync::Arc;
+
+use anyhow::Context;
+use axum::body::Bytes;
+use axum::extract::{Request, State};
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, header};
+use axum::middleware::{self, Next};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{any, get, post};
+use axum::{Json, Router};
+use include_dir::{Dir, include_dir};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use subtle::ConstantTimeEq;
+
+use crate::cluster::{Cluster, checked_name};
+use crate::output::say;
+use crate::schedule::{now, start_times, utc};
+
+static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/console");
+const KEY_HEADER: &str = "x-xxl-key";
+const POLICY: &str = "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+
+struct Console {
+    cluster: Cluster,
+    key: String,
+    port: u16,
+}
+
+type Shared = State<Arc<Console>>;
+
+struct Refusal(StatusCode, String);
+
+impl<E: Into<anyhow::Error>> From<E> for Refusal {
+    fn from(error: E) -> Self {
+        Self(StatusCode::BAD_GATEWAY, format!("{:#}", error.into()))
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        (self.0, Json(json!({"message": self.1}))).into_response()
+    }
+}
+
+pub async fn serve(cluster: Cluster, port: u16) -> anyhow::Result<()> {
+    let listener = tokio::net::TcpListener::bind(("127.0.0.1", port)).await.with_context(|| format!("cannot listen on port {port}"))?;
+    let random = ring::rand::generate::<[u8; 16]>(&ring::rand::SystemRandom::new()).ok().context("the system has no randomness")?;
+    let (key, port) = (format!("{:032x}", u128::from_le_bytes(random.expose())), listener.local_addr()?.port());
+    say(format!("http://127.0.0.1:{port}/#key={key}"));
+    eprintln!("Open that address. It acts as you in {}, until you press Ctrl-C.", cluster.name);
+    let console = Arc::new(Console { cluster, key, port });
+    let router = Router::new()
+        .route("/api/context", get(context))
+        .route("/api/next", post(next))
+        .route("/api/yaml", post(async |Json(object): Json<Value>| Ok::<_, Refusal>(serde_saphyr::to_string(&object)?)))
+        .route("/apis/xxljob.dev/{*rest}", any(pass_on))
+        .route("/apis/runs.xxljob.dev/{*rest}", any(pass_on))
+        .route("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", post(pass_on))
+        .fallback(get(file))
+        .layer(middleware::from_fn_with_state(console.clone(), guard))
+        .with_state(console);
+    xxl_protocol::server::serve(listener, router).await;
+    Ok(())
+}
+
+async fn guard(State(console): Shared, request: Request, next: Next) -> Response {
+    let given = |name: &str| request.headers().get(name).map(HeaderValue::as_bytes);
+    let is_ours = |text: &[u8], scheme| ["127.0.0.1", "localhost"].iter().any(|host| text == format!("{scheme}{host}:{}", console.port).as_bytes());
+    // Another site's name can be made to resolve to loopback.
+    let refusal = if !given("host").is_some_and(|host| is_ours(host, "")) {
+        Some("the console answers only as 127.0.0.1 or localhost")
+    } else if given("origin").is_some_and(|origin| !is_ours(origin, "http://")) {
+        Some("other pages may not call the console")
+    } else if request.uri().path().starts_with("/api") && FILES.get_file(&request.uri().path()[1..]).is_none() {
+        let has_key = given(KEY_HEADER).is_some_and(|key| key.ct_eq(console.key.as_bytes()).into());
+        (!has_key).then_some("open the address that `kubectl xxl ui` printed")
+    } else {
+        None
+    };
+    let mut response = match refusal {
+        Some(message) => Refusal(StatusCode::FORBIDDEN, message.to_owned()).into_response(),
+        None => next.run(request).await,
+    };
+    let headers = [
+        (header::CONTENT_SECURITY_POLICY, POLICY),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (header::REFERRER_POLICY, "same-origin"),
+        (header::CACHE_CONTROL, "no-store"),
+    ];
+    response.headers_mut().extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    response
+}
+
+async fn file(uri: Uri) -> Result<impl IntoResponse, StatusCode> {
+    let name = uri.path().strip_prefix('/').filter(|name| !name.is_empty()).unwrap_or("index.html");
+    let kind = match name.rsplit('.').next() {
+        Some("html") => "text/html; charset=utf-8",
+        Some("css") => "text/css; charset=utf-8",
+        Some("svg") => "image/svg+xml",
+        _ => "text/javascript; charset=utf-8",
+    };
+    Ok(([(header::CONTENT_TYPE, kind)], FILES.get_file(name).ok_or(StatusCode::NOT_FOUND)?.contents()))
+}
+
+async fn context(State(console): Shared) -> Json<Value> {
+    let cluster = &console.cluster;
+    Json(json!({"cluster": cluster.name, "namespace": cluster.listed_namespace(), "version": env!("CARGO_PKG_VERSION")}))
+}
+
+#[derive(Deserialize)]
+struct Draft {
+    namespace: String,
+    name: String,
+    spec: DraftSpec,
+}
+
+#[derive(Deserialize)]
+struct DraftSpec {
+    executor: String,
+    schedule: xxl_crds::Schedule,
+}
+
+async fn next(State(console): Shared, Json(draft): Json<Draft>) -> Result<Json<Value>, Refusal> {
+    let mut cluster = console.cluster.clone();
+    let found = async {
+        cluster.namespace = checked_name(&draft.namespace)?.to_owned();
+        cluster.schedule_of(&draft.name, &draft.spec.executor, &draft.spec.schedule).await
+    };
+    let schedule = found.await.map_err(|error| Refusal(StatusCode::UNPROCESSABLE_ENTITY, error.to_string()))?;
+    let times: Vec<_> = start_times(&schedule, now()).take(5).map(utc).collect();
+    Ok(Json(json!({"times": times, "timeZone": schedule.zone.iana_name().unwrap_or("UTC")})))
+}
+
+async fn pass_on(State(console): Shared, method: Method, uri: Uri, headers: HeaderMap, body: Bytes) -> Result<Response, Refusal> {
+    // A proxy in front of the API server could resolve these to another group.
+    if ![Method::GET, Method::POST, Method::PATCH].contains(&method) || uri.path().contains("..") || uri.path().contains('%') {
+        return Err(Refusal(StatusCode::BAD_REQUEST, "the console makes no such call".to_owned()));
+    }
+    let path = uri.path_and_query().map_or("/", |path| path.as_str());
+    let mut request = http::Request::builder().method(method).uri(path).body(kube::client::Body::from(body))?;
+    request.headers_mut().extend(headers.get(header::CONTENT_TYPE).map(|kind| (header::CONTENT_TYPE, kind.clone())));
+    let (head, body) = console.cluster.client.send(request).await?.into_parts();
+    Ok((head.status, [(header::CONTENT_TYPE, "application/json")], body.collect_bytes().await?).into_response())
+}
