@@ -2,7 +2,10 @@
 //!
 //! This is test code, so a step that fails panics with its cause. Everything started here ends when its handle is dropped.
 
+pub mod chaos;
 pub mod cluster;
+pub mod database;
+pub mod legacy_admin;
 pub mod mock;
 pub mod process;
 pub mod programs;

@@ -37,6 +37,8 @@ impl Request {
 pub enum Reply {
     Json(Value),
     Status(u16, String),
+    /// With one further header line.
+    Headed(u16, String, Value),
     /// These bytes, and then nothing more.
     Raw(Vec<u8>),
 }
@@ -65,16 +67,17 @@ impl Mock {
             let mut reader = BufReader::new(stream);
             while let Some(request) = Request::read(&mut reader) {
                 seen.lock().push(request.clone());
-                let (status, body) = match reply_to(&request) {
-                    Reply::Json(value) => (200, value.to_string()),
-                    Reply::Status(status, body) => (status, body),
+                let (status, header, body) = match reply_to(&request) {
+                    Reply::Json(value) => (200, String::new(), value.to_string()),
+                    Reply::Status(status, body) => (status, String::new(), body),
+ Reply::Headed(status, header, value) => (status, header + "\r\n", value.to_string()),
                     Reply::Raw(bytes) => {
                         let _ = stream.write_all(&bytes).and_then(|()| std::io::copy(&mut reader, &mut std::io::sink()));
                         return;
                     }
                 };
                 let head =
-                    format!("HTTP/1.1 {status} X\r\ncontent-type: application/json\r\ncontent-length: {}\r\n\r\n", body.len());
+                    format!("HTTP/1.1 {status} X\r\n{header}content-type: application/json\r\ncontent-length: {}\r\n\r\n", body.len());
                 let _ = stream.write_all((head + &body).as_bytes());
             }
         });

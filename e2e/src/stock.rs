@@ -1,6 +1,7 @@
 //! Real XXL-JOB executors: a few lines of ours (in `e2e/executors`) on each published library.
 //!
 //! Each has the handler `work`, which logs and notes its start, and then fails or sleeps if its params say so.
+//! The Go one also notes the run's id, after params that begin with `count`.
 
 use std::fs;
 use std::path::PathBuf;
@@ -53,11 +54,7 @@ impl Library {
                 command
             }
             Self::Python => {
-                let environment = tools::cached("pyxxl-0.4.8", |environment| {
-                    succeed(Command::new("python3").args(["-m", "venv"]).arg(environment));
-                    succeed(Command::new(environment.join("bin/pip")).args(["install", "-q", "pyxxl==0.4.8"]));
-                });
-                let mut command = Command::new(environment.join("bin/python"));
+                let mut command = tools::python_with("pyxxl", "0.4.8");
                 command.arg(source("python/executor.py"));
                 command
             }
@@ -96,5 +93,16 @@ impl StockExecutor {
     /// Lines of `started PARAMS` and `interrupted PARAMS`.
     pub fn seen(&self) -> Vec<String> {
         fs::read_to_string(self.folder.join("seen.txt")).unwrap_or_default().lines().map(str::to_owned).collect()
+    }
+}
+
+impl StockExecutor {
+    /// The ids of the runs whose params were `count LABEL`, each with its label.
+    pub fn counted(&self) -> Vec<(String, u64)> {
+        let parse = |line: &String| {
+            let (label, id) = line.strip_prefix("started count ")?.split_once(' ')?;
+            Some((label.to_owned(), id.parse().ok()?))
+        };
+        self.seen().iter().filter_map(parse).collect()
     }
 }

@@ -10,8 +10,10 @@ use crate::process::succeed;
 
 const CONTROL_PLANE: [&str; 3] = ["kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd=3.4.16"];
 
+/// Also where Debian keeps its database servers.
 pub fn on_path(program: &str) -> Option<PathBuf> {
-    env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(program)).find(|path| path.is_file())
+    let postgres = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten().map(|version| version.path().join("bin"));
+    env::split_paths(&env::var_os("PATH")?).chain(["/usr/sbin".into()]).chain(postgres).map(|folder| folder.join(program)).find(|path| path.is_file())
 }
 
 /// A folder of the user's cache, which `fill` has filled once.
@@ -81,4 +83,13 @@ pub fn lacks(test: &str, programs: &[&str]) -> bool {
     // Straight to the stream, because the test runner hides what a passing test prints.
     let _ = std::io::Write::write_all(&mut std::io::stderr(), format!("SKIPPED {test}: {missing} is not on PATH\n").as_bytes());
     true
+}
+
+/// A Python that has this release of a package.
+pub fn python_with(package: &str, version: &str) -> Command {
+    let environment = cached(&format!("{package}-{version}"), |environment| {
+        succeed(Command::new("python3").args(["-m", "venv"]).arg(environment));
+        succeed(Command::new(environment.join("bin/pip")).args(["install", "-q", &format!("{package}=={version}")]));
+    });
+    Command::new(environment.join("bin/python"))
 }

@@ -46,8 +46,10 @@ impl IntoResponse for Refusal {
 }
 
 pub async fn serve(cluster: Cluster, port: u16) -> anyhow::Result<()> {
-    let listener = tokio::net::TcpListener::bind(("127.0.0.1", port)).await.with_context(|| format!("cannot listen on port {port}"))?;
-    let random = ring::rand::generate::<[u8; 16]>(&ring::rand::SystemRandom::new()).ok().context("the system has no randomness")?;
+    let listener =
+        tokio::net::TcpListener::bind(("127.0.0.1", port)).await.with_context(|| format!("cannot listen on port {port}"))?;
+    let random =
+        ring::rand::generate::<[u8; 16]>(&ring::rand::SystemRandom::new()).ok().context("the system has no randomness")?;
     let (key, port) = (format!("{:032x}", u128::from_le_bytes(random.expose())), listener.local_addr()?.port());
     say(format!("http://127.0.0.1:{port}/#key={key}"));
     eprintln!("Open that address. It acts as you in {}, until you press Ctrl-C.", cluster.name);
@@ -66,20 +68,25 @@ pub async fn serve(cluster: Cluster, port: u16) -> anyhow::Result<()> {
     Ok(())
 }
 
+impl Console {
+    fn refusal(&self, request: &Request) -> Option<&'static str> {
+        let (given, path) = (|name: &str| request.headers().get(name).map(HeaderValue::as_bytes), request.uri().path());
+        let is_ours = |text: &[u8], scheme| ["127.0.0.1", "localhost"].iter().any(|host| text == format!("{scheme}{host}:{}", self.port).as_bytes());
+        let has_key = given(KEY_HEADER).is_some_and(|key| key.ct_eq(self.key.as_bytes()).into());
+        // Another site's name can be made to resolve to loopback.
+        if !given("host").is_some_and(|host| is_ours(host, "")) {
+            Some("the console answers only as 127.0.0.1 or localhost")
+        } else if given("origin").is_some_and(|origin| !is_ours(origin, "http://")) {
+            Some("other pages may not call the console")
+        } else {
+            let is_call = path.starts_with("/api/") || path.starts_with("/apis/");
+            (is_call && !has_key).then_some("open the address that `kubectl xxl ui` printed")
+        }
+    }
+}
+
 async fn guard(State(console): Shared, request: Request, next: Next) -> Response {
-    let given = |name: &str| request.headers().get(name).map(HeaderValue::as_bytes);
-    let is_ours = |text: &[u8], scheme| ["127.0.0.1", "localhost"].iter().any(|host| text == format!("{scheme}{host}:{}", console.port).as_bytes());
-    // Another site's name can be made to resolve to loopback.
-    let refusal = if !given("host").is_some_and(|host| is_ours(host, "")) {
-        Some("the console answers only as 127.0.0.1 or localhost")
-    } else if given("origin").is_some_and(|origin| !is_ours(origin, "http://")) {
-        Some("other pages may not call the console")
-    } else if request.uri().path().starts_with("/api") && FILES.get_file(&request.uri().path()[1..]).is_none() {
-        let has_key = given(KEY_HEADER).is_some_and(|key| key.ct_eq(console.key.as_bytes()).into());
-        (!has_key).then_some("open the address that `kubectl xxl ui` printed")
-    } else {
-        None
-    };
+    let refusal = console.refusal(&request);
     let mut response = match refusal {
         Some(message) => Refusal(StatusCode::FORBIDDEN, message.to_owned()).into_response(),
         None => next.run(request).await,

@@ -25,6 +25,7 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use clap::Parser;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use xxl_protocol::process::StopSignals;
@@ -55,6 +56,8 @@ async fn bind(flag: &str, address: SocketAddr) -> anyhow::Result<TcpListener> {
 async fn run(args: Args) -> anyhow::Result<()> {
     args.logging.start().context("--log-level")?;
     let mut signals = StopSignals::listen()?;
+    // Runtimes often set a soft limit of 1024, and each endpoint takes connections.
+    let _ = getrlimit(Resource::RLIMIT_NOFILE).and_then(|(_, hard)| setrlimit(Resource::RLIMIT_NOFILE, hard, hard));
     let admin_listener = bind("--listen", args.listen).await?;
     let metrics_listener = bind("--metrics-listen", args.metrics_listen).await?;
     let operator = Operator::connect(args, admin_listener.local_addr()?).await?;

@@ -27,6 +27,9 @@ func note(line string) {
 
 func work(ctx context.Context, run *xxl.RunReq) string {
 	params := run.ExecutorParams
+	if strings.HasPrefix(params, "count") {
+		params = fmt.Sprint(params, " ", run.LogID)
+	}
 	note("started " + params)
 	logs.Store(run.LogID, "working on "+params+"\n")
 	if strings.HasPrefix(params, "fail") {

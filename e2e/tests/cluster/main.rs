@@ -1,15 +1,24 @@
 //! The built programs against a real API server. Each test has a control plane of its own.
 
+mod alerts;
 mod api;
+mod chaos;
+mod console;
+mod cutover;
 mod discovery;
 mod firing;
 mod guards;
+mod history;
+mod import;
+mod job_api;
+mod plugin;
 mod runs;
 mod sidecar;
 mod stock;
 
 use serde_json::{Value, json};
 use xxl_e2e::programs::HANDLERS;
+use xxl_e2e::proxy::Proxy;
 use xxl_e2e::{Cluster, Operator, Sidecar};
 
 /// Operators, and registered sidecars of the executor `orders`.
@@ -17,6 +26,7 @@ struct Shop {
     sidecars: Vec<Sidecar>,
     operators: Vec<Operator>,
     token: String,
+    service: Option<Proxy>,
     cluster: Cluster,
 }
 
@@ -27,12 +37,18 @@ impl Shop {
         Self::staff(cluster, operators, sidecars)
     }
 
+    /// With the webhooks and the history API.
+    fn in_full(cluster: Cluster, operators: usize, sidecars: usize, flags: &[&str]) -> Self {
+        let (service, operators) = cluster.operators_behind_service(operators, flags);
+        Self { service: Some(service), ..Self::staff(cluster, operators, sidecars) }
+    }
+
     fn staff(cluster: Cluster, operators: Vec<Operator>, sidecars: usize) -> Self {
         let token = cluster.executor("orders", json!({"registry": {}, "allowScripts": true}));
         let admins: Vec<_> = operators.iter().map(|operator| &*operator.url).collect();
         let started = (0..sidecars).map(|_| cluster.sidecar("orders", &token, &admins, HANDLERS)).collect();
         cluster.wait_for_endpoints("orders", sidecars);
-        Self { sidecars: started, operators, token, cluster }
+        Self { sidecars: started, operators, token, service: None, cluster }
     }
 
     /// A job of the `record` handler, with these further fields.

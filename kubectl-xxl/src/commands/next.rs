@@ -9,9 +9,10 @@ use crate::schedule::{local, now, start_times, typed_time, utc};
 
 pub async fn show(scope: &Scope, args: Next) -> anyhow::Result<()> {
     let schedule = match (&args.cron, &args.job) {
-        (Some(cron), _) => {
-            Schedule::new(Cadence::Cron(cron.parse::<xxl_scheduler::Cron>()?.into()), time_zone(args.time_zone.as_deref().unwrap_or("UTC"))?)
-        }
+        (Some(cron), _) => Schedule::new(
+            Cadence::Cron(cron.parse::<xxl_scheduler::Cron>()?.into()),
+            time_zone(args.time_zone.as_deref().unwrap_or("UTC"))?,
+        ),
         (None, job) => of_job(&Cluster::connect(scope).await?, job.as_deref().unwrap_or_default()).await?,
     };
     let after = args.after.map_or(Ok(now()), |text| typed_time(&text, &schedule.zone))?;

@@ -24,12 +24,17 @@ pub async fn list(cluster: &Cluster, args: Runs) -> anyhow::Result<()> {
         return Ok(());
     }
     if runs.is_empty() {
-        eprintln!("No runs found in {}.", cluster.listed_namespace().map_or("any namespace".into(), |name| format!("namespace {name}")));
+        eprintln!(
+            "No runs found in {}.",
+            cluster.listed_namespace().map_or("any namespace".into(), |name| format!("namespace {name}"))
+        );
         return Ok(());
     }
     let shown = XxlRun::COLUMNS.len() - if args.format.output == Some(Output::Wide) { 0 } else { XxlRun::WIDE_COLUMNS };
     let columns = usize::from(cluster.listed_namespace().is_some())..1 + shown;
-    let row = |run: &XxlRun| [&[run.metadata.namespace.clone().unwrap_or_default()][..], &run.cells()].concat()[columns.clone()].to_vec();
+    let row = |run: &XxlRun| {
+        [&[run.metadata.namespace.clone().unwrap_or_default()][..], &run.cells()].concat()[columns.clone()].to_vec()
+    };
     table(&[&["Namespace"][..], &XxlRun::COLUMNS].concat()[columns.clone()], runs.iter().map(row));
     if runs.len() == limit && args.limit.is_none() {
         eprintln!("These are the latest {limit}; --limit shows more.");

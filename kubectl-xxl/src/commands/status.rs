@@ -61,12 +61,19 @@ pub async fn show(cluster: &Cluster, format: Option<Output>) -> anyhow::Result<(
             None => say(format!("Leader: NONE, so nothing fires; see the operator's pods in namespace {namespace}")),
         }
     }
-    say(format!("Jobs: {} ({} suspended, {} failing or not ready)", report.jobs, report.suspended_jobs, report.troubled_jobs.len()));
+    say(format!(
+        "Jobs: {} ({} suspended, {} failing or not ready)",
+        report.jobs,
+        report.suspended_jobs,
+        report.troubled_jobs.len()
+    ));
     let (from, length) = (usize::from(namespace.is_some()), if format == Some(Output::Wide) { usize::MAX } else { BRIEF });
     for (kind, lines) in [("Executor", report.executors), ("Job", report.troubled_jobs)] {
         if !lines.is_empty() {
             say("");
-            let row = |line: Line| [line.namespace, line.name, line.state, line.message.chars().take(length).collect()][from..].to_vec();
+            let row = |line: Line| {
+                [line.namespace, line.name, line.state, line.message.chars().take(length).collect()][from..].to_vec()
+            };
             table(&["Namespace", kind, "State", "Message"][from..], lines.into_iter().map(row));
         }
     }
@@ -88,7 +95,12 @@ async fn leaders(cluster: &Cluster) -> Vec<Leader> {
 }
 
 fn line(object: &impl ResourceExt, state: &str, message: &str) -> Line {
-    Line { namespace: object.namespace().unwrap_or_default(), name: object.name_any(), state: state.into(), message: message.into() }
+    Line {
+        namespace: object.namespace().unwrap_or_default(),
+        name: object.name_any(),
+        state: state.into(),
+        message: message.into(),
+    }
 }
 
 fn executor_line(executor: &XxlExecutor) -> Line {

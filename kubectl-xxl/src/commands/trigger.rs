@@ -85,7 +85,12 @@ async fn create(cluster: &Cluster, request: &Request, backfill: Option<xxl_crds:
     Ok(name)
 }
 
-async fn wait(cluster: &Cluster, name: &str, job: &str, mut show: impl AsyncFnMut(&XxlTriggerStatus)) -> anyhow::Result<XxlTriggerStatus> {
+async fn wait(
+    cluster: &Cluster,
+    name: &str,
+    job: &str,
+    mut show: impl AsyncFnMut(&XxlTriggerStatus),
+) -> anyhow::Result<XxlTriggerStatus> {
     let (mut heard, mut hint_at) = (Instant::now(), Some(Instant::now() + HINT_AFTER));
     loop {
         match cluster.api::<XxlTrigger>().get_opt(name).await {
@@ -100,7 +105,9 @@ async fn wait(cluster: &Cluster, name: &str, job: &str, mut show: impl AsyncFnMu
                     eprintln!("It has not started yet; `kubectl xxl -n {} why {job}` may say why.", cluster.namespace);
                 }
             }
-            Err(error) if heard.elapsed() > OUTAGE_PATIENCE || matches!(&error, kube::Error::Api(status) if status.code < 429) => {
+            Err(error)
+                if heard.elapsed() > OUTAGE_PATIENCE || matches!(&error, kube::Error::Api(status) if status.code < 429) =>
+            {
                 return Err(error).with_context(|| format!("cannot follow xxltrigger/{name}, which goes on"));
             }
             Err(_) => {}

@@ -73,7 +73,8 @@ impl Inquiry<'_> {
         let (name, spec, status) = (&self.name, &self.job.spec, self.job.status.clone().unwrap_or_default());
         let mut findings = Vec::new();
         if status.observed_generation != self.job.metadata.generation {
-            findings.push(format!("No operator has seen this version of {name} yet; `{}` shows the leader.", self.command("status")));
+            findings
+                .push(format!("No operator has seen this version of {name} yet; `{}` shows the leader.", self.command("status")));
         }
         if let Some(ready) = status.conditions.get("Ready").filter(|ready| ready.status == "False") {
             findings.push(format!("{name} is not ready: {}.", ready.message));
@@ -90,7 +91,8 @@ impl Inquiry<'_> {
             findings.extend(unready.map(|ready| format!("Its executor {} cannot take runs: {}.", spec.executor, ready.message)));
         }
         if let Some(active @ 2..) = status.active {
-            findings.push(format!("{active} triggers are open; with blockStrategy {:?} later ones may wait.", spec.block_strategy));
+            findings
+                .push(format!("{active} triggers are open; with blockStrategy {:?} later ones may wait.", spec.block_strategy));
         }
         let next = self.schedule.as_ref().and_then(|schedule| crate::schedule::start_times(schedule, now()).next());
         findings.extend(match next.or(status.next_fire_time.as_deref().map(second)) {
@@ -104,7 +106,8 @@ impl Inquiry<'_> {
     }
 
     async fn about_time(&self, at: Second) -> anyhow::Result<()> {
-        let runs_at = async |due| self.cluster.runs(&Wanted::of_job(&self.name)?.and("spec.scheduledTime", &utc(due)), 2000).await;
+        let runs_at =
+            async |due| self.cluster.runs(&Wanted::of_job(&self.name)?.and("spec.scheduledTime", &utc(due)), 2000).await;
         let (mut due, mut runs) = (at, runs_at(at).await?);
         // People name the time at which it started.
         if let Some(schedule) = self.schedule.as_ref().filter(|schedule| runs.is_empty() && schedule.offset > 0)
@@ -152,11 +155,15 @@ impl Inquiry<'_> {
             format!("{name} did not exist yet at {time}. To run that time: {backfill}")
         } else if let Some(since) = since.filter(|since| at <= *since) {
             let since = self.time(since);
-            format!("{name} was last suspended, resumed or rescheduled at {since}, and history has no run for {time}. To run that time: {backfill}")
+            format!(
+                "{name} was last suspended, resumed or rescheduled at {since}, and history has no run for {time}. To run that time: {backfill}"
+            )
         } else if self.job.spec.suspend {
             format!("{name} was suspended at {time}. To run that time: {backfill}")
         } else {
-            format!("History has nothing for {time}: that trigger still waits its turn, or its record has expired or was lost with a replica's store.")
+            format!(
+                "History has nothing for {time}: that trigger still waits its turn, or its record has expired or was lost with a replica's store."
+            )
         }
     }
 
@@ -185,7 +192,8 @@ impl Inquiry<'_> {
         };
         let [_, _, _, _, _, duration, place, ..] = run.cells();
         let details = [(" on ", &place), (" after ", &duration), (": ", &status.message)];
-        let details: String = details.iter().filter(|(_, text)| !text.is_empty()).map(|(word, text)| format!("{word}{text}")).collect();
+        let details: String =
+            details.iter().filter(|(_, text)| !text.is_empty()).map(|(word, text)| format!("{word}{text}")).collect();
         say(format!("{subject} {fate}{}.{}", details.trim_end(), if status.retrying { " It was retried." } else { "" }));
         if with_log && status.failed {
             self.tell_log(run).await;

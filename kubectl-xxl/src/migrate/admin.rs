@@ -33,7 +33,10 @@ type Form<'a> = [(&'a str, &'a str)];
 impl Admin {
     pub async fn log_in(url: &str, login: &Login) -> anyhow::Result<Self> {
         let base = url.trim().trim_end_matches('/').trim_end_matches("/api").to_owned();
-        ensure!(base.starts_with("http://") || base.starts_with("https://"), "the admin's URL must start with http:// or https://");
+        ensure!(
+            base.starts_with("http://") || base.starts_with("https://"),
+            "the admin's URL must start with http:// or https://"
+        );
         let user = login.user.as_deref().context("name the admin's administrator with --user")?.trim();
         let password = password(user)?;
         let http = builder().timeout(CALL_TIMEOUT).build()?;
@@ -41,7 +44,8 @@ impl Admin {
         let mut problem = "it has no login there; does the URL lack its path, such as /xxl-job-admin?".to_owned();
         for path in ["login", "auth/doLogin"] {
             let response = admin.send(path, &[("userName", user), ("password", &password)]).await?;
-            let cookies = response.headers().get_all(SET_COOKIE).iter().filter_map(|cookie| cookie.to_str().ok()?.split(';').next());
+            let cookies =
+                response.headers().get_all(SET_COOKIE).iter().filter_map(|cookie| cookie.to_str().ok()?.split(';').next());
             let cookies = cookies.collect::<Vec<_>>().join("; ");
             let reply: Value = serde_json::from_slice(&read_body(response, LARGEST_REPLY).await?).unwrap_or_default();
             if reply["code"] == 200 && !cookies.is_empty() {
@@ -55,7 +59,8 @@ impl Admin {
 
     async fn send(&self, path: &str, form: &Form<'_>) -> anyhow::Result<reqwest::Response> {
         let request = self.http.post(format!("{}/{path}", self.base)).header(COOKIE, &self.cookies).form(form);
-        let response = request.send().await.map_err(|error| anyhow!("cannot reach the admin at {}: {}", self.base, describe(error)))?;
+        let response =
+            request.send().await.map_err(|error| anyhow!("cannot reach the admin at {}: {}", self.base, describe(error)))?;
         if let Some(date) = response.headers().get(DATE).and_then(|date| jiff::fmt::rfc2822::parse(date.to_str().ok()?).ok()) {
             self.ahead.fetch_max(date.timestamp().as_millisecond() - Timestamp::now().as_millisecond(), Relaxed);
         }
@@ -66,9 +71,15 @@ impl Admin {
         let response = self.send(path, form).await?;
         let status = response.status();
         ensure!(!status.is_redirection(), "the admin has ended our session; did the same user log in elsewhere?");
-        let reply = serde_json::from_slice::<Value>(&read_body(response, LARGEST_REPLY).await?).ok().filter(|_| status.is_success());
-        let reply = reply.with_context(|| format!("the admin answers {path} with HTTP {status} and no JSON; is the user an administrator?"))?;
-        ensure!(reply["code"].is_null() || reply["code"] == 200, "the admin refuses {path}: {}", reply["msg"].as_str().unwrap_or_default());
+        let reply =
+            serde_json::from_slice::<Value>(&read_body(response, LARGEST_REPLY).await?).ok().filter(|_| status.is_success());
+        let reply = reply
+            .with_context(|| format!("the admin answers {path} with HTTP {status} and no JSON; is the user an administrator?"))?;
+        ensure!(
+            reply["code"].is_null() || reply["code"] == 200,
+            "the admin refuses {path}: {}",
+            reply["msg"].as_str().unwrap_or_default()
+        );
         Ok(reply)
     }
 
@@ -100,7 +111,14 @@ impl Admin {
     }
 
     async fn jobs(&self, group: &str, handler: &str) -> anyhow::Result<Vec<Legacy>> {
-        let filters = [("jobGroup", group), ("triggerStatus", "-1"), ("jobDesc", ""), ("name", ""), ("executorHandler", handler), ("author", "")];
+        let filters = [
+            ("jobGroup", group),
+            ("triggerStatus", "-1"),
+            ("jobDesc", ""),
+            ("name", ""),
+            ("executorHandler", handler),
+            ("author", ""),
+        ];
         self.all("jobinfo/pageList", &filters).await
     }
 
@@ -112,7 +130,10 @@ impl Admin {
     /// The same job as it is now.
     pub async fn again(&self, job: &Legacy) -> anyhow::Result<Legacy> {
         let similar = self.jobs(job.text("jobGroup"), job.text("executorHandler")).await?;
-        similar.into_iter().find(|other| other.text("id") == job.text("id")).context("the job was changed or deleted in the admin")
+        similar
+            .into_iter()
+            .find(|other| other.text("id") == job.text("id"))
+            .context("the job was changed or deleted in the admin")
     }
 
     /// `start` or `stop`.

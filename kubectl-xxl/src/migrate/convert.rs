@@ -80,7 +80,9 @@ impl Converter<'_> {
         let is_url = |address: &&str| url::Url::parse(address).is_ok_and(|url| ["http", "https"].contains(&url.scheme()));
         let (addresses, others): (Vec<_>, Vec<_>) = group.list("addressList").into_iter().partition(is_url);
         if group.text("addressType") == "1" {
-            conversion.problems.extend(others.iter().map(|other| format!("executor {name} lacks the address {other:?}, which is not a URL")));
+            conversion
+                .problems
+                .extend(others.iter().map(|other| format!("executor {name} lacks the address {other:?}, which is not a URL")));
         }
         if group.text("addressType") == "1" && !addresses.is_empty() {
             spec["addresses"] = addresses.iter().map(|url| json!({"url": url})).collect();
@@ -99,7 +101,8 @@ impl Converter<'_> {
     }
 
     fn spec_of(&self, row: &Legacy) -> Result<XxlJobSpec, String> {
-        let executor = self.names.executors.get(row.text("jobGroup")).ok_or(format!("its app {} does not exist", row.text("jobGroup")))?;
+        let executor =
+            self.names.executors.get(row.text("jobGroup")).ok_or(format!("its app {} does not exist", row.text("jobGroup")))?;
         let spec = row.to_spec(executor)?;
         if spec.script.as_ref().is_some_and(|script| script.source.chars().count() > LONGEST_SCRIPT) {
             return Err(format!("its script is over {LONGEST_SCRIPT} characters"));
@@ -138,7 +141,10 @@ impl Converter<'_> {
             conversion.differences.entry(difference).or_default().push(name.clone());
         }
         let (mut fields, defaults) = (json!(spec), json!(XxlJobSpec::default()));
-        fields.as_object_mut().into_iter().for_each(|all| all.retain(|key, value| key == "suspend" || defaults.get(key) != Some(value)));
+        fields
+            .as_object_mut()
+            .into_iter()
+            .for_each(|all| all.retain(|key, value| key == "suspend" || defaults.get(key) != Some(value)));
         let mut object = self.object("XxlJob", name, fields);
         if spec.retry.limit == 0 {
             object["spec"].as_object_mut().map(|all| all.remove("retry"));
@@ -155,7 +161,8 @@ impl Converter<'_> {
         let (mut seen, mut waiting) = (BTreeSet::new(), vec![from]);
         while let Some(id) = waiting.pop() {
             if seen.insert(id) {
-                waiting.extend(self.inventory.jobs.iter().filter(|row| row.text("id") == id).flat_map(|row| row.list("childJobId")));
+                waiting
+                    .extend(self.inventory.jobs.iter().filter(|row| row.text("id") == id).flat_map(|row| row.list("childJobId")));
             }
         }
         seen.contains(to)
@@ -166,13 +173,31 @@ impl Converter<'_> {
         let zone = xxl_scheduler::time_zone(&self.args.time_zone);
         let changes_clocks = zone.is_ok_and(|zone| zone.following(Timestamp::now()).next().is_some());
         let all = [
-            (spec.route == Route::ShardingBroadcast && !spec.children.is_empty(), "Children start once when every shard has succeeded, not once for each shard"),
-            (spec.block_strategy == BlockStrategy::DiscardLater, "A discarded trigger is Skipped: it is neither retried nor alerted"),
+            (
+                spec.route == Route::ShardingBroadcast && !spec.children.is_empty(),
+                "Children start once when every shard has succeeded, not once for each shard",
+            ),
+            (
+                spec.block_strategy == BlockStrategy::DiscardLater,
+                "A discarded trigger is Skipped: it is neither retried nor alerted",
+            ),
             (spec.retry.limit > 0, "Killed runs, and runs that may have started (Unconfirmed), are not retried"),
-            (spec.alert.is_some(), "E-mail needs smtp in the operator's alerts file, and is sent when a job starts failing and when it recovers"),
-            (schedule.is_some_and(|schedule| schedule.fixed_rate.is_some()), "A fixed rate counts from the Unix epoch, until cutover carries the admin's phase over"),
-            (changes_clocks && schedule.is_some_and(|schedule| schedule.cron.is_some()), "When the clocks change, a skipped time fires at the end of the gap and a repeated one at its first pass"),
-            (spec.script.as_ref().is_some_and(|script| script.source.len() > LONGEST_APPLIED), "A script this long needs kubectl apply --server-side"),
+            (
+                spec.alert.is_some(),
+                "E-mail needs smtp in the operator's alerts file, and is sent when a job starts failing and when it recovers",
+            ),
+            (
+                schedule.is_some_and(|schedule| schedule.fixed_rate.is_some()),
+                "A fixed rate counts from the Unix epoch, until cutover carries the admin's phase over",
+            ),
+            (
+                changes_clocks && schedule.is_some_and(|schedule| schedule.cron.is_some()),
+                "When the clocks change, a skipped time fires at the end of the gap and a repeated one at its first pass",
+            ),
+            (
+                spec.script.as_ref().is_some_and(|script| script.source.len() > LONGEST_APPLIED),
+                "A script this long needs kubectl apply --server-side",
+            ),
         ];
         all.into_iter().filter_map(|(applies, difference)| applies.then_some(difference))
     }

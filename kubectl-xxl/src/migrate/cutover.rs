@@ -55,12 +55,18 @@ pub async fn run(cluster: &Cluster, args: Cutover) -> anyhow::Result<()> {
     let first = jobs.first().context("no job has that executor")?;
     let url = match args.admin.clone() {
         Some(url) => url,
-        None => cluster.get::<XxlExecutor>(&first.spec.executor).await?.spec.legacy_admin.context("name the admin with --admin")?.url,
+        None => {
+            cluster.get::<XxlExecutor>(&first.spec.executor).await?.spec.legacy_admin.context("name the admin with --admin")?.url
+        }
     };
     let admin = Admin::log_in(&url, &args.login).await?;
     let inventory = admin.inventory().await?;
     let skew = admin.clock_ahead().unwrap_or(0);
-    ensure!(skew.abs() <= CLOCK_TOLERANCE, "the admin's clock is {} s from this machine's; set them right first", skew.abs() / 1000);
+    ensure!(
+        skew.abs() <= CLOCK_TOLERANCE,
+        "the admin's clock is {} s from this machine's; set them right first",
+        skew.abs() / 1000
+    );
 
     let (admin, inventory, args) = (&admin, &inventory, &args);
     let one = async |job: XxlJob| {
@@ -100,20 +106,26 @@ impl<'a> Move<'a> {
         args: &Cutover,
     ) -> anyhow::Result<Result<Self, &'static str>> {
         let job = cluster.get::<XxlJob>(name).await?;
-        let Some(theirs) = inventory.jobs.iter().find(|row| job.spec.job_id.is_some() && row.number("id").ok() == job.spec.job_id) else {
+        let Some(theirs) =
+            inventory.jobs.iter().find(|row| job.spec.job_id.is_some() && row.number("id").ok() == job.spec.job_id)
+        else {
             ensure!(args.subjects.executor.is_some(), "the admin has no job with its spec.jobId");
             return Ok(Err("it is not one of the admin's jobs"));
         };
         let executor = cluster.get::<XxlExecutor>(&job.spec.executor).await?;
         let app = executor.spec.app_name.as_ref().unwrap_or(&job.spec.executor).trim();
-        let group = inventory.groups.iter().find(|group| group.text("id") == theirs.text("jobGroup") && group.text("appname") == app);
+        let group =
+            inventory.groups.iter().find(|group| group.text("id") == theirs.text("jobGroup") && group.text("appname") == app);
         let group = group.with_context(|| format!("job {} of this admin does not belong to the app {app}", theirs.text("id")))?;
         let Some(spec) = job.spec.schedule.clone() else {
             ensure!(!is_started(theirs), "it is started in the admin, and has no schedule here");
             return Ok(Err("it has no schedule"));
         };
         if args.reverse {
-            ensure!(!group.list("addressList").is_empty(), "the admin knows no address of {app}; is the executor's legacyAdmin set?");
+            ensure!(
+                !group.list("addressList").is_empty(),
+                "the admin knows no address of {app}; is the executor's legacyAdmin set?"
+            );
         } else {
             let conditions = [job.status.clone().unwrap_or_default().conditions, executor.status.unwrap_or_default().conditions];
             for (what, conditions) in ["it", "its executor"].iter().zip(conditions) {
@@ -157,8 +169,18 @@ impl<'a> Move<'a> {
 
     fn report_gap(&self, done: String, from: Second, through: Second) -> anyhow::Result<String> {
         let Some(first) = self.schedule.working_times(from - 1).next().filter(|first| *first <= through) else { return Ok(done) };
-        let command = format!("kubectl xxl -n {} backfill {} --from {} --to {}", self.cluster.namespace, self.name, utc(first), utc(through));
-        bail!("{done}, but due times from {} through {} may not have run. Check the admin's log, then: {command}", utc(first), utc(through))
+        let command = format!(
+            "kubectl xxl -n {} backfill {} --from {} --to {}",
+            self.cluster.namespace,
+            self.name,
+            utc(first),
+            utc(through)
+        );
+        bail!(
+            "{done}, but due times from {} through {} may not have run. Check the admin's log, then: {command}",
+            utc(first),
+            utc(through)
+        )
     }
 
     async fn to_operator(mut self, dry_run: bool) -> anyhow::Result<String> {
@@ -191,17 +213,25 @@ impl<'a> Move<'a> {
         }
         let mut first = unread;
         if !self.job.spec.suspend {
-            first = self.job.spec.schedule.as_ref().and_then(|schedule| schedule.not_before.as_ref()?.parse().ok()).map_or(unread, |time: Timestamp| time.as_second());
+            first = self
+                .job
+                .spec
+                .schedule
+                .as_ref()
+                .and_then(|schedule| schedule.not_before.as_ref()?.parse().ok())
+                .map_or(unread, |time: Timestamp| time.as_second());
         } else if unread * 1000 - READ_AHEAD - CLOCK_MARGIN <= self.admin.now() {
             // A scan may have read more, and may even have written the job back as started.
             sleep(Duration::from_secs(2)).await;
             ensure!(!is_started(&self.admin.again(&theirs).await?), "the admin has started it again");
             first = self.schedule.next_after(now() + SETTLED_AFTER).unwrap_or(now() + SETTLED_AFTER);
         }
-        let generation = self.patch(Some(("from", unread)), json!({"suspend": false, "schedule": {"notBefore": utc(first)}})).await?;
+        let generation =
+            self.patch(Some(("from", unread)), json!({"suspend": false, "schedule": {"notBefore": utc(first)}})).await?;
         let since = self.until_in_force(generation).await?;
         self.patch(None, json!({})).await?;
-        let open = open.ok().filter(|open| *open > 0).map(|open| format!("; the admin follows its {open} open runs to their end"));
+        let open =
+            open.ok().filter(|open| *open > 0).map(|open| format!("; the admin follows its {open} open runs to their end"));
         self.report_gap(format!("runs here from {}{}", utc(first), open.unwrap_or_default()), unread, since.max(first - 1))
     }
 
@@ -252,7 +282,10 @@ impl<'a> Move<'a> {
         if !is_started(&theirs) {
             self.admin.switch("start", &theirs).await?;
             let started = self.admin.again(&theirs).await?;
-            let first = ["triggerLastTime", "triggerNextTime"].map(|field| time_in(&started, field) / 1000).into_iter().find(|time| *time > now());
+            let first = ["triggerLastTime", "triggerNextTime"]
+                .map(|field| time_in(&started, field) / 1000)
+                .into_iter()
+                .find(|time| *time > now());
             let first = first.context("the admin shows no next time for it")?;
             let fixed = std::mem::replace(&mut last, (first - 1).min(now() + SETTLED_AFTER));
             gap = (fixed + 1, self.until_in_force(end_at(last).await?).await?.min(last));

@@ -14,7 +14,8 @@ use crate::args::Login;
 const PATIENCE: Duration = Duration::from_secs(120);
 
 pub async fn inventory(url: &str, login: &Login) -> anyhow::Result<Inventory> {
-    let url = url::Url::parse(url.trim().trim_start_matches("jdbc:")).ok().filter(|url| ["mysql", "mariadb"].contains(&url.scheme()));
+    let url =
+        url::Url::parse(url.trim().trim_start_matches("jdbc:")).ok().filter(|url| ["mysql", "mariadb"].contains(&url.scheme()));
     let url = url.context("--mysql must be a URL like mysql://reader@db:3306/xxl_job")?;
     let mut options = MySqlConnectOptions::from_url(&url)?;
     ensure!(options.get_database().is_some(), "--mysql names no database; end it like /xxl_job");

@@ -45,7 +45,9 @@ fn report(conversion: &Conversion, read: usize, args: &Import) {
     eprintln!("Wrote {} executors and {jobs} of {read} jobs, {state}.", conversion.objects.len() - jobs);
     eprintln!("\nStore the access token that the executors already have:");
     for secret in &conversion.secrets {
-        eprintln!("  kubectl create secret generic {secret} --from-file=token=FILE && kubectl label secret {secret} {TOKEN_LABEL}=true");
+        eprintln!(
+            "  kubectl create secret generic {secret} --from-file=token=FILE && kubectl label secret {secret} {TOKEN_LABEL}=true"
+        );
     }
     for (difference, names) in &conversion.differences {
         eprintln!("\nDifference: {difference}.\n  {}", names.join(" "));

@@ -20,5 +20,8 @@ pub struct Inventory {
 
 fn password(user: &str) -> anyhow::Result<String> {
     let ask = |_| rpassword::prompt_password(format!("Password of {user}: "));
-    std::env::var(PASSWORD_VARIABLE).or_else(ask).ok().with_context(|| format!("set {PASSWORD_VARIABLE}: there is no terminal to ask at"))
+    std::env::var(PASSWORD_VARIABLE)
+        .or_else(ask)
+        .ok()
+        .with_context(|| format!("set {PASSWORD_VARIABLE}: there is no terminal to ask at"))
 }

@@ -25,7 +25,8 @@ pub struct Names {
 fn slug(text: &str) -> Option<String> {
     let (letters, mut spaced): (Vec<_>, _) = (text.chars().collect(), String::new());
     for (at, letter) in letters.iter().enumerate() {
-        let is_next_to_lower = |step| at.checked_add_signed(step).and_then(|at| letters.get(at)).is_some_and(char::is_ascii_lowercase);
+        let is_next_to_lower =
+            |step| at.checked_add_signed(step).and_then(|at| letters.get(at)).is_some_and(char::is_ascii_lowercase);
         if letter.is_ascii_uppercase() && (is_next_to_lower(-1) || is_next_to_lower(1)) {
             spaced.push(' ');
         }
@@ -51,7 +52,10 @@ impl Names {
             Some(name) if !is_taken(&name) => name,
             word => format!("{}-{}", word.as_deref().unwrap_or("app"), group.text("id")),
         };
-        Ok(Self { jobs: fill("jobs", self.jobs, &inventory.jobs, of_job)?, executors: fill("executors", self.executors, &inventory.groups, of_app)? })
+        Ok(Self {
+            jobs: fill("jobs", self.jobs, &inventory.jobs, of_job)?,
+            executors: fill("executors", self.executors, &inventory.groups, of_app)?,
+        })
     }
 }
 
@@ -84,7 +88,9 @@ mod tests {
 
     #[test]
     fn slugs_are_names() {
-        for (text, name) in [("settleHTTPOrders_v2", Some("settle-http-orders-v2")), (" 每日ERP同步 ", Some("erp")), ("结算", None)] {
+        for (text, name) in
+            [("settleHTTPOrders_v2", Some("settle-http-orders-v2")), (" 每日ERP同步 ", Some("erp")), ("结算", None)]
+        {
             assert_eq!(slug(text).as_deref(), name);
         }
         assert!(checked_name(&slug(&"aB".repeat(200)).unwrap()).unwrap().len() <= LONGEST_SLUG);

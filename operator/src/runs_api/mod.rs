@@ -86,7 +86,9 @@ async fn call(Shared(operator): Shared<Arc<Operator>>, request: Parts) -> Result
         };
         let mut response = Json(if wants_table { listing.table() } else { listing.list() }).into_response();
         let headers = warnings.iter().filter_map(|warning| HeaderValue::try_from(format!("299 - {warning:?}")).ok());
-        headers.for_each(|warning| drop(response.headers_mut().append(header::WARNING, warning)));
+        for warning in headers {
+            response.headers_mut().append(header::WARNING, warning);
+        }
         return Ok(response);
     };
     if resource == "xxlruns/kill" {

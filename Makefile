@@ -1,0 +1,33 @@
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+STATIC := RUSTC_WORKSPACE_WRAPPER='$(CURDIR)/deploy/images/static-rustc'
+
+.PHONY: demo test test-pods lint generate images chaos bench
+
+demo:
+	cargo build --locked --workspace
+	$(TARGET)/debug/demo $(if $(FOR),--for=$(FOR))
+
+test:
+	cargo test --locked --workspace
+
+test-pods:
+	$(STATIC) cargo build --locked --workspace
+	deploy/images/build.sh $(TARGET)/debug xxl-operator:test $(TARGET)/images/test.tar
+	e2e/pods/run $(TARGET)/images/test.tar $(ARGS)
+
+lint:
+	.ci/lint
+
+generate:
+	cargo build --locked --workspace
+	$(TARGET)/debug/crdgen crds
+	deploy/generate.sh
+
+images:
+	$(STATIC) cargo build --locked --release --workspace
+	deploy/images/build.sh $(TARGET)/release xxl-operator:$(VERSION) $(TARGET)/images/xxl-operator.tar
+
+chaos bench:
+	cargo build --locked --release --workspace
+	$(TARGET)/release/$@ $(ARGS)

@@ -1,0 +1,30 @@
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::Parser;
+use xxl_e2e::chaos::{self, Plan};
+
+/// Crashes, freezes and cuts off the leader of three operators, and counts the runs at the handlers. Needs Go.
+#[derive(Parser)]
+struct Args {
+    #[arg(long, default_value_t = 105)]
+    faults: usize,
+    /// Jobs that are due every second
+    #[arg(long, default_value_t = 200)]
+    jobs: usize,
+    /// How long the API server stalls before it is restarted
+    #[arg(long, default_value_t = 60)]
+    stall_seconds: u64,
+    /// Picks the instants of the faults [default: random]
+    #[arg(long)]
+    seed: Option<u64>,
+}
+
+fn main() -> ExitCode {
+    let args = Args::parse();
+    let (stall, seed) = (Duration::from_secs(args.stall_seconds), args.seed.unwrap_or_else(|| fastrand::u64(..1000)));
+    println!("{} leader faults under {} jobs, seed {seed}. Each takes about 8 s.", args.faults, args.jobs);
+    let report = chaos::run(&Plan { jobs: args.jobs, leader_faults: args.faults, stall, seed });
+    println!("{report}");
+    ExitCode::from(u8::from(!report.problems.is_empty()))
+}
