@@ -62,6 +62,12 @@ spec:
                   type: object
                 maxItems: 1000
                 type: array
+              allowJobApi:
+                default: false
+                description: >-
+                  Lets whoever has its token create, change and trigger jobs of their own through
+                  XXL-JOB's HTTP calls.
+                type: boolean
               allowScripts:
                 default: false
                 description: >-
@@ -74,6 +80,27 @@ spec:
                 minLength: 1
                 nullable: true
                 type: string
+              groupId:
+                description: >-
+                  The jobGroup by which those calls know this executor. By default a hash of its
+                  namespace and name.
+                format: int32
+                minimum: 1.0
+                nullable: true
+                type: integer
+              legacyAdmin:
+                description: "While migrating: the XXL-JOB admin that gets this executor's registrations, and the results that are not ours."
+                nullable: true
+                properties:
+                  url:
+                    description: |-
+                      Such as http://xxl-job-admin:8080/xxl-job-admin. It must take this executor's token, and be a pod of this
+                      namespace or inside the operator's --allow-cidr.
+                    maxLength: 255
+                    type: string
+                required:
+                - url
+                type: object
               port:
                 default: 9999
                 description: "The executor's port in selected pods: a number, or the name of a container port."
@@ -331,7 +358,9 @@ spec:
             nullable: true
             properties:
               conditions:
-                description: "Ready: it has a token and an endpoint that can take runs. Stalled: its spec or Secret must be fixed."
+                description: |-
+                  Ready: it has a token and an endpoint that can take runs. Stalled: its spec or Secret must be fixed.
+                  Relaying: legacyAdmin took the last call that was passed on to it.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API

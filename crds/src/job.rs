@@ -306,6 +306,9 @@ pub struct XxlJobStatus {
     /// Present from the alert about a failure until the notice of its recovery, so that a new leader repeats neither.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub alerted: Option<Alerted>,
+    /// Among many jobs, a new leader writes this to one. Its watch has caught up when it sees that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub barrier: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

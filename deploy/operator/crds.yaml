@@ -227,6 +227,11 @@ spec:
                   type: object
                 maxItems: 1000
                 type: array
+              allowJobApi:
+                default: false
+                description: Lets whoever has its token create, change and trigger
+                  jobs of their own through XXL-JOB's HTTP calls.
+                type: boolean
               allowScripts:
                 default: false
                 description: Lets its jobs carry scripts, so that whoever can edit
@@ -239,6 +244,27 @@ spec:
                 minLength: 1
                 nullable: true
                 type: string
+              groupId:
+                description: The jobGroup by which those calls know this executor.
+                  By default a hash of its namespace and name.
+                format: int32
+                minimum: 1
+                nullable: true
+                type: integer
+              legacyAdmin:
+                description: 'While migrating: the XXL-JOB admin that gets this executor''s
+                  registrations, and the results that are not ours.'
+                nullable: true
+                properties:
+                  url:
+                    description: |-
+                      Such as http://xxl-job-admin:8080/xxl-job-admin. It must take this executor's token, and be a pod of this
+                      namespace or inside the operator's --allow-cidr.
+                    maxLength: 255
+                    type: string
+                required:
+                - url
+                type: object
               port:
                 default: 9999
                 description: 'The executor''s port in selected pods: a number, or
@@ -513,8 +539,9 @@ spec:
             nullable: true
             properties:
               conditions:
-                description: 'Ready: it has a token and an endpoint that can take
-                  runs. Stalled: its spec or Secret must be fixed.'
+                description: |-
+                  Ready: it has a token and an endpoint that can take runs. Stalled: its spec or Secret must be fixed.
+                  Relaying: legacyAdmin took the last call that was passed on to it.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -1061,6 +1088,27 @@ spec:
                 format: int32
                 nullable: true
                 type: integer
+              alerted:
+                description: Present from the alert about a failure until the notice
+                  of its recovery, so that a new leader repeats neither.
+                nullable: true
+                properties:
+                  count:
+                    description: The alert and its reminders so far.
+                    format: int32
+                    type: integer
+                  time:
+                    description: When the alert, or its latest reminder, was sent.
+                    type: string
+                required:
+                - count
+                - time
+                type: object
+              barrier:
+                description: Among many jobs, a new leader writes this to one. Its
+                  watch has caught up when it sees that.
+                nullable: true
+                type: string
               conditions:
                 description: |-
                   Ready: the job can run as written. Stalled: it is not scheduled until something is fixed. Failing: its last

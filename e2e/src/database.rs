@@ -40,7 +40,18 @@ impl Database {
             return None;
         }
         let (folder, port) = (Workshop::new(), free_port());
-        succeed(unprivileged(program("initdb"), &folder).args(["-D", "data", "-U", "xxl", "-A", "trust", "-E", "UTF8", "--locale=C", "-N"]));
+        succeed(unprivileged(program("initdb"), &folder).args([
+            "-D",
+            "data",
+            "-U",
+            "xxl",
+            "-A",
+            "trust",
+            "-E",
+            "UTF8",
+            "--locale=C",
+            "-N",
+        ]));
         let mut server = unprivileged(program("postgres"), &folder);
         server.args(["-D", "data", "-h", "127.0.0.1", "-k", "", "-F", "-p", &port.to_string()]);
         let server = Process::start(server, &folder.path("postgres.log"));
@@ -56,9 +67,17 @@ impl Database {
         }
         let (folder, port) = (Workshop::new(), free_port());
         let own = ["--no-defaults".to_owned(), format!("--datadir={}", folder.path("data").display())];
-        succeed(unprivileged(program("mariadb-install-db"), &folder).args(&own).args(["--auth-root-authentication-method=normal", "--skip-test-db"]));
+        succeed(
+            unprivileged(program("mariadb-install-db"), &folder)
+                .args(&own)
+                .args(["--auth-root-authentication-method=normal", "--skip-test-db"]),
+        );
         let mut server = unprivileged(program("mariadbd"), &folder);
-        server.args(&own).args(["--bind-address=127.0.0.1", "--innodb-flush-log-at-trx-commit=0", "--innodb-buffer-pool-size=512M"]);
+        server.args(&own).args([
+            "--bind-address=127.0.0.1",
+            "--innodb-flush-log-at-trx-commit=0",
+            "--innodb-buffer-pool-size=512M",
+        ]);
         server.arg(format!("--port={port}")).arg(format!("--socket={}", folder.path("socket").display()));
         let server = Process::start(server, &folder.path("mariadb.log"));
         let database = Self { url: format!("mysql://xxl:p%40ss%20word@127.0.0.1:{port}/xxl"), server, port, folder };

@@ -111,15 +111,28 @@ impl Tables {
             path if path.starts_with("/api/") => self.take(path, &request.json()),
             path if path == login && field("password") != PASSWORD => refuse("账号或密码错误"),
             path if path == login => Reply::Headed(200, format!("set-cookie: {cookie}; Path=/; HttpOnly"), json!({"code": 200})),
-            _ if !has("cookie", cookie) && release == Release::Old => Reply::Headed(302, "location: /toLogin".into(), Value::Null),
+            _ if !has("cookie", cookie) && release == Release::Old => {
+                Reply::Headed(302, "location: /toLogin".into(), Value::Null)
+            }
             _ if !has("cookie", cookie) => refuse("not login for path"),
             "/jobgroup/pageList" => list(self.groups.iter().collect()),
-            "/jobinfo/pageList" if !["jobGroup", "triggerStatus", "jobDesc", "executorHandler", "author"].iter().all(|name| form.contains_key(*name)) => {
+            "/jobinfo/pageList"
+                if !["jobGroup", "triggerStatus", "jobDesc", "executorHandler", "author"]
+                    .iter()
+                    .all(|name| form.contains_key(*name)) =>
+            {
                 refuse("a required parameter is not present")
             }
             "/jobinfo/pageList" => {
-                let is_in_group = |job: &&Value| ["0".to_owned(), job["jobGroup"].to_string()].iter().any(|id| id == field("jobGroup"));
-                list(self.jobs.iter().filter(is_in_group).filter(|job| text(&job["executorHandler"]).contains(field("executorHandler"))).collect())
+                let is_in_group =
+                    |job: &&Value| ["0".to_owned(), job["jobGroup"].to_string()].iter().any(|id| id == field("jobGroup"));
+                list(
+                    self.jobs
+                        .iter()
+                        .filter(is_in_group)
+                        .filter(|job| text(&job["executorHandler"]).contains(field("executorHandler")))
+                        .collect(),
+                )
             }
             "/joblog/pageList" => {
                 let open = self.log.values().filter(|(job, _, code)| field("jobId").parse() == Ok(*job) && code.is_none());

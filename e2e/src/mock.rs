@@ -70,14 +70,16 @@ impl Mock {
                 let (status, header, body) = match reply_to(&request) {
                     Reply::Json(value) => (200, String::new(), value.to_string()),
                     Reply::Status(status, body) => (status, String::new(), body),
- Reply::Headed(status, header, value) => (status, header + "\r\n", value.to_string()),
+                    Reply::Headed(status, header, value) => (status, header + "\r\n", value.to_string()),
                     Reply::Raw(bytes) => {
                         let _ = stream.write_all(&bytes).and_then(|()| std::io::copy(&mut reader, &mut std::io::sink()));
                         return;
                     }
                 };
-                let head =
-                    format!("HTTP/1.1 {status} X\r\n{header}content-type: application/json\r\ncontent-length: {}\r\n\r\n", body.len());
+                let head = format!(
+                    "HTTP/1.1 {status} X\r\n{header}content-type: application/json\r\ncontent-length: {}\r\n\r\n",
+                    body.len()
+                );
                 let _ = stream.write_all((head + &body).as_bytes());
             }
         });

@@ -13,7 +13,11 @@ const CONTROL_PLANE: [&str; 3] = ["kubernetes-server=1.34.3", "kubernetes-client
 /// Also where Debian keeps its database servers.
 pub fn on_path(program: &str) -> Option<PathBuf> {
     let postgres = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten().map(|version| version.path().join("bin"));
-    env::split_paths(&env::var_os("PATH")?).chain(["/usr/sbin".into()]).chain(postgres).map(|folder| folder.join(program)).find(|path| path.is_file())
+    env::split_paths(&env::var_os("PATH")?)
+        .chain(["/usr/sbin".into()])
+        .chain(postgres)
+        .map(|folder| folder.join(program))
+        .find(|path| path.is_file())
 }
 
 /// A folder of the user's cache, which `fill` has filled once.

@@ -21,6 +21,8 @@ use crate::sidecar::Sidecar;
 const HEARTBEAT: Duration = Duration::from_secs(10);
 const RETRY_AFTER: Duration = Duration::from_millis(500);
 const BATCH: usize = 1000;
+/// Far above one result, and under the operator's limit however the text is escaped.
+const BATCH_BYTES: usize = 2 << 20;
 /// Each waits for a commit, so one at a time would hold later results back.
 const BATCHES_IN_FLIGHT: usize = 8;
 
@@ -120,6 +122,11 @@ pub async fn report_results(sidecar: Arc<Sidecar>) {
         while deliveries.len() < BATCHES_IN_FLIGHT {
             let workers = sidecar.workers.lock();
             let waiting = workers.book.runs.unreported().filter(|(run, _)| !in_flight.contains(&run.id)).take(BATCH);
+            let mut bytes = 0;
+            let waiting = waiting.take_while(|(_, result)| {
+                bytes += 3 * result.message.len() + result.log_tail.len();
+                bytes <= BATCH_BYTES
+            });
             let batch: Vec<_> = waiting.map(|(run, result)| Callback::new(run.id, run.sent, result.clone())).collect();
             if batch.is_empty() {
                 break;

@@ -23,6 +23,8 @@ const SOCKET: &str = "drain.sock";
 const LAPSES_AFTER: Duration = Duration::from_secs(10);
 /// For runs that were cut short to end, and for the last results to be delivered.
 const LAST_WORDS: Duration = Duration::from_secs(7);
+/// For the reply to the question that ended the drain to be written.
+const LAST_REPLY: Duration = Duration::from_millis(100);
 
 pub struct Drain {
     allowance: Duration,
@@ -67,7 +69,7 @@ fn has_finished(workers: &Workers) -> bool {
 }
 
 fn has_reported(workers: &Workers) -> bool {
-    has_finished(workers) && workers.book.runs.unreported().len() == 0
+    has_finished(workers) && workers.book.runs.unreported().len() == 0 && workers.unasked.is_empty()
 }
 
 pub async fn shut_down(sidecar: &Arc<Sidecar>) {
@@ -84,6 +86,7 @@ pub async fn shut_down(sidecar: &Arc<Sidecar>) {
         }
     };
     let _ = tokio::join!(timeout(Duration::from_secs(2), sidecar.register("registryRemove")), finish);
+    tokio::time::sleep(LAST_REPLY).await;
 }
 
 pub async fn serve_hooks(sidecar: Arc<Sidecar>, folder: PathBuf) {

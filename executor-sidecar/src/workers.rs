@@ -24,6 +24,8 @@ pub struct Workers {
     pub book: Book,
     by_job: HashMap<i32, Worker>,
     queued_bytes: usize,
+    /// Runs that a drain handed back. The operator learns of that only by asking.
+    pub unasked: HashSet<u64>,
 }
 
 #[derive(Default)]
@@ -61,7 +63,7 @@ impl Worker {
 
 impl Workers {
     pub fn new(book: Book) -> Self {
-        Self { book, by_job: HashMap::new(), queued_bytes: 0 }
+        Self { book, by_job: HashMap::new(), queued_bytes: 0, unasked: HashSet::new() }
     }
 
     pub fn is_busy(&self, job: i32) -> bool {
@@ -157,7 +159,10 @@ impl Sidecar {
 
     /// Gives each run's state, after blocking for good the ids it has never seen.
     pub fn settle(&self, ids: &[u64]) -> Result<Vec<RunState>, String> {
-        let book = &mut self.workers.lock().book;
+        let Workers { book, unasked, .. } = &mut *self.workers.lock();
+        if ids.iter().filter(|id| unasked.remove(id)).count() > 0 {
+            self.changed.send_replace(());
+        }
         let unseen = ids.iter().filter(|id| book.runs.state(**id, true).is_none()).map(|id| Line::Closed(*id, true, None));
         let lines: Vec<_> = unseen.collect();
         let states = |book: &Book| ids.iter().filter_map(|id| book.runs.state(*id, true)).collect::<Vec<_>>();
@@ -178,11 +183,12 @@ impl Sidecar {
 
     /// Hands the operator's queued runs back, so that they go to another pod.
     pub fn withdraw_queued(&self) {
-        let Workers { book, by_job, queued_bytes } = &mut *self.workers.lock();
+        let Workers { book, by_job, queued_bytes, unasked } = &mut *self.workers.lock();
         for worker in by_job.values_mut() {
             worker.queue.retain(|(request, _)| {
                 let withdrawn = request.xxl.is_some() && book.record(vec![Line::Closed(request.log_id, true, None)]).is_ok();
                 *queued_bytes -= if withdrawn { size_of(request) } else { 0 };
+                unasked.extend(withdrawn.then_some(request.log_id));
                 !withdrawn
             });
         }

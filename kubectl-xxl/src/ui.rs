@@ -71,7 +71,9 @@ pub async fn serve(cluster: Cluster, port: u16) -> anyhow::Result<()> {
 impl Console {
     fn refusal(&self, request: &Request) -> Option<&'static str> {
         let (given, path) = (|name: &str| request.headers().get(name).map(HeaderValue::as_bytes), request.uri().path());
-        let is_ours = |text: &[u8], scheme| ["127.0.0.1", "localhost"].iter().any(|host| text == format!("{scheme}{host}:{}", self.port).as_bytes());
+        let is_ours = |text: &[u8], scheme| {
+            ["127.0.0.1", "localhost"].iter().any(|host| text == format!("{scheme}{host}:{}", self.port).as_bytes())
+        };
         let has_key = given(KEY_HEADER).is_some_and(|key| key.ct_eq(self.key.as_bytes()).into());
         // Another site's name can be made to resolve to loopback.
         if !given("host").is_some_and(|host| is_ours(host, "")) {

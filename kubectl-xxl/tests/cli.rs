@@ -2,12 +2,25 @@ use std::process::Command;
 
 fn plugin(arguments: &[&str]) -> Result<String, String> {
     let output = Command::new(env!("CARGO_BIN_EXE_kubectl-xxl")).args(arguments).env("KUBECONFIG", "/none").output().unwrap();
-    if output.status.success() { Ok(String::from_utf8(output.stdout).unwrap()) } else { Err(String::from_utf8(output.stderr).unwrap()) }
+    if output.status.success() {
+        Ok(String::from_utf8(output.stdout).unwrap())
+    } else {
+        Err(String::from_utf8(output.stderr).unwrap())
+    }
 }
 
 #[test]
 fn next_needs_no_cluster() {
-    let arguments = ["next", "--cron", "0 30 2 * * ?", "--time-zone=America/New_York", "--after=2027-03-13T12:00:00Z", "--count=2", "-o", "json"];
+    let arguments = [
+        "next",
+        "--cron",
+        "0 30 2 * * ?",
+        "--time-zone=America/New_York",
+        "--after=2027-03-13T12:00:00Z",
+        "--count=2",
+        "-o",
+        "json",
+    ];
     let times: Vec<String> = serde_json::from_str(&plugin(&arguments).unwrap()).unwrap();
     assert_eq!(times, ["2027-03-14T07:00:00Z", "2027-03-15T06:30:00Z"]);
     assert_eq!(plugin(&["next", "--cron=0 0 0 30 2 ?", "-o", "json"]).unwrap(), "[]\n");

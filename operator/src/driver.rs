@@ -2,40 +2,58 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use xxl_scheduler::{Action, Millis, Record};
+use xxl_scheduler::{Action, Call, Millis, Record};
 
 use crate::operator::{Operator, now};
 use crate::{dispatch, leader_objects, status};
 
+/// Tokio's timers are up to this late, so the last stretch before a second begins is slept on the thread.
+const TIMER_SLACK: Millis = 2;
+/// Calls that are gathered for sidecars while a slot is still being worked through.
+const GATHERED: usize = 20_000;
+
 pub async fn run(operator: Arc<Operator>) {
-    let mut was_leading = false;
+    let (mut was_leading, mut for_sidecars) = (false, Vec::new());
     loop {
-        let (actions, pause, is_leading) = {
+        let (actions, pause, is_leading, ticked) = {
             let (replica, now) = (&mut operator.state.lock().replica, now());
             let (actions, pause) = replica.tick(now);
             operator.may_send_until.store(replica.deadline().unwrap_or(Millis::MIN), Relaxed);
-            (actions, pause, replica.is_leading(now))
+            (actions, pause, replica.is_leading(now), now)
         };
-        let wake_at = tokio::time::Instant::now() + Duration::from_millis(pause.unsigned_abs());
         if is_leading != std::mem::replace(&mut was_leading, is_leading) {
             tracing::info!(is_leading, "leadership changed");
             operator.progress.send_replace(());
         }
-        perform(&operator, actions);
-        if pause == 0 {
-            tokio::task::yield_now().await;
-        } else {
-            let _ = tokio::time::timeout_at(wake_at, operator.changed.notified()).await;
+        perform(&operator, actions, &mut for_sidecars);
+        if pause > 0 || for_sidecars.len() >= GATHERED {
+            dispatch::submit(&operator, std::mem::take(&mut for_sidecars));
+        }
+        match pause {
+            0 => tokio::task::yield_now().await,
+            _ => rest(&operator, ticked.wall + pause, pause).await,
         }
     }
 }
 
-fn perform(operator: &Arc<Operator>, actions: Vec<Action>) {
+/// Until this wall-clock time or the next change, and at most `longest` whatever the clock does.
+async fn rest(operator: &Operator, until: Millis, longest: Millis) {
+    let slack = if until % 1000 == 0 { TIMER_SLACK } else { 0 };
+    let coarse = Duration::from_millis((until - now().wall - slack).clamp(0, longest).unsigned_abs());
+    let is_time = (coarse.is_zero() && slack > 0) || tokio::time::timeout(coarse, operator.changed.notified()).await.is_err();
+    if is_time && slack > 0 {
+        let left = (UNIX_EPOCH + Duration::from_millis(until.unsigned_abs())).duration_since(SystemTime::now());
+        std::thread::sleep(left.unwrap_or_default().min(Duration::from_millis(TIMER_SLACK.unsigned_abs())));
+    }
+}
+
+fn perform(operator: &Arc<Operator>, actions: Vec<Action>, for_sidecars: &mut Vec<Call>) {
     let (mut calls, mut records) = (Vec::new(), Vec::new());
     for action in actions {
         match action {
+            Action::Call(call) if call.target.instance.is_some() => for_sidecars.push(call),
             Action::Call(call) => calls.push(call),
             Action::Record(record) => records.push(record),
             Action::Probe { job, ticket, idle, candidates } => {

@@ -67,6 +67,7 @@ async fn run(args: Args) -> anyhow::Result<()> {
     tasks.spawn(serve(admin_listener, admin::router(operator.clone())));
     tasks.spawn(serve(metrics_listener, metrics::router(operator.clone())));
     tasks.spawn(driver::run(operator.clone()));
+    tasks.spawn(dispatch::pass_on_answers(operator.clone()));
     tasks.spawn(leader_objects::watch_lease(operator.clone()));
     tasks.spawn(leader_objects::check_clock(operator.clone()));
     tasks.spawn(discovery::run(operator.clone()));

@@ -9,17 +9,19 @@ use axum::http::{StatusCode, header};
 use axum::routing::get;
 use prometheus::core::Collector;
 use prometheus::{GaugeVec, Histogram, HistogramOpts, IntCounter, IntCounterVec, Opts, Registry, TextEncoder};
-use xxl_scheduler::{Call, CallKind, Now, Outcome, Phase, Written};
+use xxl_scheduler::{Answer, Call, CallKind, Now, Outcome, Phase, Written};
 
 use crate::operator::{Operator, State, now};
 
 const LATENESS_BUCKETS: [f64; 14] = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0];
+const ACCEPTANCE_BUCKETS: [f64; 16] = [0.005, 0.01, 0.02, 0.03, 0.04, 0.05, 0.06, 0.07, 0.08, 0.1, 0.15, 0.2, 0.3, 0.5, 1.0, 5.0];
 const DURATION_BUCKETS: [f64; 12] = [0.01, 0.1, 0.5, 1.0, 5.0, 15.0, 60.0, 300.0, 900.0, 3600.0, 14_400.0, 86_400.0];
 const QUEUES: [&str; 7] = ["dispatch", "status", "requests", "relay", "events", "history", "alerts"];
 
 pub struct Metrics {
     registry: Registry,
     lateness: Histogram,
+    acceptance: Histogram,
     runs: IntCounterVec,
     successes: IntCounter,
     run_duration: Histogram,
@@ -77,6 +79,11 @@ impl Metrics {
         let calls = ["registry", "ok", "registry", "refused", "callback", "ok", "callback", "refused"];
         Ok(Self {
             lateness: histogram("xxl_trigger_lateness_seconds", "From a trigger's instant to its sending.", &LATENESS_BUCKETS)?,
+            acceptance: histogram(
+                "xxl_trigger_acceptance_seconds",
+                "From a trigger's instant until its executor has it.",
+                &ACCEPTANCE_BUCKETS,
+            )?,
             successes: runs.with_label_values(&["Succeeded", ""]),
             runs,
             run_duration: histogram("xxl_run_duration_seconds", "From a run's start to its end.", &DURATION_BUCKETS)?,
@@ -115,11 +122,12 @@ impl Metrics {
     }
 
     pub fn count_sends(&self, now: Now, calls: &[Call]) {
-        for call in calls {
-            if let CallKind::Send(xxl_scheduler::Order { planned: Some(planned), .. }) = call.kind {
-                self.lateness.observe((now.wall - planned) as f64 / 1000.0);
-            }
-        }
+        observe_lateness(&self.lateness, now, calls.iter());
+    }
+
+    pub fn count_accepted(&self, calls: &[Call], answers: &[Answer]) {
+        let accepted = calls.iter().zip(answers).filter(|(_, answer)| matches!(answer, Answer::Open | Answer::Queued));
+        observe_lateness(&self.acceptance, now(), accepted.map(|(call, _)| call));
     }
 
     pub fn count_run(&self, outcome: &Outcome) {
@@ -139,6 +147,14 @@ impl Metrics {
             Written::Unknown => "unknown",
         };
         self.commits.with_label_values(&[result]).inc();
+    }
+}
+
+fn observe_lateness<'a>(histogram: &Histogram, now: Now, calls: impl Iterator<Item = &'a Call>) {
+    for call in calls {
+        if let CallKind::Send(xxl_scheduler::Order { planned: Some(planned), .. }) = call.kind {
+            histogram.observe((now.wall - planned) as f64 / 1000.0);
+        }
     }
 }
 

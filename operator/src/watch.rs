@@ -2,14 +2,14 @@
 
 use std::fmt::Debug;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use futures::StreamExt;
 use futures::future::{BoxFuture, join_all};
 use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::core::v1::Secret;
-use kube::api::{ListParams, ObjectMeta};
+use kube::api::{ListParams, ObjectMeta, Patch, PatchParams};
 use kube::core::DeserializeGuard;
 use kube::runtime::watcher::{self, Event};
 use kube::{Api, Resource};
@@ -43,6 +43,15 @@ pub trait Watched:
     /// `content` is the reason why the object cannot be read, if so.
     fn apply(state: &mut State, now: Now, meta: Meta, content: Result<Self, String>);
     fn remove(state: &mut State, now: Now, key: ObjectKey);
+
+    /// An object whose status takes a barrier, if this kind has one.
+    fn barrier_holder(_state: &State, _namespace: Option<&str>) -> Option<Meta> {
+        None
+    }
+
+    fn has_barrier(&self) -> bool {
+        false
+    }
 }
 
 /// What the index keeps of an object's metadata.
@@ -91,6 +100,7 @@ pub struct Mirror {
     versions: Mutex<FxHashMap<ObjectKey, u64>>,
     /// How many times it has listed everything.
     lists: AtomicU64,
+    is_listing: AtomicBool,
     restart: Notify,
 }
 
@@ -199,11 +209,15 @@ impl Mirror {
                         versions.remove(&key);
                         K::remove(state, now, key);
                     }
-                    Ok(Event::Init) => listed.clear(),
+                    Ok(Event::Init) => {
+                        listed.clear();
+                        self.is_listing.store(true, Relaxed);
+                    }
                     Ok(Event::InitDone) => {
                         let listed = std::mem::take(listed);
                         versions.extract_if(|key, _| !listed.contains(key)).for_each(|(key, _)| K::remove(state, now, key));
                         self.lists.fetch_add(1, Relaxed);
+                        self.is_listing.store(false, Relaxed);
                         state.index.undiscovered.extend(state.index.executors.keys().cloned());
                     }
                     Err(error) => failure = Some(error),
@@ -228,6 +242,11 @@ impl Mirror {
                 sleep(Duration::from_millis(10)).await;
                 continue;
             }
+            if self.versions.lock().len() > PAGE as usize
+                && self.pass_barrier::<K>(&operator, namespace.as_deref()).await.is_some()
+            {
+                return;
+            }
             let (list_version, mut missing) = match list_versions::<K>(&operator, namespace.as_deref()).await {
                 Ok(list) => list,
                 Err(error) => {
@@ -248,6 +267,21 @@ impl Mirror {
             self.restart.notify_waiters();
             restart_after *= 2;
         }
+    }
+
+    /// A watch delivers changes in order, so seeing one that we make now proves as much as a list, at any size.
+    async fn pass_barrier<K: Watched>(&self, operator: &Operator, namespace: Option<&str>) -> Option<()> {
+        let holder = K::barrier_holder(&operator.state.lock(), namespace)?;
+        let patch = Patch::Merge(serde_json::json!({"status": {"barrier": format!("{:x}", fastrand::u64(..))}}));
+        let objects = api::<K>(operator, Some(&holder.namespace));
+        let stored = within(CATCH_UP_PATIENCE, objects.patch_status(&holder.name, &PatchParams::default(), &patch)).await.ok()?;
+        let ((key, version), deadline) = (key_and_version(stored.meta()), Instant::now() + CATCH_UP_PATIENCE);
+        while self.versions.lock().get(&key).is_none_or(|ours| *ours < version) || self.is_listing.load(Relaxed) {
+            (Instant::now() < deadline).then_some(())?;
+            sleep(Duration::from_millis(2)).await;
+        }
+        // With a definition that lacks the field, nothing was changed and nothing is proved.
+        (version > holder.version && stored.0.is_ok_and(|object| object.has_barrier())).then_some(())
     }
 
     fn has_reached(&self, list_version: u64, listed: &FxHashSet<ObjectKey>, missing: &mut Vec<(ObjectKey, u64)>) -> bool {

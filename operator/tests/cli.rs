@@ -12,7 +12,8 @@ fn it_refuses_to_start_with_the_cause() {
         let folder = xxl_e2e::programs::Workshop::new();
         let mut command = Command::new(env!("CARGO_BIN_EXE_xxl-operator"));
         command.args(["--listen=127.0.0.1:0", "--metrics-listen=127.0.0.1:0", flag]).env_clear();
-        let message = xxl_e2e::process::run(command.env("KUBECONFIG", "/none").env("XXL_DATA_DIR", folder.path("")), "").unwrap_err();
+        let message =
+            xxl_e2e::process::run(command.env("KUBECONFIG", "/none").env("XXL_DATA_DIR", folder.path("")), "").unwrap_err();
         assert!(message.contains(cause) && !message.contains("hunter2"), "{message}");
     }
 }

@@ -5,14 +5,17 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use bytes::Bytes;
-use reqwest::header::{CONTENT_TYPE, HeaderValue};
+use reqwest::header::HeaderValue;
 use serde::Serialize;
 
 use crate::extension::WILL_RETRY_HEADER;
+use crate::plain::Plain;
 use crate::{APP_HEADER, Reply, TOKEN_HEADER};
 
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 pub const CALL_TIMEOUT: Duration = Duration::from_secs(5);
+/// Below every known server's limit, so that no request races with the closing of its connection.
+pub(crate) const KEEP_IDLE: Duration = Duration::from_secs(20);
 /// Java executors send a whole log in one reply.
 const LARGEST_LOG_REPLY: usize = 16 << 20;
 const LARGEST_BATCH_REPLY: usize = 8 << 20;
@@ -23,9 +26,21 @@ pub enum CallError {
     /// The request never left.
     #[error("cannot connect: {0}")]
     NotSent(String),
+    /// Nor did this one, because nothing listens there.
+    #[error("cannot connect: connection refused")]
+    Closed,
     /// The request may have been acted on.
     #[error("no usable reply: {0}")]
     NoReply(String),
+}
+
+impl CallError {
+    pub(crate) fn unsent(error: &(dyn std::error::Error + 'static)) -> Self {
+        let root = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
+        let is_refusal =
+            root.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::ConnectionRefused);
+        if is_refusal { Self::Closed } else { Self::NotSent(root.to_string()) }
+    }
 }
 
 /// TLS with the system's roots, of which there may be none: a sidecar runs in whatever image the application has.
@@ -51,8 +66,7 @@ pub fn builder() -> reqwest::ClientBuilder {
         .redirect(reqwest::redirect::Policy::none())
         .retry(reqwest::retry::never())
         .connect_timeout(CONNECT_TIMEOUT)
-        // Below every known server's limit, so that no request races with the closing of its connection.
-        .pool_idle_timeout(Duration::from_secs(20))
+        .pool_idle_timeout(KEEP_IDLE)
 }
 
 /// An error with its causes, and without the URL, which may hold a secret.
@@ -96,6 +110,7 @@ impl Credentials {
 /// An executor or admin, and what we have learnt of its dialect.
 pub struct Peer {
     http: reqwest::Client,
+    plain: Option<Plain>,
     base: String,
     will_retry: bool,
     /// Which token it took last.
@@ -105,7 +120,10 @@ pub struct Peer {
 }
 
 pub fn json(body: &impl Serialize) -> Bytes {
-    serde_json::to_vec(body).unwrap_or_default().into()
+    let mut bytes = Vec::with_capacity(400);
+    // Our bodies have no part that can fail to be written.
+    let _ = serde_json::to_writer(&mut bytes, body);
+    bytes.into()
 }
 
 /// A 4xx proves that nothing was done. A 5xx may be a proxy's word for a timeout, so it proves nothing.
@@ -129,7 +147,7 @@ impl Peer {
     }
 
     fn with(http: reqwest::Client, base: String, will_retry: bool) -> Self {
-        Self { http, base, will_retry, token: AtomicUsize::new(0), says_trigger: AtomicBool::new(false) }
+        Self { http, plain: Plain::to(&base), base, will_retry, token: AtomicUsize::new(0), says_trigger: AtomicBool::new(false) }
     }
 
     pub fn base(&self) -> &str {
@@ -162,7 +180,7 @@ impl Peer {
         let first = self.token.load(Relaxed) % count;
         let mut index = first;
         loop {
-            let reply = self.post(credentials, index, operation, body.clone()).await?;
+            let reply = self.post(credentials, index, operation, &body).await?;
             if !reply.refuses_token() {
                 self.token.store(index, Relaxed);
                 return Ok(reply);
@@ -174,30 +192,32 @@ impl Peer {
         }
     }
 
-    async fn post(&self, credentials: &Credentials, token: usize, operation: &str, body: Bytes) -> Result<Reply, CallError> {
-        let mut request = self.http.post(format!("{}/{operation}", self.base)).timeout(CALL_TIMEOUT).body(body);
+    async fn post(&self, credentials: &Credentials, token: usize, operation: &str, body: &Bytes) -> Result<Reply, CallError> {
+        static JSON: HeaderValue = HeaderValue::from_static("application/json");
+        static TRUE: HeaderValue = HeaderValue::from_static("true");
         let headers = [
-            (CONTENT_TYPE.as_str(), Some(HeaderValue::from_static("application/json"))),
-            (TOKEN_HEADER, credentials.tokens.get(token).cloned()),
-            (APP_HEADER, credentials.app.clone()),
-            (WILL_RETRY_HEADER, self.will_retry.then_some(HeaderValue::from_static("true"))),
+            Some(("content-type", &JSON)),
+            credentials.tokens.get(token).map(|token| (TOKEN_HEADER, token)),
+            credentials.app.as_ref().map(|app| (APP_HEADER, app)),
+            self.will_retry.then_some((WILL_RETRY_HEADER, &TRUE)),
         ];
-        for (name, value) in headers.into_iter().filter_map(|(name, value)| Some((name, value?))) {
-            request = request.header(name, value);
-        }
-        let response = request.send().await.map_err(|error| {
-            if error.is_connect() || error.is_builder() {
-                CallError::NotSent(describe(error))
-            } else {
-                CallError::NoReply(describe(error))
-            }
-        })?;
         let limit = match operation {
             "log" => LARGEST_LOG_REPLY,
             _ if operation.starts_with("xxl/") => LARGEST_BATCH_REPLY,
             _ => LARGEST_REPLY,
         };
-        let status = response.status().as_u16();
-        interpret(status, &read_body(response, limit).await?)
+        let general = async || {
+            let request = self.http.post(format!("{}/{operation}", self.base)).timeout(CALL_TIMEOUT).body(body.clone());
+            match headers.into_iter().flatten().fold(request, |request, (name, value)| request.header(name, value)).send().await {
+                Ok(response) => Ok((response.status().as_u16(), read_body(response, limit).await?)),
+                Err(error) if error.is_connect() || error.is_builder() => Err(CallError::unsent(&error.without_url())),
+                Err(error) => Err(CallError::NoReply(describe(error))),
+            }
+        };
+        let (status, reply) = match &self.plain {
+            Some(plain) => plain.post(operation, &headers, body, limit).await?,
+            None => Box::pin(general()).await?,
+        };
+        interpret(status, &reply)
     }
 }

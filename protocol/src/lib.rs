@@ -2,6 +2,7 @@
 
 pub mod client;
 pub mod extension;
+mod plain;
 pub mod process;
 pub mod server;
 mod wire;

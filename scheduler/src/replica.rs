@@ -10,7 +10,11 @@ const COMMIT_EVERY: Millis = 200;
 const CLOCK_TOLERANCE: Millis = 10_000;
 /// How long a hand-over waits for the replies to triggers already sent.
 const SEND_PATIENCE: Millis = 600;
-const UNREADABLE_PAUSE: Millis = 5000;
+/// Sends that have not left by then come back unsent, in time for the last commit.
+const RECALL_AFTER: Millis = 400;
+/// A leader that can renew the Lease and cannot commit lets another try.
+const COMMIT_PATIENCE: Millis = 30_000;
+const ABSTAIN_FOR: Millis = 5000;
 
 /// Names the commit that will hold everything the engine knows at the moment it is taken.
 #[derive(Clone, Copy, Debug)]
@@ -53,6 +57,8 @@ pub struct Replica {
     /// The commit under way. It is repeated unchanged until its fate is known.
     writing: Option<(Stamp, Arc<[u8]>)>,
     last_commit: Millis,
+    /// When there last was no commit under way, or a good reason for it to take long.
+    unstuck_at: Millis,
     highest_term: u64,
     /// The API server's time minus our monotonic time.
     server_offset: Option<Millis>,
@@ -77,6 +83,7 @@ impl Replica {
             stored: None,
             writing: None,
             last_commit: Millis::MIN,
+            unstuck_at: 0,
             highest_term: 0,
             server_offset: None,
             round: 0,
@@ -98,7 +105,7 @@ impl Replica {
 
     /// The monotonic time from which nothing more may be sent, unless the Lease is renewed.
     pub fn deadline(&self) -> Option<Millis> {
-        self.election.deadline()
+        Some(self.election.deadline()?.min(self.stopping_since.map_or(Millis::MAX, |since| since + RECALL_AFTER)))
     }
 
     /// Whether this replica may take results and write status now.
@@ -213,7 +220,7 @@ impl Replica {
             }
             Err(error) => {
                 self.engine.actions.push(Action::LedgerUnreadable(error));
-                self.abstain_until = now.mono + UNREADABLE_PAUSE;
+                self.abstain_until = now.mono + ABSTAIN_FOR;
                 self.step_down();
             }
         }
@@ -245,6 +252,11 @@ impl Replica {
 
     /// Does what is due and returns the actions to carry out, with the time that may pass before the next call.
     pub fn tick(&mut self, now: Now) -> (Vec<Action>, Millis) {
+        if self.writing.is_none() || !self.election.is_live(now) {
+            self.unstuck_at = now.mono;
+        } else if now.mono - self.unstuck_at > COMMIT_PATIENCE {
+            self.abstain_until = now.mono + ABSTAIN_FOR;
+        }
         let may_lead = self.clock_is_sound(now) && now.mono >= self.abstain_until;
         let handed_over = self.sealed && self.writing.is_none();
         let wanted = may_lead && (self.stopping_since.is_none() || (matches!(self.role, Role::Leading) && !handed_over));

@@ -49,6 +49,13 @@ pub(crate) struct RouteMemory {
     uses: Option<Box<FxHashMap<Name, u64>>>,
 }
 
+impl RouteMemory {
+    /// For a choice that was never used, lest a job that always has to wait keep skipping the same endpoints.
+    pub fn give_turn_back(&mut self) {
+        self.turn = self.turn.saturating_sub(1);
+    }
+}
+
 impl Pool {
     pub fn set(&mut self, endpoints: Vec<Endpoint>, mono: Millis) {
         self.positions = endpoints.iter().enumerate().map(|(at, endpoint)| (endpoint.target.address.clone(), at)).collect();

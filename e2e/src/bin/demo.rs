@@ -46,7 +46,8 @@ fn main() -> ExitCode {
     cluster.wait_for_endpoints("orders", 2);
     print!("{}", cluster.kubectl(&["apply", "--filename", &example("").to_string_lossy()]));
 
-    let folders = [tools::built("kubectl-xxl"), tools::kubernetes("kubectl")].map(|program| program.parent().unwrap().display().to_string());
+    let folders = [tools::built("kubectl-xxl"), tools::kubernetes("kubectl")]
+        .map(|program| program.parent().unwrap().display().to_string());
     println!(
         "\nIn another terminal:\n\n  export KUBECONFIG='{}' PATH='{}':\"$PATH\"\n\n  \
          kubectl get xxljobs\n  kubectl xxl status\n  kubectl xxl why reconcile\n  kubectl xxl trigger settle -f\n  \

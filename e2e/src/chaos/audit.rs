@@ -22,7 +22,9 @@ pub(super) fn audit(stage: &Stage, plan: &Plan, seconds: RangeInclusive<i64>, ta
     let cluster = &stage.cluster;
     wait_until("the schedules to end", || now_millis() / 1000 > *seconds.end());
     let leader = || &stage.operators[cluster.leader(&stage.operators)];
-    wait_until("every run to be settled", || leader().metric("xxl_ledger_entries") == 0.0 && leader().metric("xxl_leader") == 1.0);
+    wait_until("every run to be settled", || {
+        leader().metric("xxl_ledger_entries") == 0.0 && leader().metric("xxl_leader") == 1.0
+    });
 
     let mut report = Report { takeovers, ..Report::default() };
     report.check_sidecars(stage, plan, &seconds);
@@ -61,7 +63,11 @@ impl Report {
             if runs != expected {
                 let lost: Vec<_> = expected.iter().filter(|run| runs.binary_search(run).is_err()).take(5).collect();
                 let doubled: Vec<_> = runs.windows(2).filter(|pair| pair[0] == pair[1]).take(5).collect();
-                self.problems.push(format!("{job} has {} runs of {}: lost {lost:?}, doubled {doubled:?}", runs.len(), expected.len()));
+                self.problems.push(format!(
+                    "{job} has {} runs of {}: lost {lost:?}, doubled {doubled:?}",
+                    runs.len(),
+                    expected.len()
+                ));
             }
         }
     }
@@ -81,7 +87,11 @@ impl Report {
                 }
             }
             if distinct.len() != ids.len() || ids.len() + never_ran != due {
-                self.problems.push(format!("{job} was due {due} times: {} runs, {} ids, {never_ran} recorded as not run", ids.len(), distinct.len()));
+                self.problems.push(format!(
+                    "{job} was due {due} times: {} runs, {} ids, {never_ran} recorded as not run",
+                    ids.len(),
+                    distinct.len()
+                ));
             }
             (self.stock_due, self.stock_runs) = (self.stock_due + due, self.stock_runs + ids.len());
         }
@@ -98,8 +108,16 @@ impl std::fmt::Display for Report {
         }
         let [ran, never_ran] = self.unconfirmed;
         writeln!(out, "\nThrough sidecars: {} runs.", self.sidecar_runs)?;
-        writeln!(out, "Stock executor: {} due, {} ran; Unconfirmed: {ran} that had run, {never_ran} that had not.", self.stock_due, self.stock_runs)?;
+        writeln!(
+            out,
+            "Stock executor: {} due, {} ran; Unconfirmed: {ran} that had run, {never_ran} that had not.",
+            self.stock_due, self.stock_runs
+        )?;
         self.problems.iter().try_for_each(|problem| writeln!(out, "BROKEN: {problem}"))?;
-        write!(out, "{}", if self.problems.is_empty() { "Nothing was doubled, lost or unaccounted for." } else { "A promise was broken." })
+        write!(
+            out,
+            "{}",
+            if self.problems.is_empty() { "Nothing was doubled, lost or unaccounted for." } else { "A promise was broken." }
+        )
     }
 }

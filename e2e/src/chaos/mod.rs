@@ -33,7 +33,8 @@ pub enum Fault {
     BlackHole,
 }
 
-const ROUND: [Fault; 7] = [Fault::Sigkill, Fault::Sigterm, Fault::Sigstop, Fault::BlackHole, Fault::Sigkill, Fault::Sigterm, Fault::Sigkill];
+const ROUND: [Fault; 7] =
+    [Fault::Sigkill, Fault::Sigterm, Fault::Sigstop, Fault::BlackHole, Fault::Sigkill, Fault::Sigterm, Fault::Sigkill];
 
 struct Stage {
     operators: Vec<Operator>,
@@ -78,7 +79,8 @@ impl Stage {
         let token = cluster.executor("sidecars", json!({"registry": {}}));
         let sidecars = (0..3).map(|_| cluster.sidecar("sidecars", &token, &admins, HANDLERS)).collect();
         let token = cluster.executor("stock", json!({"registry": {}}));
-        let stock = cluster.stock_executor(Library::Go, "stock", &token, &format!("http://127.0.0.1:{}", service.port()), free_port());
+        let stock =
+            cluster.stock_executor(Library::Go, "stock", &token, &format!("http://127.0.0.1:{}", service.port()), free_port());
         let mute = Mock::start(|request| if request.path == "/beat" { ok() } else { HANG });
         cluster.executor("mute", json!({"addresses": [{"url": mute.url}]}));
         for (executor, endpoints) in [("sidecars", 3), ("stock", 1), ("mute", 1)] {
@@ -89,7 +91,9 @@ impl Stage {
 
     /// Waits until the backlog has gone and a due time after `second` has run.
     fn settle(&self, second: i64) {
-        wait_until("the backlog to clear", || workload::probe(&self.cluster).is_some_and(|(due, at)| due > second && at < (due + 2) * 1000));
+        wait_until("the backlog to clear", || {
+            workload::probe(&self.cluster).is_some_and(|(due, at)| due > second && at < (due + 2) * 1000)
+        });
     }
 
     /// Returns how long it took for another replica to lead.
@@ -124,6 +128,8 @@ impl Stage {
         std::thread::sleep(length);
         self.cluster.restart_api_server();
         self.settle(now_millis() / 1000);
-        wait_until("a watch to expire", || self.operators.iter().any(|operator| operator.process.output().contains("too old resource version")));
+        wait_until("a watch to expire", || {
+            self.operators.iter().any(|operator| operator.process.output().contains("too old resource version"))
+        });
     }
 }

@@ -32,7 +32,9 @@ pub fn begin(cluster: &Cluster, jobs: usize) -> i64 {
             "sharded" => json!({"route": "ShardingBroadcast", "shards": SHARDS}),
             "retried" => json!({"params": "[ $XXL_ATTEMPT = 2 ]", "retry": {"limit": 1, "backoff": "500ms"}}),
             "parent" => json!({"children": [{"name": "child"}]}),
-            _ => json!({"executor": "mute", "blockScope": "Executor", "schedule": {"fixedRate": "5s", "notBefore": time_of(first), "notAfter": time_of(first + 5)}}),
+            _ => {
+                json!({"executor": "mute", "blockScope": "Executor", "schedule": {"fixedRate": "5s", "notBefore": time_of(first), "notAfter": time_of(first + 5)}})
+            }
         };
         cluster.create("XxlJob", name, spec("sidecars", period, fields));
     }

@@ -28,16 +28,19 @@ fn a_spell_of_failures_is_one_alert_and_one_recovery_everywhere_across_a_failove
     wait_until("the SMTP server", || smtp.output().contains("listening"));
     let mails = || smtp.output().lines().filter_map(|line| line.parse().ok()).collect::<Vec<Value>>();
 
-    let receiver = Mock::start(|request| if request.path == "/hanging" { HANG } else { Reply::Json(json!({"errcode": 0, "code": 0})) });
+    let receiver =
+        Mock::start(|request| if request.path == "/hanging" { HANG } else { Reply::Json(json!({"errcode": 0, "code": 0})) });
     let file = cluster.path("alerts.yaml");
     let configure = |port: u16, tls: &str, more: &str| {
         let channel = |name: &str, kind: &str| {
             let secret = Some(SECRET).filter(|_| !["slack", "wecom"].contains(&kind));
             (name.to_owned(), json!({"type": kind, "url": format!("{}/{name}", receiver.url), "secret": secret}))
         };
-        let channels = CHATS.map(|kind| channel(kind, kind)).into_iter().chain(["hanging", more].map(|name| channel(name, "webhook")));
+        let channels =
+            CHATS.map(|kind| channel(kind, kind)).into_iter().chain(["hanging", more].map(|name| channel(name, "webhook")));
         let login = json!({"host": "localhost", "port": port, "tls": tls, "caFile": file.with_file_name("ca.crt"), "username": "xxl", "password": "smtp-secret", "from": "xxl@example.com"});
-        std::fs::write(&file, json!({"smtp": login, "channels": channels.collect::<serde_json::Map<_, _>>()}).to_string()).unwrap();
+        std::fs::write(&file, json!({"smtp": login, "channels": channels.collect::<serde_json::Map<_, _>>()}).to_string())
+            .unwrap();
     };
     configure(ports[0], "StartTls", "spare");
     let mut shop = Shop::in_full(cluster, 2, 1, &[&format!("--alerts={}", file.display())]);
@@ -47,11 +50,14 @@ fn a_spell_of_failures_is_one_alert_and_one_recovery_everywhere_across_a_failove
     shop.job("stuck", json!({"schedule": every_second()["schedule"], "params": "false", "alert": hanging}));
     shop.job("retried", json!({"retry": {"limit": 1, "backoff": "1s"}, "alert": {"channels": ["webhook"]}}));
     assert_eq!(cluster.run_job("retried", "[ $XXL_ATTEMPT = 2 ]")["phase"], "Succeeded");
-    shop.job("settle", json!({
-        "schedule": every_second()["schedule"], "owner": "张三\r\nBcc: thief@example.com", "description": "<!channel> & <at>",
-        "params": "[ -e fixed ] || { echo reading accounts; echo 余额不足; exit 3; }",
-        "alert": {"emails": ["ops@example.com"], "channels": CHATS},
-    }));
+    shop.job(
+        "settle",
+        json!({
+            "schedule": every_second()["schedule"], "owner": "张三\r\nBcc: thief@example.com", "description": "<!channel> & <at>",
+            "params": "[ -e fixed ] || { echo reading accounts; echo 余额不足; exit 3; }",
+            "alert": {"emails": ["ops@example.com"], "channels": CHATS},
+        }),
+    );
     cluster.wait("xxljobs/settle", "to have alerted", |job| job["status"]["alerted"].is_object());
     receiver.wait_for("/hanging", 1);
 
@@ -67,25 +73,50 @@ fn a_spell_of_failures_is_one_alert_and_one_recovery_everywhere_across_a_failove
     assert_every_second_once(&cluster.recorded("settle"));
 
     let [webhook, slack, dingtalk, wecom, feishu] = CHATS.map(|name| receiver.requests(&format!("/{name}")));
-    let texts = |requests: &[mock::Request], at: &str| requests.iter().map(|request| text(request.json().pointer(at).unwrap()).to_owned()).collect();
+    let texts = |requests: &[mock::Request], at: &str| {
+        requests.iter().map(|request| text(request.json().pointer(at).unwrap()).to_owned()).collect()
+    };
     let mails = mails();
     let all: [Vec<String>; 6] = [
-        texts(&webhook, "/text"), texts(&slack, "/text"), texts(&dingtalk, "/text/content"), texts(&wecom, "/text/content"),
-        texts(&feishu, "/content/text"), mails.iter().map(|mail| text(&mail["body"]).to_owned()).collect(),
+        texts(&webhook, "/text"),
+        texts(&slack, "/text"),
+        texts(&dingtalk, "/text/content"),
+        texts(&wecom, "/text/content"),
+        texts(&feishu, "/content/text"),
+        mails.iter().map(|mail| text(&mail["body"]).to_owned()).collect(),
     ];
     let due = time_of(cluster.recorded("settle")[0].due);
     for messages in &all {
-        let facts = ["default/settle is failing", "张三", &due[..13], "exit code 3", "reading accounts", "kubectl xxl -n default why settle"];
-        assert!(messages.len() == 2 && facts.iter().all(|fact| messages[0].contains(fact)) && messages[1].contains("has recovered"), "{messages:?}");
+        let facts = [
+            "default/settle is failing",
+            "张三",
+            &due[..13],
+            "exit code 3",
+            "reading accounts",
+            "kubectl xxl -n default why settle",
+        ];
+        assert!(
+            messages.len() == 2 && facts.iter().all(|fact| messages[0].contains(fact)) && messages[1].contains("has recovered"),
+            "{messages:?}"
+        );
     }
     assert!(all[1][0].contains("&lt;!channel&gt; &amp;") && !all[3][0].contains('<') && !all[4][0].contains('<'));
-    assert!(mails.iter().all(|mail| mail["authenticated"] == true && mail["to"] == json!(["ops@example.com"]) && mail["headers"]["Bcc"].is_null()));
+    assert!(mails.iter().all(|mail| mail["authenticated"] == true
+        && mail["to"] == json!(["ops@example.com"])
+        && mail["headers"]["Bcc"].is_null()));
 
     let signature = sign(SECRET, &format!("{}.{}", webhook[0].headers["xxl-timestamp"], webhook[0].body));
-    assert_eq!(webhook[0].headers["xxl-signature"], signature.iter().fold("sha256=".to_owned(), |text, byte| format!("{text}{byte:02x}")));
+    assert_eq!(
+        webhook[0].headers["xxl-signature"],
+        signature.iter().fold("sha256=".to_owned(), |text, byte| format!("{text}{byte:02x}"))
+    );
     let query: Vec<_> = url::form_urlencoded::parse(dingtalk[0].path.split_once('?').unwrap().1.as_bytes()).collect();
     assert_eq!(query[1].1, BASE64_STANDARD.encode(sign(SECRET, &format!("{}\n{SECRET}", query[0].1))));
     let body = feishu[0].json();
     assert_eq!(body["sign"], BASE64_STANDARD.encode(sign(&format!("{}\n{SECRET}", text(&body["timestamp"])), "")));
-    assert!(shop.operators.iter().all(|operator| ![SECRET, "smtp-secret"].iter().any(|secret| operator.process.output().contains(secret))));
+    assert!(
+        shop.operators
+            .iter()
+            .all(|operator| ![SECRET, "smtp-secret"].iter().any(|secret| operator.process.output().contains(secret)))
+    );
 }

@@ -32,7 +32,8 @@ fn only_its_own_page_can_drive_it() {
         (&cluster::path_of("secrets"), vec![own], 404),
         ("/apis/xxljob.dev/..%2f..%2fapi/v1/secrets", vec![own], 400),
     ] {
-        let request = headers.iter().fold(http().get(format!("{origin}{path}")), |request, (name, value)| request.header(*name, *value));
+        let request =
+            headers.iter().fold(http().get(format!("{origin}{path}")), |request, (name, value)| request.header(*name, *value));
         assert_eq!(request.send().unwrap().status(), status, "{path} {headers:?}");
     }
 }
@@ -54,5 +55,7 @@ fn a_browser_walks_every_page() {
     let (_server, url) = serve(&shop.cluster);
     let mut test = npm();
     test.arg("test").env("CONSOLE_URL", url).env("KUBECTL", tools::kubernetes("kubectl"));
-    succeed(test.env("KUBECONFIG", shop.cluster.path("admin.kubeconfig")).env("KUBECACHEDIR", shop.cluster.path("kubectl-cache")));
+    succeed(
+        test.env("KUBECONFIG", shop.cluster.path("admin.kubeconfig")).env("KUBECACHEDIR", shop.cluster.path("kubectl-cache")),
+    );
 }

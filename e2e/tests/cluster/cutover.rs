@@ -19,14 +19,23 @@ fn there_and_back_each_due_time_runs_once_and_an_interruption_reports_its_gap() 
             "executorHandler": "work", "executorParam": format!("count work-{id}"), "triggerStatus": 0,
         })
     };
-    let admin = LegacyAdmin::start(Release::New, TOKEN, vec![json!({"id": 1, "appname": "orders", "addressType": 0})], vec![job(1), job(2)]);
+    let admin = LegacyAdmin::start(
+        Release::New,
+        TOKEN,
+        vec![json!({"id": 1, "appname": "orders", "addressType": 0})],
+        vec![job(1), job(2)],
+    );
     let cluster = Cluster::start();
     let (_service, operators) = cluster.operators_behind_service(2, &[]);
-    let plugin = |arguments: &[&str]| run(cluster.plugin_command().args(arguments).arg("--user=admin").env("XXL_ADMIN_PASSWORD", PASSWORD), "");
+    let plugin = |arguments: &[&str]| {
+        run(cluster.plugin_command().args(arguments).arg("--user=admin").env("XXL_ADMIN_PASSWORD", PASSWORD), "")
+    };
 
     cluster.kubectl(&["create", "secret", "generic", "xxl-job-token", &format!("--from-literal=token={TOKEN}")]);
     cluster.kubectl(&["label", "secret", "xxl-job-token", "xxljob.dev/token=true"]);
-    cluster.try_apply(&plugin(&["import", "--admin", &admin.url, "--legacy-admin", &admin.url, "--time-zone=UTC"]).unwrap()).unwrap();
+    cluster
+        .try_apply(&plugin(&["import", "--admin", &admin.url, "--legacy-admin", &admin.url, "--time-zone=UTC"]).unwrap())
+        .unwrap();
     cluster.wait_for_reason("xxlexecutors/orders", "NoEndpoints");
     assert!(plugin(&["cutover", "work-1"]).unwrap_err().contains("its executor is not ready"));
     let standby = &operators[1 - cluster.leader(&operators)];
@@ -60,7 +69,8 @@ fn there_and_back_each_due_time_runs_once_and_an_interruption_reports_its_gap() 
     run_on();
 
     let ours = |id: u64| cluster.get(&format!("xxlruns/{id}"))["spec"]["scheduledTime"].as_str().map(second_of);
-    let due_of = |id: u64| wait_for("a run's due time", || admin.tables.lock().log.get(&id).map(|row| row.1).or_else(|| ours(id)));
+    let due_of =
+        |id: u64| wait_for("a run's due time", || admin.tables.lock().log.get(&id).map(|row| row.1).or_else(|| ours(id)));
     let runs = executor.counted();
     let dues: Vec<_> = runs.iter().map(|(_, id)| due_of(*id)).collect();
     assert_eq!(dues, (dues[0]..).step_by(2).take(dues.len()).collect::<Vec<_>>());

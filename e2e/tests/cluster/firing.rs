@@ -72,7 +72,7 @@ fn every_second_runs_once_through_crashes_hand_overs_and_deleted_state() {
 
 #[test]
 fn with_a_thousand_idle_jobs_only_the_lease_is_written() {
-    let shop = Shop::open(2, 1);
+    let mut shop = Shop::open(2, 1);
     let cluster = &shop.cluster;
     cluster.create_jobs(0..1000, |n| job_spec("orders", json!({"schedule": {"cron": format!("0 {} 2 1 1 ? 2099", n % 60)}})));
     let leader = &shop.operators[cluster.leader(&shop.operators)];
@@ -86,6 +86,15 @@ fn with_a_thousand_idle_jobs_only_the_lease_is_written() {
     let writes =
         wait_for("twelve writes", || Some(cluster.operator_writes().split_off(before)).filter(|writes| writes.len() >= 12));
     assert!(writes.iter().all(|resource| resource == "leases"), "{writes:?}");
+
+    // With this many, a new leader proves its watch by a barrier in place of a list.
+    let leader = cluster.leader(&shop.operators);
+    shop.job("clock", every_second());
+    cluster.wait_for_runs("clock", 1);
+    shop.operators[leader].process.end(Signal::SIGTERM);
+    let_seconds_pass(cluster, 2);
+    assert_every_second_once(&cluster.recorded("clock"));
+    assert!(items(&cluster.get("xxljobs")["items"]).iter().any(|job| job["status"]["barrier"].is_string()));
 }
 
 #[test]

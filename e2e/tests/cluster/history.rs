@@ -22,13 +22,26 @@ fn runs_are_served_under_the_callers_own_rights_and_only_through_the_api_server(
     let paged = cluster.kubectl(&["get", "xxlruns", "--chunk-size=2", "--field-selector=spec.job=clock", "--output=name"]);
     let listed: Vec<_> = paged.lines().rev().map(|name| name.rsplit('/').next().unwrap().parse::<u64>().unwrap()).collect();
     assert_eq!(listed[..5], cluster.recorded("clock").iter().map(|run| run.id).collect::<Vec<_>>()[..5]);
-    wait_until("the totals", || cluster.kubectl(&["get", "xxldailytotals", "--output=jsonpath={.items[0].succeeded}"]).parse().is_ok_and(|count: u32| count > 0));
+    wait_until("the totals", || {
+        cluster
+            .kubectl(&["get", "xxldailytotals", "--output=jsonpath={.items[0].succeeded}"])
+            .parse()
+            .is_ok_and(|count: u32| count > 0)
+    });
 
     cluster.kubectl(&["create", "namespace", "other"]);
     for namespace in ["default", "other"] {
         cluster.kubectl(&["create", "serviceaccount", "viewer", "--namespace", namespace]);
         let account = format!("--serviceaccount={namespace}:viewer");
-        cluster.kubectl(&["create", "rolebinding", "viewer", "--clusterrole=xxl-operator-viewer", &account, "--namespace", namespace]);
+        cluster.kubectl(&[
+            "create",
+            "rolebinding",
+            "viewer",
+            "--clusterrole=xxl-operator-viewer",
+            &account,
+            "--namespace",
+            namespace,
+        ]);
     }
     let as_viewer = |namespace: &str, arguments: &[&str]| {
         let config = cluster.write_kubeconfig(namespace, cluster.port, &cluster.account_token(namespace, "viewer"));
@@ -37,7 +50,9 @@ fn runs_are_served_under_the_callers_own_rights_and_only_through_the_api_server(
     wait_until("the viewer to read the log", || as_viewer("default", &["logs", &id]) == Ok("working\n".to_owned()));
     wait_until("the other viewer's own runs", || as_viewer("other", &["runs", "-n", "other"]) == Ok(String::new()));
     assert!(as_viewer("other", &["logs", &id, "-n", "other"]).unwrap_err().contains("not found"));
-    for (viewer, arguments) in [("default", &["kill", &id][..]), ("default", &["runs", "-A"]), ("other", &["runs"]), ("other", &["logs", &id])] {
+    for (viewer, arguments) in
+        [("default", &["kill", &id][..]), ("default", &["runs", "-A"]), ("other", &["runs"]), ("other", &["logs", &id])]
+    {
         assert!(as_viewer(viewer, arguments).unwrap_err().contains("forbidden"), "{viewer} {arguments:?}");
     }
 
@@ -49,7 +64,8 @@ fn runs_are_served_under_the_callers_own_rights_and_only_through_the_api_server(
             let pem = ["crt", "key"].map(|part| std::fs::read(cluster.path(&format!("{name}.{part}"))).unwrap()).concat();
             client = client.identity(reqwest::Identity::from_pem(&pem).unwrap());
         }
-        let request = client.build().unwrap().get(&url).header("X-Remote-User", "admin").header("X-Remote-Group", "system:masters");
+        let request =
+            client.build().unwrap().get(&url).header("X-Remote-User", "admin").header("X-Remote-Group", "system:masters");
         assert_eq!(request.send().unwrap().status(), status, "{identity:?}");
     }
     let peer = http().post(format!("{}/xxl/peer", shop.operators[0].url)).json(&json!({"Log": 1})).send().unwrap();
@@ -67,7 +83,9 @@ fn a_shared_database_outlives_the_replica_that_wrote_to_it() {
     let leader = cluster.leader(&shop.operators);
     shop.operators[leader].process.end(Signal::SIGKILL);
     let runs = cluster.wait_for_runs("clock", cluster.recorded("clock").len() + 3);
-    wait_until("every run", || runs.iter().all(|run| cluster.get(&format!("xxlruns/{}", run.id))["status"]["phase"] == "Succeeded"));
+    wait_until("every run", || {
+        runs.iter().all(|run| cluster.get(&format!("xxlruns/{}", run.id))["status"]["phase"] == "Succeeded")
+    });
 }
 
 #[test]

@@ -12,11 +12,34 @@ const JOBS: usize = 250;
 const ZONE: &str = "Asia/Shanghai";
 /// Text that YAML, SQL or a shell could take for something else.
 const AWKWARD: [&str; 16] = [
-    "", "yes", "0123", "1e3", "null", "~", " lead and trail ", "a: b #c", "{\"k\": [1]}", "it's \"quoted\" \\", "第一行\r\n第二行\n", "2026-01-01",
-    "\t tab", "on", "1_000", "  indented\nblock\n\n",
+    "",
+    "yes",
+    "0123",
+    "1e3",
+    "null",
+    "~",
+    " lead and trail ",
+    "a: b #c",
+    "{\"k\": [1]}",
+    "it's \"quoted\" \\",
+    "第一行\r\n第二行\n",
+    "2026-01-01",
+    "\t tab",
+    "on",
+    "1_000",
+    "  indented\nblock\n\n",
 ];
 const ROUTES: [&str; 10] = [
-    "FIRST", "LAST", "ROUND", "RANDOM", "CONSISTENT_HASH", "LEAST_FREQUENTLY_USED", "LEAST_RECENTLY_USED", "FAILOVER", "BUSYOVER", "SHARDING_BROADCAST",
+    "FIRST",
+    "LAST",
+    "ROUND",
+    "RANDOM",
+    "CONSISTENT_HASH",
+    "LEAST_FREQUENTLY_USED",
+    "LEAST_RECENTLY_USED",
+    "FAILOVER",
+    "BUSYOVER",
+    "SHARDING_BROADCAST",
 ];
 
 /// XXL-JOB's own answers for one zone.
@@ -27,7 +50,8 @@ fn vectors() -> Vec<Value> {
 }
 
 fn inventory() -> (Vec<Value>, Vec<Value>) {
-    let groups = [(1, "Order_Service", 0, ""), (2, "Order_Service", 1, "http://10.0.0.1:9999/, http://10.0.0.2:9999"), (3, "报表", 0, "")];
+    let groups =
+        [(1, "Order_Service", 0, ""), (2, "Order_Service", 1, "http://10.0.0.1:9999/, http://10.0.0.2:9999"), (3, "报表", 0, "")];
     let groups = groups.map(|(id, app, kind, addresses)| json!({"id": id, "appname": app, "title": "订单", "addressType": kind, "addressList": addresses}));
     let vectors = vectors();
     let job = |id: usize| {
@@ -48,17 +72,32 @@ fn inventory() -> (Vec<Value>, Vec<Value>) {
 /// Creates and fills a table, with `renames` applied to its column names. An empty name drops the column.
 fn table(name: &str, rows: &[Value], renames: &[(&str, &str)]) -> String {
     let column = |key: &String| {
-        let snake: String = key.chars().flat_map(|c| c.is_uppercase().then_some('_').into_iter().chain(c.to_lowercase())).collect();
+        let snake: String =
+            key.chars().flat_map(|c| c.is_uppercase().then_some('_').into_iter().chain(c.to_lowercase())).collect();
         let usual = [("appname", "app_name"), ("child_job_id", "child_jobid")];
         renames.iter().chain(&usual).find(|(from, _)| *from == snake).map_or(snake.clone(), |(_, to)| to.to_string())
     };
     let keys: Vec<_> = rows[0].as_object().unwrap().keys().filter(|key| !column(key).is_empty()).collect();
-    let kind = |key: &String| if rows[0][key].is_number() { "INT" } else if key == "glueSource" { "MEDIUMTEXT" } else { "VARCHAR(512)" };
-    let literal = |value: &Value| value.as_str().map_or(value.to_string(), |text| format!("'{}'", text.replace('\\', "\\\\").replace('\'', "''")));
+    let kind = |key: &String| {
+        if rows[0][key].is_number() {
+            "INT"
+        } else if key == "glueSource" {
+            "MEDIUMTEXT"
+        } else {
+            "VARCHAR(512)"
+        }
+    };
+    let literal = |value: &Value| {
+        value.as_str().map_or(value.to_string(), |text| format!("'{}'", text.replace('\\', "\\\\").replace('\'', "''")))
+    };
     let row = |row: &Value| format!("({}, NOW())", keys.iter().map(|key| literal(&row[key])).collect::<Vec<_>>().join(", "));
     let columns: Vec<_> = keys.iter().map(|key| format!("{} {}", column(key), kind(key))).collect();
     let values: Vec<_> = rows.iter().map(row).collect();
-    format!("CREATE TABLE {name} ({}, update_time DATETIME) CHARSET utf8mb4; INSERT INTO {name} VALUES {};", columns.join(", "), values.join(", "))
+    format!(
+        "CREATE TABLE {name} ({}, update_time DATETIME) CHARSET utf8mb4; INSERT INTO {name} VALUES {};",
+        columns.join(", "),
+        values.join(", ")
+    )
 }
 
 fn import(password: &str, arguments: &[&str]) -> (bool, String, String) {
@@ -88,13 +127,17 @@ fn every_source_gives_the_same_manifests_which_apply_and_keep_their_times() {
         assert!(import("wrong", &["--admin", &admin.url, "--user=admin"]).2.contains("账号或密码错误"));
     }
     let (is_whole, manifests, report) = &imports[0];
-    assert!(*is_whole && report.contains("3 executors and 250 of 250 jobs") && report.contains("not once for each shard"), "{report}");
+    assert!(
+        *is_whole && report.contains("3 executors and 250 of 250 jobs") && report.contains("not once for each shard"),
+        "{report}"
+    );
     imports.iter().for_each(|other| assert_eq!((&other.2, other.1 == *manifests), (report, true)));
 
     let cluster = Cluster::start();
     let _operators = cluster.operators_behind_service(1, &[]);
     cluster.try_apply(manifests).unwrap();
-    let stored = cluster.wait("xxljobs", "to be seen", |list| items(&list["items"]).iter().all(|job| job["status"]["jobId"].is_i64()));
+    let stored =
+        cluster.wait("xxljobs", "to be seen", |list| items(&list["items"]).iter().all(|job| job["status"]["jobId"].is_i64()));
     let (stored, vectors) = (items(&stored["items"]), vectors());
     assert_eq!(stored.len(), JOBS);
     for job in stored {
@@ -103,7 +146,10 @@ fn every_source_gives_the_same_manifests_which_apply_and_keep_their_times() {
         assert_eq!((&spec["params"], &spec["description"]), (&jobs[id - 1]["executorParam"], &json!("每日结算")));
         assert_eq!((&spec["suspend"], &spec["blockScope"]), (&json!(true), &json!("Executor")));
         assert_eq!(spec["executor"], ["order-service", "order-service-2", "app-3"][id % 3]);
-        assert_eq!([&spec["children"], &spec["alert"]["emails"]].map(|list| items(list).len()), [usize::from(id % 9 == 0), 2 * usize::from(id % 5 == 0)]);
+        assert_eq!(
+            [&spec["children"], &spec["alert"]["emails"]].map(|list| items(list).len()),
+            [usize::from(id % 9 == 0), 2 * usize::from(id % 5 == 0)]
+        );
         assert_eq!(spec["script"]["source"].as_str(), (id % 7 == 0).then_some("#!/bin/bash\necho \"你好 $1\"\n"));
         if id <= 100 {
             let vector = &vectors[id % vectors.len()];
@@ -118,8 +164,11 @@ fn what_cannot_be_converted_is_named_and_a_name_map_is_checked() {
     let (groups, mut jobs) = inventory();
     jobs.truncate(6);
     for (index, field, value) in [
-        (0, "scheduleConf", json!("0 0 9 ? * MON-FRI/2")), (1, "childJobId", json!("999,3")), (2, "childJobId", json!("2")),
-        (3, "jobGroup", json!(77)), (4, "alarmEmail", json!("nobody")),
+        (0, "scheduleConf", json!("0 0 9 ? * MON-FRI/2")),
+        (1, "childJobId", json!("999,3")),
+        (2, "childJobId", json!("2")),
+        (3, "jobGroup", json!(77)),
+        (4, "alarmEmail", json!("nobody")),
     ] {
         jobs[index][field] = value;
     }
@@ -127,14 +176,30 @@ fn what_cannot_be_converted_is_named_and_a_name_map_is_checked() {
     let with_names = |yaml: &str| {
         std::fs::write(folder.path("names.yaml"), yaml).unwrap();
         let paths = ["names.yaml", "out"].map(|name| folder.path(name).display().to_string());
-        import(PASSWORD, &["--admin", &admin.url, "--user=admin", "--active", "-n", "shop", "--names", &paths[0], "--output-dir", &paths[1]])
+        import(
+            PASSWORD,
+            &["--admin", &admin.url, "--user=admin", "--active", "-n", "shop", "--names", &paths[0], "--output-dir", &paths[1]],
+        )
     };
     let (is_whole, _, report) = with_names("\u{feff}jobs:  \r\n  5: ' settle'\r\nexecutors: {\"3\": reports}\r\n");
-    let causes = ["5 of 6 jobs", "has no schedule", "list the values", "child \"999\"", "leads back to it", "app 77 does not exist", "\"nobody\""];
+    let causes = [
+        "5 of 6 jobs",
+        "has no schedule",
+        "list the values",
+        "child \"999\"",
+        "leads back to it",
+        "app 77 does not exist",
+        "\"nobody\"",
+    ];
     assert!(!is_whole && causes.iter().all(|cause| report.contains(cause)), "{report}");
     let manifest = std::fs::read_to_string(folder.path("out/job-settle.yaml")).unwrap();
-    assert!(["suspend: false", "namespace: shop", "executor: reports", "import-problem"].iter().all(|part| manifest.contains(part)), "{manifest}");
-    for (yaml, cause) in [("jobs: {1: a, 2: a}", "both named a"), ("jobs: {1: 结算}", "not a Kubernetes name"), ("jobs: {70: a}", "no such id")] {
+    assert!(
+        ["suspend: false", "namespace: shop", "executor: reports", "import-problem"].iter().all(|part| manifest.contains(part)),
+        "{manifest}"
+    );
+    for (yaml, cause) in
+        [("jobs: {1: a, 2: a}", "both named a"), ("jobs: {1: 结算}", "not a Kubernetes name"), ("jobs: {70: a}", "no such id")]
+    {
         assert!(with_names(yaml).2.contains(cause), "{yaml}");
     }
 }

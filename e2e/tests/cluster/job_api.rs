@@ -16,22 +16,32 @@ fn an_application_manages_its_own_jobs_in_every_spelling_and_no_others() {
     let (cluster, admin) = (&shop.cluster, format!("{}/xxl-job-admin", shop.operators[0].url));
     let log_in = |path: &str, app: &str, token: &str| {
         let reply = http().post(format!("{admin}/{path}")).form(&[("userName", app), ("password", token)]).send().unwrap();
-        let cookie = reply.headers().get("set-cookie").map(|cookie| cookie.to_str().unwrap().split(';').next().unwrap().to_owned());
+        let cookie =
+            reply.headers().get("set-cookie").map(|cookie| cookie.to_str().unwrap().split(';').next().unwrap().to_owned());
         cookie.ok_or_else(|| reply.text().unwrap())
     };
     let call = |cookie: &str, path: &str, form: &[(&str, &str)]| -> Value {
         http().post(format!("{admin}/{path}")).header("cookie", cookie).form(form).send().unwrap().json().unwrap()
     };
     assert!(log_in("login", "orders", &shop.token).unwrap_err().contains("allowJobApi"));
-    cluster.patch("xxlexecutors/orders", json!({"spec": {"allowJobApi": true, "allowScripts": false, "groupId": 3, "timeZone": "Asia/Shanghai"}}));
+    cluster.patch(
+        "xxlexecutors/orders",
+        json!({"spec": {"allowJobApi": true, "allowScripts": false, "groupId": 3, "timeZone": "Asia/Shanghai"}}),
+    );
     let other_token = cluster.executor("other", json!({"allowJobApi": true}));
     let cookie = wait_for("the login", || log_in("login", "orders", &shop.token).ok());
     let other = wait_for("the other's login", || log_in("auth/doLogin", "other", &other_token).ok());
     assert!(log_in("login", "orders", &other_token).is_err() && log_in("login", "orders", "").is_err());
 
     let fields = [
-        ("jobGroup", "3"), ("jobDesc", "关单 <b>"), ("scheduleType", "CRON"), ("scheduleConf", "* * * * * ?"), ("glueType", "BEAN"),
-        ("executorHandler", "record"), ("executorRouteStrategy", "ROUND"), ("executorParam", "true first"),
+        ("jobGroup", "3"),
+        ("jobDesc", "关单 <b>"),
+        ("scheduleType", "CRON"),
+        ("scheduleConf", "* * * * * ?"),
+        ("glueType", "BEAN"),
+        ("executorHandler", "record"),
+        ("executorRouteStrategy", "ROUND"),
+        ("executorParam", "true first"),
     ];
     let with = |more: &[(&'static str, &'static str)]| [&fields, more].concat();
     assert!(text(&call(&cookie, "jobinfo/add", &fields)["msg"]).contains("jobApi.enabled=true"));
@@ -53,7 +63,8 @@ fn an_application_manages_its_own_jobs_in_every_spelling_and_no_others() {
 
     shop.job("managed", json!({"jobId": 7}));
     cluster.wait_for_reason("xxljobs/managed", "Unscheduled");
-    let old = call(&cookie, "jobinfo/pageList", &[("jobGroup", "3"), ("triggerStatus", "1"), ("jobDesc", "关单"), ("start", "0")]);
+    let old =
+        call(&cookie, "jobinfo/pageList", &[("jobGroup", "3"), ("triggerStatus", "1"), ("jobDesc", "关单"), ("start", "0")]);
     assert_eq!((&old["recordsTotal"], &old["data"][0]["jobDesc"]), (&json!(1), &json!("关单 <b>")));
     assert_eq!(call(&cookie, "jobinfo/pageList", &[("offset", "1"), ("pagesize", "10")])["data"]["total"], 2);
     assert_eq!(call(&cookie, "jobgroup/pageList", &[])["data"][0]["id"], 3);
@@ -75,7 +86,8 @@ fn an_application_manages_its_own_jobs_in_every_spelling_and_no_others() {
     }
 
     let newest = |operation: &str, body: Value| post(&format!("{admin}/api/{operation}"), &shop.token, &body);
-    let added = newest("addJob", json!({"name": "3.5", "scheduleType": "FIX_RATE", "scheduleConf": "30", "executorHandler": "record"}));
+    let added =
+        newest("addJob", json!({"name": "3.5", "scheduleType": "FIX_RATE", "scheduleConf": "30", "executorHandler": "record"}));
     assert_eq!(cluster.get(&format!("xxljobs/orders-api-{}", text(&added["data"])))["spec"]["schedule"]["fixedRate"], "30s");
     assert_eq!(newest("removeJob", json!({"id": added["data"]}))["code"], 200);
     assert_eq!(call(&cookie, "jobinfo/delete", &[("ids[]", &id)])["code"], 200);

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep};
 use xxl_protocol::client::{CallError, Peer, json};
 use xxl_protocol::extension::{Ending, RunResult};
@@ -16,6 +17,8 @@ const IDLE_FOR: Duration = Duration::from_secs(60);
 /// How long a killed run gets to end before the job's next one is sent.
 const KILL_GRACE: Duration = Duration::from_secs(1);
 const LOG_PAGES: usize = 20;
+/// Calls at once, so that a burst does not open a connection for each of its runs.
+static TURNS: Semaphore = Semaphore::const_new(32);
 
 impl Run<'_> {
     pub async fn upstream(&mut self, must_send: bool, interrupt: impl Future<Output = Interrupt>) -> RunResult {
@@ -42,9 +45,10 @@ impl Run<'_> {
 
     async fn send(&self, peer: &Peer) -> Option<RunResult> {
         let request = RunRequest { executor_block_strategy: SERIAL_EXECUTION.into(), xxl: None, ..self.request.clone() };
+        let _turn = TURNS.acquire().await;
         match peer.run(&self.sidecar.token.credentials(), json(&request)).await {
             Ok(reply) => (!reply.is_ok()).then(|| RunResult::new(Ending::Failed, "Rejected", reply.msg)),
-            Err(error @ CallError::NotSent(_)) => {
+            Err(error @ (CallError::NotSent(_) | CallError::Closed)) => {
                 Some(RunResult::new(Ending::Failed, "CannotStart", format!("upstream: {error}")))
             }
             // It may have arrived, so wait for its result like any other.
@@ -53,6 +57,7 @@ impl Run<'_> {
     }
 
     async fn call_about_job(&self, peer: &Peer, operation: &str) -> Result<Reply, CallError> {
+        let _turn = TURNS.acquire().await;
         peer.call(&self.sidecar.token.credentials(), operation, json(&JobRequest { job_id: self.request.job_id })).await
     }
 
@@ -62,8 +67,8 @@ impl Run<'_> {
         loop {
             sleep(POLL_EVERY).await;
             match self.call_about_job(peer, "idleBeat").await {
-                Err(CallError::NotSent(_)) if closed_since.get_or_insert_with(Instant::now).elapsed() < CLOSED_FOR => {}
-                Err(CallError::NotSent(_)) => {
+                Err(CallError::Closed) if closed_since.get_or_insert_with(Instant::now).elapsed() < CLOSED_FOR => {}
+                Err(CallError::Closed) => {
                     return RunResult::new(Ending::Lost, "UpstreamEnded", "the application ended during the run");
                 }
                 Ok(reply) if reply.is_ok() && closed_since.is_some() => {
@@ -77,13 +82,13 @@ impl Run<'_> {
                     );
                 }
                 Ok(reply) if !reply.is_ok() => (closed_since, idle_since) = (None, None),
-                Ok(_) | Err(CallError::NoReply(_)) => {}
+                Ok(_) | Err(_) => {}
             }
         }
     }
 
     async fn copy_log(&mut self, peer: &Peer) {
-        let mut line = 1;
+        let (_turn, mut line) = (TURNS.acquire().await, 1);
         for _ in 0..LOG_PAGES {
             let request = json(&LogRequest::new(self.request.log_id, self.request.log_date_time, line));
             let reply = peer.call(&self.sidecar.token.credentials(), "log", request).await;

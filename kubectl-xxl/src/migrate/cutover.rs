@@ -73,8 +73,8 @@ pub async fn run(cluster: &Cluster, args: Cutover) -> anyhow::Result<()> {
         let name = job.name_any();
         let done = async {
             match Move::check(cluster, admin, inventory, &name, args).await? {
-                Ok(step) if args.reverse => step.to_admin(args.dry_run).await,
-                Ok(step) => step.to_operator(args.dry_run).await,
+                Ok(step) if args.reverse => step.hand_back(args.dry_run).await,
+                Ok(step) => step.take_over(args.dry_run).await,
                 Err(needless) => Ok(needless.to_owned()),
             }
         };
@@ -183,7 +183,7 @@ impl<'a> Move<'a> {
         )
     }
 
-    async fn to_operator(mut self, dry_run: bool) -> anyhow::Result<String> {
+    async fn take_over(mut self, dry_run: bool) -> anyhow::Result<String> {
         let theirs = self.admin.again(self.theirs).await?;
         let is_handing_back = self.progress("until").is_some();
         ensure!(!is_handing_back, "its --reverse was interrupted; run that again first");
@@ -261,7 +261,7 @@ impl<'a> Move<'a> {
         }
     }
 
-    async fn to_admin(self, dry_run: bool) -> anyhow::Result<String> {
+    async fn hand_back(self, dry_run: bool) -> anyhow::Result<String> {
         let theirs = self.admin.again(self.theirs).await?;
         ensure!(self.progress("from").is_none(), "its cut-over was interrupted; run that again first");
         let mut last = match (is_started(&theirs), self.job.spec.suspend, self.progress("until")) {

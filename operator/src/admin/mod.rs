@@ -64,6 +64,7 @@ async fn serve(operator: &Arc<Operator>, operation: &'static str, request: Reque
     let (head, body) = request.into_parts();
     let token = head.headers.get(TOKEN_HEADER).cloned().ok_or_else(|| Reply::error(WRONG_TOKEN))?;
     let executors = authenticate(operator, token.as_bytes()).await?;
+    operator.links.answers.after_burst().await;
     let body = receive(body).await?;
     let (message, warning) = match operation {
         "callback" => (

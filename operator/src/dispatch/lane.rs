@@ -18,7 +18,7 @@ use crate::operator::{Operator, now};
 
 const STOCK_WORKERS: usize = 32;
 const SIDECAR_WORKERS: usize = 4;
-const BATCH_CALLS: usize = 1000;
+const BATCH_CALLS: usize = 5000;
 const BATCH_BYTES: usize = 1 << 20;
 /// A send that has waited this long goes back to the scheduler, for another endpoint.
 const LONGEST_WAIT: Millis = 10_000;
@@ -92,15 +92,15 @@ async fn work(operator: Arc<Operator>, link: Arc<Link>) {
         if matches!((&batch[0].kind, answers.first()), (CallKind::Send(_), Some(Answer::Silent | Answer::Rejected(_)))) {
             link.poke();
         }
-        operator.change(|state, now| {
-            batch.iter().zip(answers).for_each(|(call, answer)| state.replica.engine.answered(now, call, answer))
-        });
+        operator.metrics.count_accepted(&batch, &answers);
+        operator.links.answers.push(batch.into_iter().zip(answers));
     }
 }
 
 /// One answer for each call.
 async fn exchange(operator: &Operator, link: &Link, batch: &[Call]) -> Vec<Answer> {
     let (first, for_all) = (&batch[0], |answer: Answer| vec![answer; batch.len()]);
+    let is_send = matches!(first.kind, CallKind::Send(_));
     let route = link.route(operator).await;
     let now = now();
     let may_send = now.mono < operator.may_send_until.load(Relaxed);
@@ -115,6 +115,9 @@ async fn exchange(operator: &Operator, link: &Link, batch: &[Call]) -> Vec<Answe
         _ => return for_all(Answer::Silent),
     };
     operator.metrics.count_sends(now, batch);
+    if is_send && link.lane.depth() > STOCK_WORKERS {
+        operator.links.answers.note_burst(now);
+    }
     let about_job = || json(&JobRequest { job_id: first.job.wire_id });
     let about_ids = |instance| json(&IdBatch { instance, ids: batch.iter().map(|call| call.id).collect() });
     let reply: Result<Reply, CallError> = match (&first.kind, first.target.instance) {
@@ -132,10 +135,13 @@ async fn exchange(operator: &Operator, link: &Link, batch: &[Call]) -> Vec<Answe
     };
     match reply {
         Ok(reply) if first.target.instance.is_none() => for_all(wire::stock_answer(&first.kind, reply, &credentials)),
+        // A name may stand for several sidecars, and an HTTP status may be a proxy's: neither shows that the run's has gone.
+        Ok(reply) if !is_send && !reply.is_ok() && (link.is_named() || reply.msg.starts_with("HTTP ")) => for_all(Answer::Silent),
         Ok(reply) => wire::sidecar_answers(reply, batch.len(), &credentials),
-        Err(CallError::NotSent(_)) => for_all(Answer::Refused),
-        Err(CallError::NoReply(error)) => {
-            tracing::debug!(address = %link.address, error, "no reply");
+        Err(CallError::Closed) => for_all(Answer::Refused),
+        Err(CallError::NotSent(_)) if is_send => for_all(Answer::Refused),
+        Err(error) => {
+            tracing::debug!(address = %link.address, %error, "no reply");
             for_all(Answer::Silent)
         }
     }

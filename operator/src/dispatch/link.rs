@@ -14,8 +14,8 @@ use xxl_protocol::client::{CALL_TIMEOUT, CONNECT_TIMEOUT, CallError, Credentials
 use xxl_protocol::extension::Sidecar;
 use xxl_scheduler::Name;
 
-use super::executor_url;
 use super::lane::Lane;
+use super::{executor_url, without_tokens};
 use crate::index::PodFacts;
 use crate::operator::Operator;
 
@@ -99,6 +99,10 @@ impl Link {
         self.opened.elapsed()
     }
 
+    pub fn is_named(&self) -> bool {
+        self.url.as_ref().is_ok_and(|url| url.domain().is_some())
+    }
+
     pub fn path(&self) -> &str {
         self.url.as_ref().map_or("", |url| url.path().trim_end_matches('/'))
     }
@@ -153,7 +157,10 @@ impl Link {
             )
             .await;
         }
-        let Health { socket, peer, .. } = self.health();
+        let (socket, peer) = {
+            let health = self.health.borrow();
+            (health.socket, health.peer.clone())
+        };
         let socket = socket.filter(|socket| self.is_permitted(operator, *socket))?;
         let mut usage = self.usage.lock();
         usage.last_call = Instant::now();
@@ -179,7 +186,10 @@ impl Link {
                     was_silent = true;
                     continue;
                 }
-                Err(error) => (Condition::Down(error.to_string()), before.sidecar.clone()),
+                Err(error) => {
+                    let credentials = self.usage.lock().credentials.clone().unwrap_or_default();
+                    (Condition::Down(without_tokens(error.to_string(), &credentials)), before.sidecar.clone())
+                }
             };
             let pause = if matches!(condition, Condition::Up(None)) { BEAT_EVERY } else { BEAT_WHILE_DOWN };
             let has_changed = self.health.send_if_modified(|health| {

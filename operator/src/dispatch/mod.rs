@@ -1,5 +1,6 @@
 //! Calls to executors. Each endpoint has a link that knows its health and dialect, and a lane of its own.
 
+mod answers;
 mod lane;
 mod link;
 mod wire;
@@ -16,6 +17,7 @@ use xxl_protocol::client::{Credentials, json};
 use xxl_scheduler::{Call, Job, Name, Target};
 
 use crate::operator::Operator;
+pub use answers::pass_on_answers;
 use link::Link;
 pub use link::{Condition, Health, OUTSIDE};
 pub use wire::{report_of, without_tokens};
@@ -24,7 +26,10 @@ const PROBE_TIMEOUT: Duration = Duration::from_secs(1);
 const PROBES_AT_ONCE: usize = 8;
 
 #[derive(Default)]
-pub struct Links(Mutex<FxHashMap<Name, Group>>);
+pub struct Links {
+    groups: Mutex<FxHashMap<Name, Group>>,
+    pub answers: answers::Answers,
+}
 
 /// One executor's links, by address.
 #[derive(Default)]
@@ -56,7 +61,7 @@ impl Links {
         credentials: Option<Arc<Credentials>>,
         addresses: Vec<Name>,
     ) -> Vec<Arc<Link>> {
-        let mut groups = self.0.lock();
+        let mut groups = self.groups.lock();
         let group = groups.entry(executor.clone()).or_default();
         // Runs that are out must still be asked about after the token's Secret has gone.
         group.credentials = credentials.or(group.credentials.take());
@@ -67,7 +72,7 @@ impl Links {
     }
 
     pub fn to(&self, operator: &Arc<Operator>, executor: &Name, address: &Name) -> Arc<Link> {
-        self.0.lock().entry(executor.clone()).or_default().link(operator, executor, address, false)
+        self.groups.lock().entry(executor.clone()).or_default().link(operator, executor, address, false)
     }
 
     pub fn mark_down(&self, operator: &Arc<Operator>, target: &Target) {
@@ -77,16 +82,21 @@ impl Links {
 
     /// Has the endpoint at this address checked now, if there is one.
     pub fn poke(&self, executor: &str, address: &str) {
-        self.0.lock().get(executor).and_then(|group| group.links.get(address)).into_iter().for_each(|link| link.poke_if_down());
+        self.groups
+            .lock()
+            .get(executor)
+            .and_then(|group| group.links.get(address))
+            .into_iter()
+            .for_each(|link| link.poke_if_down());
     }
 
     pub fn queued(&self) -> usize {
-        self.0.lock().values().flat_map(|group| group.links.values()).map(|link| link.lane.depth()).sum()
+        self.groups.lock().values().flat_map(|group| group.links.values()).map(|link| link.lane.depth()).sum()
     }
 
     /// False if the link is still wanted.
     fn close(&self, link: &Link) -> bool {
-        let mut groups = self.0.lock();
+        let mut groups = self.groups.lock();
         let is_spent = link.is_spent();
         if let Some(group) = groups.get_mut(&link.executor).filter(|_| is_spent) {
             group.links.remove(&link.address);

@@ -99,10 +99,12 @@ async fn a_million_runs_are_found_by_index_and_trimmed_to_the_cap(store: &Store)
         let job = format!("job-{}", number % 1000).into();
         Run { id: T0 * 1_000_000 + number, namespace: "shop".into(), job, phase: phase.into(), ..Run::default() }
     };
-    let first = (0..1000).map(|number| if number == 7 { (Worth::Failure, run(7, "Failed")) } else { (Worth::Frequent, run(number, "Succeeded")) });
+    let first = (0..1000)
+        .map(|number| if number == 7 { (Worth::Failure, run(7, "Failed")) } else { (Worth::Frequent, run(number, "Succeeded")) });
     store.write(&Batch { runs: first.collect(), logs: Vec::new() }).await.unwrap();
     for step in (0..10).map(|doubling| 1000 << doubling) {
-        let copies = format!("id + {step}, first_id + {step}, namespace, job, first_due, last_due, phase, kind, worth, size, body");
+        let copies =
+            format!("id + {step}, first_id + {step}, namespace, job, first_due, last_due, phase, kind, worth, size, body");
         execute(store, &format!("INSERT INTO xxl_runs SELECT {copies} FROM xxl_runs WHERE kind = 0 ORDER BY id")).await;
     }
     let count = async || store.fetch(store.statement("SELECT COUNT(*) FROM xxl_runs")).await.unwrap()[0].get::<i64, _>(0);
@@ -136,7 +138,8 @@ async fn a_million_runs_are_found_by_index_and_trimmed_to_the_cap(store: &Store)
     assert!((cap / 2..cap).contains(&store.trim(T0 * 1000, 30, cap).await.unwrap()) && count().await < 1_000_000);
     assert_eq!(store.runs(&failed(query("job-7"))).await.unwrap(), [run(7, "Failed")], "the oldest row of all is a failure");
     if store.dialect == Dialect::Sqlite {
-        let pages = "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size";
+        let pages =
+            "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size";
         assert!(store.fetch(store.statement(pages)).await.unwrap()[0].get::<i64, _>(0) < cap);
     }
 }

@@ -81,6 +81,15 @@ impl Watched for XxlJob {
         state.index.link(record);
     }
 
+    fn barrier_holder(state: &State, namespace: Option<&str>) -> Option<Meta> {
+        let is_fit = |record: &&JobRecord| record.spec.is_ok() && namespace.is_none_or(|name| *record.meta.namespace == *name);
+        state.index.jobs.values().map(|record| &**record).find(is_fit).map(|record| record.meta.clone())
+    }
+
+    fn has_barrier(&self) -> bool {
+        self.status.as_ref().is_some_and(|status| status.barrier.is_some())
+    }
+
     fn remove(state: &mut State, now: Now, key: ObjectKey) {
         if state.index.jobs.get(&job_key(key)).is_some_and(|record| record.meta.key == key) {
             state.index.unlink(job_key(key));

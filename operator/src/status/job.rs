@@ -137,6 +137,7 @@ impl State {
             last_run: news.and_then(|news| news.last.as_ref()).map(summarise).or_else(|| shown.last_run.clone()),
             last_failure,
             alerted: self.incidents.shown(key),
+            barrier: shown.barrier.clone(),
         };
         let gist = |status: &XxlJobStatus| {
             let conditions = status

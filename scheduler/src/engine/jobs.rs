@@ -27,6 +27,10 @@ impl Engine {
                 None => self.start_schedule(now, &job),
             }
             self.touch(key);
+        } else if let Some((old, ..)) =
+            previous.filter(|(old, ..)| shown.is_some_and(|mark| mark.fingerprint == old.fingerprint()))
+        {
+            self.superseded.insert(key, old);
         }
         self.set_shown(key, shown);
     }
@@ -34,6 +38,9 @@ impl Engine {
     /// Notes the mark in a job's status, after which the ledger need not keep it.
     pub fn set_shown(&mut self, key: JobKey, shown: Option<Mark>) {
         self.jobs.entry(key).and_modify(|entry| entry.shown = shown);
+        if shown.zip(self.jobs.get(&key)).is_some_and(|(mark, entry)| mark.generation == entry.job.generation) {
+            self.superseded.remove(&key);
+        }
         if self.lead.ledger.marks.get(&key) == shown.as_ref() {
             self.lead.ledger.marks.remove(&key);
         }
@@ -51,6 +58,7 @@ impl Engine {
             None => self.names.remove(&name),
         };
         self.lead.ledger.marks.remove(&key);
+        self.superseded.remove(&key);
         if self.lead.ledger.queues.contains_key(&key) {
             self.jobs.entry(key).and_modify(|entry| entry.deleted = true);
         } else {
@@ -103,7 +111,18 @@ impl Engine {
         let present = now.second().max(planned_through);
         match self.lead.ledger.marks.get(&key).copied().or(shown) {
             Some(mark) if mark.fingerprint == job.fingerprint() => self.carry_on(now, &job, mark),
-            Some(_) => self.begin(&job, present, true),
+            Some(mark) => {
+                let before = self.superseded.remove(&key).filter(|old| old.fingerprint() == mark.fingerprint);
+                let why = "the job was rescheduled, suspended or resumed while no leader could fire it";
+                for version in before.iter().chain([&job]) {
+                    let offset = version.active_schedule().map_or(0, |schedule| schedule.offset);
+                    let (after, through) = (mark.since.max(planned_through - offset), now.second() - offset);
+                    if self.miss_between(now, version, after, through, "ChangedDuringOutage", why) {
+                        break;
+                    }
+                }
+                self.begin(&job, present, true);
+            }
             None if job.generation == 1 => self.begin(&job, job.born + 1, false),
             None => {
                 let why = "the job was edited before any leader had seen it";

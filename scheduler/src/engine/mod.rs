@@ -35,6 +35,8 @@ pub struct Engine {
     // What every replica knows.
     jobs: FxHashMap<JobKey, Entry>,
     names: FxHashMap<(Name, Name), JobKey>,
+    /// The version of a job that its status still describes, whose due times a new leader may have to report as missed.
+    superseded: FxHashMap<JobKey, Arc<Job>>,
     pools: FxHashMap<Name, Pool>,
     requests: FxHashMap<u64, Arc<crate::Request>>,
     random: fastrand::Rng,
@@ -146,6 +148,7 @@ impl Engine {
         Self {
             jobs: FxHashMap::default(),
             names: FxHashMap::default(),
+            superseded: FxHashMap::default(),
             pools: FxHashMap::default(),
             requests: FxHashMap::default(),
             random: fastrand::Rng::with_seed(seed),

@@ -175,8 +175,13 @@ impl Engine {
         }
     }
 
-    pub(super) fn unclaim_unsent(&mut self, trigger: &mut Trigger) {
-        trigger.runs.iter_mut().filter(|run| run.sent_claim().is_none()).for_each(|run| self.unclaim(run));
+    pub(super) fn unclaim_unsent(&mut self, job: &Job, trigger: &mut Trigger) {
+        for run in trigger.runs.iter_mut().filter(|run| run.sent_claim().is_none()) {
+            if let Some(entry) = self.jobs.get_mut(&job.key).filter(|_| run.claim.is_some() && job.route == Route::RoundRobin) {
+                entry.state.route.give_turn_back();
+            }
+            self.unclaim(run);
+        }
     }
 }
 

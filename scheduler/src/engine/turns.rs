@@ -66,8 +66,11 @@ impl Engine {
                         self.send(now, job, trigger, &ahead.sending_to);
                     }
                     Turn::Prepare => self.place(now, job, trigger),
-                    Turn::Wait => self.unclaim_unsent(trigger),
-                    Turn::End(report) => self.close_unsent(now, job, trigger, &report),
+                    Turn::Wait => self.unclaim_unsent(job, trigger),
+                    Turn::End(report) => {
+                        self.unclaim_unsent(job, trigger);
+                        self.close_unsent(now, job, trigger, &report);
+                    }
                     Turn::Cover => {
                         let mut stopped = false;
                         for earlier in queue.range_mut(..index).filter(|earlier| earlier.holds_job()) {
@@ -76,7 +79,7 @@ impl Engine {
                         if stopped {
                             return true;
                         }
-                        self.unclaim_unsent(&mut queue[index]);
+                        self.unclaim_unsent(job, &mut queue[index]);
                         queue[index].excused = true;
                     }
                 }
@@ -144,7 +147,8 @@ impl Engine {
             }
             Block::CoverEarly if overlaps && !in_single_file => Turn::Cover,
             _ => {
-                trigger.excused = true;
+                // Behind a trigger that could not be sent either, it is simply late.
+                trigger.excused |= others_run || ahead.began.is_some();
                 Turn::Wait
             }
         }

@@ -260,3 +260,17 @@ fn registrations_outlive_a_leader_cost_no_commit_per_beat_and_expire() {
     world.run_until(122_000);
     assert_eq!(count(&mut world), 0);
 }
+
+#[test]
+fn the_due_times_of_a_job_that_was_suspended_during_an_outage_are_reported() {
+    let mut world = World::new(1, 0);
+    world.apply(every("tick", 1));
+    world.run_until(3200);
+    world.crash_leader();
+    world.run_until(5500);
+    world.edit("tick", |job| job.suspended = true);
+    world.run_until(12_000);
+    assert_eq!(world.dues("tick"), [1, 2, 3]);
+    let gap = *world.outcomes("tick").last().unwrap();
+    assert_eq!((&*gap.reason, gap.due - T0, gap.until - T0 >= 5), ("ChangedDuringOutage", 4, true));
+}

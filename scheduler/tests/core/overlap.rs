@@ -89,3 +89,16 @@ fn a_full_queue_skips_and_suspending_empties_it() {
     world.run_until(1_003_500);
     assert_eq!(world.endings("stuck").iter().filter(|ending| *ending == "Skipped/Suspended").count(), limits::QUEUED_PER_JOB - 1);
 }
+
+#[test]
+fn a_job_that_always_waits_or_skips_still_goes_round() {
+    for block in [Block::SerialExecution, Block::DiscardLater] {
+        let mut world = World::new(2, 0);
+        world.takes(2500, Phase::Succeeded);
+        world.apply(Job { block, ..every("slow", 2) });
+        world.run_until(20_000);
+        let addresses: Vec<_> =
+            world.outcomes("slow").iter().filter_map(|run| Some(run.target.as_ref()?.address.clone())).collect();
+        assert!(addresses.len() >= 4 && addresses.windows(2).all(|pair| pair[0] != pair[1]), "{block:?}: {addresses:?}");
+    }
+}

@@ -425,6 +425,29 @@ spec:
                 format: int32
                 nullable: true
                 type: integer
+              alerted:
+                description: >-
+                  Present from the alert about a failure until the notice of its recovery, so
+                  that a new leader repeats neither.
+                nullable: true
+                properties:
+                  count:
+                    description: The alert and its reminders so far.
+                    format: int32
+                    type: integer
+                  time:
+                    description: When the alert, or its latest reminder, was sent.
+                    type: string
+                required:
+                - count
+                - time
+                type: object
+              barrier:
+                description: >-
+                  Among many jobs, a new leader writes this to one. Its watch has caught up when
+                  it sees that.
+                nullable: true
+                type: string
               conditions:
                 description: |-
                   Ready: the job can run as written. Stalled: it is not scheduled until something is fixed. Failing: its last
