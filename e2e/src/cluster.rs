@@ -19,7 +19,7 @@ pub struct Cluster {
     pub api_server: Process,
     pub etcd: Process,
     pub port: u16,
-    etcd_port: u16,
+    pub etcd_port: u16,
     admin_token: String,
     http: reqwest::blocking::Client,
     folder: Workshop,
@@ -267,6 +267,10 @@ impl Cluster {
         let running = json!({"name": "app", "image": "none", "imageID": "", "ready": true, "restartCount": 0, "containerID": format!("test://{name}-0"), "state": {"running": {}}});
         let status = json!({"phase": "Running", "podIP": ip, "conditions": [{"type": "Ready", "status": "True"}], "containerStatuses": [running]});
         self.patch(&format!("pods/{name}/status"), json!({"status": status}));
+    }
+
+    pub fn operator_write_count(&self) -> usize {
+        fs::read_to_string(self.path("audit.log")).unwrap_or_default().lines().count()
     }
 
     /// Every write that the operators have made, as `resource` or `resource/subresource`, from the audit log.

@@ -156,8 +156,12 @@ pub fn assert_every_second_once(runs: &[Seen]) {
     assert_eq!(dues, (dues[0]..).take(dues.len()).collect::<Vec<_>>());
 }
 
-fn scrape(url: &str, series: &str) -> f64 {
-    let page = http().get(format!("{url}/metrics")).send().and_then(|reply| reply.text()).unwrap_or_default();
+fn scrape(url: &str) -> String {
+    http().get(format!("{url}/metrics")).send().and_then(|reply| reply.text()).unwrap_or_default()
+}
+
+/// The sum of the series that begin with this name, or with this name and these labels.
+pub fn sum_of(page: &str, series: &str) -> f64 {
     let matching = page
         .lines()
         .filter(|line| line.strip_prefix(series).is_some_and(|rest| series.contains('{') || rest.starts_with([' ', '{'])));
@@ -185,9 +189,12 @@ impl Operator {
         self.wait_until_ready();
     }
 
-    /// The sum of the series that begin with this name, or with this name and these labels.
+    pub fn metrics(&self) -> String {
+        scrape(&self.metrics_url)
+    }
+
     pub fn metric(&self, series: &str) -> f64 {
-        scrape(&self.metrics_url, series)
+        sum_of(&self.metrics(), series)
     }
 }
 
@@ -217,6 +224,6 @@ impl Sidecar {
     }
 
     pub fn metric(&self, series: &str) -> f64 {
-        scrape(&self.url, series)
+        sum_of(&scrape(&self.url), series)
     }
 }

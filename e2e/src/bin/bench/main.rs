@@ -1,0 +1,127 @@
+//! The benchmark: the operator, and ratch-job if it is on PATH, in turn against the same counting executor.
+
+mod bursts;
+mod chart;
+mod ours;
+mod peer;
+mod scale;
+mod sink;
+
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::time::Duration;
+
+use clap::{Parser, ValueEnum};
+use indicatif::{ProgressBar, ProgressStyle};
+use xxl_e2e::{now_millis, process, repository, tools};
+
+const SEALED: &str = "XXL_BENCH_SEALED";
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Part {
+    One,
+    Thousand,
+    /// Also through sidecars, and memory over a million runs
+    TenThousand,
+    Endpoints,
+    /// 10,000 and 100,000 idle jobs
+    Scale,
+}
+
+#[derive(Parser)]
+struct Args {
+    /// [default: all, which takes about half an hour]
+    parts: Vec<Part>,
+    /// The length of each measurement
+    #[arg(long, default_value_t = 30)]
+    seconds: i64,
+    /// Do not wait until every job's first status has been written, which takes a second for each 50 jobs
+    #[arg(long)]
+    quick: bool,
+}
+
+struct Bench {
+    args: Args,
+    progress: ProgressBar,
+    rows: Vec<String>,
+    /// A label, and our p99 lateness beside the peer's.
+    bars: Vec<(String, f64, Option<f64>)>,
+}
+
+impl Bench {
+    fn doing(&self, what: impl Into<String>) {
+        let what = what.into();
+        if self.progress.is_hidden() {
+            eprintln!("{:>4.0?} {what}", self.progress.elapsed());
+        }
+        self.progress.set_message(what);
+    }
+
+    /// Lets the measured seconds pass, and returns them with what `read` gained meanwhile.
+    fn window<const N: usize>(&self, read: impl Fn() -> [f64; N]) -> (std::ops::Range<i64>, [f64; N]) {
+        // Reading takes CPU, so it is done late in a second.
+        let read_in = |second: i64| {
+            std::thread::sleep(Duration::from_millis((second * 1000 + 900 - now_millis()).max(0).unsigned_abs()));
+            read()
+        };
+        let first = now_millis() / 1000 + 2;
+        let (before, after) = (read_in(first - 1), read_in(first + self.args.seconds - 1));
+        (first..first + self.args.seconds, std::array::from_fn(|at| after[at] - before[at]))
+    }
+
+    /// `most` is the target for the ratio or, with nothing to compare, for the figure itself.
+    fn row(&mut self, what: &str, unit: &str, ours: f64, against: Option<(&str, Option<f64>)>, most: Option<f64>) {
+        let other = against.and_then(|(name, value)| Some((name, value?)));
+        let judged = if against.is_some() { other.map(|(_, value)| ours / value) } else { Some(ours) };
+        let verdict = most.zip(judged).map(|(most, judged)| format!("{most}: {}", if judged <= most { "met" } else { "MISSED" }));
+        let figure = |value: f64| format!("{value:.*} {unit}", if value.fract() == 0.0 || value >= 100.0 { 0 } else { 1 + usize::from(value < 10.0) });
+        let compared = other.map_or("|".to_owned(), |(name, value)| format!("{name}: {} | {:.2}", figure(value), ours / value));
+        let row = format!("| {what} | {} | {compared} | {} |", figure(ours).trim_end(), verdict.unwrap_or_default());
+        self.progress.suspend(|| eprintln!("{row}"));
+        self.rows.push(row);
+    }
+}
+
+/// The peer binds every interface, so it runs only where loopback is the only one.
+fn seal() {
+    if std::env::var_os(SEALED).is_some() {
+        process::succeed(Command::new("ip").args(["link", "set", "lo", "up"]));
+    } else {
+        tools::kubernetes("etcd");
+        let mut again = Command::new("unshare");
+        again.args(["--net", "--map-root-user"]).arg(std::env::current_exe().unwrap()).args(std::env::args_os().skip(1));
+        panic!("cannot enter a network namespace: {}", again.env(SEALED, "true").exec());
+    }
+}
+
+fn main() {
+    let args = Args::parse();
+    match tools::on_path(peer::PROGRAM) {
+        Some(_) => seal(),
+        None => eprintln!("Measuring the operator alone. For the peer: cargo install ratchjob --version 0.3.1 --locked"),
+    }
+    let files = nix::sys::resource::Resource::RLIMIT_NOFILE;
+    nix::sys::resource::getrlimit(files).and_then(|(_, hard)| nix::sys::resource::setrlimit(files, hard, hard)).unwrap();
+
+    let parts = if args.parts.is_empty() { Part::value_variants().to_vec() } else { args.parts.clone() };
+    let progress = ProgressBar::new(parts.len() as u64).with_style(ProgressStyle::with_template("{elapsed} {bar:20} {msg}").unwrap());
+    progress.enable_steady_tick(Duration::from_secs(1));
+    let mut bench = Bench { args, progress, rows: Vec::new(), bars: Vec::new() };
+    for part in parts {
+        match part {
+            Part::One => bursts::every_second(&mut bench, 1, 1.0),
+            Part::Thousand => bursts::every_second(&mut bench, 1000, 0.5),
+            Part::TenThousand => bursts::every_second(&mut bench, bursts::HEAVY, 0.5),
+            Part::Endpoints => bursts::hanging_endpoints(&mut bench),
+            Part::Scale => scale::idle_jobs(&mut bench),
+        }
+        bench.progress.inc(1);
+    }
+    bench.progress.finish_and_clear();
+    println!("\n| Work | xxl-operator | Against | Ratio | At most |\n|---|---|---|---|---|\n{}", bench.rows.join("\n"));
+    if !bench.bars.is_empty() {
+        let path = tools::built("bench").with_file_name("lateness.svg");
+        std::fs::write(&path, chart::svg(&bench.bars)).unwrap();
+        println!("\nThe chart is in {}", path.strip_prefix(repository("")).unwrap_or(&path).display());
+    }
+}
