@@ -197,8 +197,8 @@ walk('a log is followed live, and runs are killed singly or all at once', async 
   await trigger(page);
   await shows(runs, 'Running');
   await trigger(page);
-  await shows(runs, 'Waiting');
-  assert.equal(await runs.getByRole('link', { name: 'Waiting' }).count(), 0);
+  // A trigger that waits its turn has no run yet, so only the job's status shows it.
+  kubectl(['wait', 'xxljob/export-ledger', '--for=jsonpath={.status.active}=2', '--timeout=60s']);
   await kill(page);
   await runs
     .getByText(/^Killed$/)

@@ -34,7 +34,7 @@ export const phaseBadge = (phase) => badge(toneOf(phase), term(phase));
 export const linkOf = (run) => (run.metadata.name.startsWith('waiting.') ? undefined : runLink(run.metadata));
 
 /** @param {Run} run */
-export const isOpen = (run) => ['Waiting', 'Running'].includes(run.status.phase);
+export const isOpen = (run) => run.status.phase === 'Running';
 
 /** @param {Run} run */
 export function timeTaken(run) {

@@ -11,14 +11,19 @@ mod ui;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser};
+use clap::Parser;
 
 use args::{Cli, Command};
 use cluster::Cluster;
-use commands::{control, logs, next, runs, status, trigger, why};
+use commands::{completion, control, logs, next, runs, status, trigger, why};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
+    let mut words = std::env::args_os().map(|word| word.to_string_lossy().into_owned());
+    if words.next().is_some_and(|program| program.ends_with(completion::HELPER)) {
+        completion::offer(words.collect()).await;
+        return ExitCode::SUCCESS;
+    }
     let Err(error) = run(Cli::parse()).await else { return ExitCode::SUCCESS };
     // The rest of kube's own text for a refusal is a dump of the Status.
     let cause = |cause: &(dyn std::error::Error + 'static)| match cause.downcast_ref() {
@@ -55,9 +60,7 @@ async fn run(Cli { command, scope }: Cli) -> anyhow::Result<()> {
         Command::Import(args) => migrate::import::run(args, scope.namespace.as_deref()).await,
         Command::Cutover(args) => migrate::cutover::run(&connect().await?, args).await,
         Command::Completion { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "kubectl-xxl", &mut script);
-            output::write(&String::from_utf8_lossy(&script));
+            completion::print_script(shell);
             Ok(())
         }
     }

@@ -41,6 +41,8 @@ fn mistakes_are_named() {
 }
 
 #[test]
-fn completion_knows_the_commands() {
-    assert!(plugin(&["completion", "bash"]).unwrap().contains("cutover"));
+fn bash_completes_a_commands_flags() {
+    let press_tab = "COMP_WORDS=(kubectl-xxl runs --fa) COMP_CWORD=2; _kubectl-xxl kubectl-xxl --fa runs; echo $COMPREPLY";
+    let output = Command::new("bash").arg("-c").arg(plugin(&["completion", "bash"]).unwrap() + press_tab).output().unwrap();
+    assert_eq!(String::from_utf8_lossy(&output.stdout), "--failed\n");
 }

@@ -1,4 +1,4 @@
-// An unmodified Go executor with one handler.
+// An unmodified Go executor.
 package main
 
 import (
@@ -69,6 +69,10 @@ func main() {
 	)
 	executor.Init()
 	executor.RegTask("work", work)
+	// The library keeps a run's state in its handler, so jobs that run at once need one each.
+	for number := 0; number < 1000; number++ {
+		executor.RegTask(fmt.Sprint("work", number), work)
+	}
 	executor.LogHandler(readLog)
 	// The library's own server would listen on every interface.
 	http.HandleFunc("/run", executor.RunTask)

@@ -21,7 +21,7 @@ pub fn begin(cluster: &Cluster, jobs: usize) -> i64 {
         spec
     };
     cluster.create_jobs(0..jobs, |number| match is_stock(number) {
-        true => spec("stock", 1, json!({"handler": "work", "params": format!("count job-{number}")})),
+        true => spec("stock", 1, json!({"handler": format!("work{}", number / 10), "params": format!("count job-{number}")})),
         false => spec("sidecars", 1, json!({})),
     });
     cluster.create("XxlJob", "child", json!({"executor": "sidecars", "handler": "record"}));

@@ -16,7 +16,7 @@ fn there_and_back_each_due_time_runs_once_and_an_interruption_reports_its_gap() 
     let job = |id: u8| {
         json!({
             "id": id, "jobGroup": 1, "jobDesc": "关单", "scheduleType": "CRON", "scheduleConf": "0/2 * * * * ?", "glueType": "BEAN",
-            "executorHandler": "work", "executorParam": format!("count work-{id}"), "triggerStatus": 0,
+            "executorHandler": format!("work{id}"), "executorParam": format!("count work{id}-{id}"), "triggerStatus": 0,
         })
     };
     let admin = LegacyAdmin::start(
@@ -37,7 +37,7 @@ fn there_and_back_each_due_time_runs_once_and_an_interruption_reports_its_gap() 
         .try_apply(&plugin(&["import", "--admin", &admin.url, "--legacy-admin", &admin.url, "--time-zone=UTC"]).unwrap())
         .unwrap();
     cluster.wait_for_reason("xxlexecutors/orders", "NoEndpoints");
-    assert!(plugin(&["cutover", "work-1"]).unwrap_err().contains("its executor is not ready"));
+    assert!(plugin(&["cutover", "work1-1"]).unwrap_err().contains("its executor is not ready"));
     let standby = &operators[1 - cluster.leader(&operators)];
     let executor = cluster.stock_executor(Library::Go, "orders", TOKEN, &standby.url, free_port());
     cluster.wait_for_endpoints("orders", 1);
@@ -55,17 +55,17 @@ fn there_and_back_each_due_time_runs_once_and_an_interruption_reports_its_gap() 
     };
     wait_until("a result to be relayed", || admin.tables.lock().log.values().any(|(.., code)| *code == Some(200)));
 
-    cluster.patch("xxljobs/work-1", json!({"spec": {"schedule": {"cron": "1/2 * * * * ?"}}}));
-    assert!(plugin(&["cutover", "work-1"]).unwrap_err().contains("is not the admin's"));
-    cluster.patch("xxljobs/work-1", json!({"spec": {"schedule": {"cron": "0/2 * * * * ?"}}}));
-    assert!(plugin(&["cutover", "work-1", "--dry-run"]).unwrap().contains("would be stopped"));
+    cluster.patch("xxljobs/work1-1", json!({"spec": {"schedule": {"cron": "1/2 * * * * ?"}}}));
+    assert!(plugin(&["cutover", "work1-1"]).unwrap_err().contains("is not the admin's"));
+    cluster.patch("xxljobs/work1-1", json!({"spec": {"schedule": {"cron": "0/2 * * * * ?"}}}));
+    assert!(plugin(&["cutover", "work1-1", "--dry-run"]).unwrap().contains("would be stopped"));
     assert!(admin.mock.requests("/xxl-job-admin/jobinfo/stop").is_empty());
 
     let said = plugin(&["cutover", "--executor=orders"]).unwrap();
-    assert!(said.contains("work-1: runs here from") && said.contains("work-2: it is stopped in the admin"), "{said}");
+    assert!(said.contains("work1-1: runs here from") && said.contains("work2-2: it is stopped in the admin"), "{said}");
     run_on();
-    assert!(plugin(&["cutover", "work-1"]).unwrap().contains("runs here already"));
-    assert!(plugin(&["cutover", "work-1", "--reverse"]).unwrap().contains("runs in the admin after"));
+    assert!(plugin(&["cutover", "work1-1"]).unwrap().contains("runs here already"));
+    assert!(plugin(&["cutover", "work1-1", "--reverse"]).unwrap().contains("runs in the admin after"));
     run_on();
 
     let ours = |id: u64| cluster.get(&format!("xxlruns/{id}"))["spec"]["scheduledTime"].as_str().map(second_of);
@@ -82,10 +82,12 @@ fn there_and_back_each_due_time_runs_once_and_an_interruption_reports_its_gap() 
 
     // As it is left when the plugin dies just after it has stopped the job in the admin.
     let unread = time_of(now_millis() / 2000 * 2);
-    cluster.patch("xxljobs/work-2", json!({"metadata": {"annotations": {"xxljob.dev/cutover": format!("from {unread}")}}}));
-    let said = plugin(&["cutover", "work-2"]).unwrap_err();
-    assert!(said.contains(&format!("backfill work-2 --from {unread}")), "{said}");
-    wait_until("the second job", || executor.counted().iter().any(|(label, _)| label == "work-2"));
+    cluster.patch("xxljobs/work2-2", json!({"metadata": {"annotations": {"xxljob.dev/cutover": format!("from {unread}")}}}));
+    let said = plugin(&["cutover", "work2-2"]).unwrap_err();
+    assert!(said.contains(&format!("backfill work2-2 --from {unread}")), "{said}");
+    wait_until("the second job", || executor.counted().iter().any(|(label, _)| label == "work2-2"));
+    let backfill = said.split("then: kubectl xxl ").nth(1).unwrap().lines().next().unwrap();
+    assert!(cluster.plugin(&backfill.split(' ').collect::<Vec<_>>()).contains("due times succeeded"));
     start_in_admin(1);
-    assert!(plugin(&["cutover", "work-2"]).unwrap_err().contains("BOTH"));
+    assert!(plugin(&["cutover", "work2-2"]).unwrap_err().contains("BOTH"));
 }

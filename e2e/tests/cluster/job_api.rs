@@ -77,6 +77,7 @@ fn an_application_manages_its_own_jobs_in_every_spelling_and_no_others() {
         (&cookie, "jobinfo/insert", with(&[("scheduleConf", "0 0 25 * * ?")]), "0-23"),
         (&cookie, "jobinfo/insert", with(&[("glueType", "GLUE_SHELL"), ("glueSource", "true")]), "allowScripts"),
         (&cookie, "jobinfo/trigger", vec![("id", &id), ("addressList", "http://127.0.0.1:1/")], "addressList"),
+        (&cookie, "jobinfo/update", [&edit[..], &[("childJobId", &id)]].concat(), "leads back"),
         (&other, "jobinfo/add", fields.into(), "jobGroup 3 is not yours"),
         (&other, "jobinfo/remove", vec![("id", &id)], "has no job"),
         ("", "jobinfo/remove", vec![("id", &id)], "log in first"),

@@ -1,3 +1,5 @@
+use std::os::unix::process::CommandExt;
+
 use serde_json::{Value, json};
 use xxl_e2e::process::{Process, Signal};
 use xxl_e2e::*;
@@ -80,6 +82,9 @@ fn jobs_are_followed_killed_suspended_foreseen_and_backfilled() {
         (&["status", "--context=other"], "other"),
     ] {
         assert_has(&cluster.try_plugin(arguments).unwrap_err(), &[cause]);
+    }
+    for (words, offered) in [(&["tri"][..], "trigger\n:4\n"), (&["-n", "default", "why", "d"], "daily\n:4\n")] {
+        assert_eq!(process::succeed(cluster.plugin_command().arg0("kubectl_complete-xxl").args(words)), offered);
     }
     cluster.plugin(&["resume", "daily"]);
     cluster.wait_for_reason("xxljobs/daily", "Scheduled");

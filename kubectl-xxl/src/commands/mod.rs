@@ -1,3 +1,4 @@
+pub mod completion;
 pub mod control;
 pub mod logs;
 pub mod next;

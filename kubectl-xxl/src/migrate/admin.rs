@@ -150,9 +150,4 @@ impl Admin {
     pub fn clock_ahead(&self) -> Option<Millis> {
         Some(self.ahead.load(Relaxed)).filter(|ahead| *ahead != Millis::MIN)
     }
-
-    /// Its time, or ours if that is later.
-    pub fn now(&self) -> Millis {
-        Timestamp::now().as_millisecond() + self.clock_ahead().unwrap_or(0).max(0)
-    }
 }

@@ -10,7 +10,7 @@ use kube::ResourceExt;
 use serde_json::{Value, json};
 use tokio::time::sleep;
 use xxl_crds::{BlockScope, Legacy, XxlExecutor, XxlJob};
-use xxl_scheduler::{Cadence, Millis, Schedule, Second};
+use xxl_scheduler::{Cadence, Cron, Millis, Schedule, Second, parse_duration};
 
 use super::Inventory;
 use super::admin::Admin;
@@ -19,19 +19,20 @@ use crate::cluster::{Cluster, checked_name};
 use crate::output::say;
 use crate::schedule::{now, utc};
 
-/// While a cut-over is under way: `from SECOND` is the first due time that the admin has not read, and `until SECOND`
-/// the last that is ours.
+/// While a move is under way. `from TIME`: the admin has every due time before this one. `until TIME`: ours end there
+/// for now. `through TIME`: the admin has started, and takes what comes after.
 const PROGRESS: &str = "xxljob.dev/cutover";
 /// The admin takes a due time this long before it, and then fires it even if the job is stopped.
 const READ_AHEAD: Millis = 5000;
-/// For our two calls, and for what remains unknown of the admin's clock.
-const CALLS: Millis = 250;
-const CLOCK_MARGIN: Millis = 250;
+/// After a scan, the next is at least this far off.
+const BETWEEN_SCANS: Millis = 800;
+/// For the call that stops a job.
+const CALL: Millis = 250;
 const CLOCK_TOLERANCE: Millis = 3000;
-/// By then, everything that a stopped admin had read has fired.
-const SETTLED_AFTER: Second = 8;
+/// The admin may have read this far beyond our clock: the `Date` that its own is known by can be two seconds old.
+const FARTHEST_READ: Millis = READ_AHEAD + CLOCK_TOLERANCE + 2000;
 const PATIENCE: Duration = Duration::from_secs(30);
-const POLL_EVERY: Duration = Duration::from_millis(100);
+const POLL_EVERY: Duration = Duration::from_millis(50);
 const JOBS_AT_ONCE: usize = 4;
 
 struct Move<'a> {
@@ -61,7 +62,7 @@ pub async fn run(cluster: &Cluster, args: Cutover) -> anyhow::Result<()> {
     };
     let admin = Admin::log_in(&url, &args.login).await?;
     let inventory = admin.inventory().await?;
-    let skew = admin.clock_ahead().unwrap_or(0);
+    let skew = admin.clock_ahead().context("the admin's replies have no Date header, so its clock cannot be checked")?;
     ensure!(
         skew.abs() <= CLOCK_TOLERANCE,
         "the admin's clock is {} s from this machine's; set them right first",
@@ -86,6 +87,10 @@ pub async fn run(cluster: &Cluster, args: Cutover) -> anyhow::Result<()> {
     let failed = results.iter().filter(|is_ok| !**is_ok).count();
     ensure!(failed == 0, "{failed} of {} jobs need attention; it is safe to run this again", results.len());
     Ok(())
+}
+
+fn millis() -> Millis {
+    Timestamp::now().as_millisecond()
 }
 
 fn is_started(job: &Legacy) -> bool {
@@ -137,6 +142,15 @@ impl<'a> Move<'a> {
             ensure!(!executor.spec.suspend, "its executor is suspended");
         }
         let mut schedule = cluster.schedule_of(name, &job.spec.executor, &spec).await?;
+        let is_same = match (&schedule.cadence, theirs.schedule().ok().flatten().unwrap_or_default()) {
+            (Cadence::Rate(ours), xxl_crds::Schedule { fixed_rate: Some(rate), .. }) => parse_duration(&rate)? == ours * 1000,
+            (Cadence::Cron(ours), xxl_crds::Schedule { cron: Some(cron), .. }) => {
+                // One that only the admin can read has been corrected by hand.
+                cron.parse::<Cron>().ok().is_none_or(|theirs| theirs.canonical() == ours.canonical())
+            }
+            _ => false,
+        };
+        ensure!(is_same, "its schedule is not the admin's; make them the same first");
         schedule.not_after = None;
         schedule.not_before.take_if(|_| !matches!(schedule.cadence, Cadence::Rate(_)));
         Ok(Ok(Self { cluster, admin, name: name.to_owned(), job, theirs, schedule }))
@@ -185,115 +199,151 @@ impl<'a> Move<'a> {
 
     async fn take_over(mut self, dry_run: bool) -> anyhow::Result<String> {
         let theirs = self.admin.again(self.theirs).await?;
-        let is_handing_back = self.progress("until").is_some();
-        ensure!(!is_handing_back, "its --reverse was interrupted; run that again first");
+        let is_handing_back = self.progress("until").or(self.progress("through")).is_some();
+        ensure!(!is_handing_back, "its --reverse is unfinished; run that again first");
+        let next = time_in(&theirs, "triggerNextTime") / 1000;
+        let is_rate = matches!(self.schedule.cadence, Cadence::Rate(_));
         match (is_started(&theirs), self.job.spec.suspend, self.progress("from")) {
             (true, false, _) => bail!("it is started on BOTH sides, so it runs twice; suspend it here and run this again"),
             (false, false, None) => return Ok("it runs here already".to_owned()),
             (false, true, None) => return Ok("it is stopped in the admin, so it stays suspended".to_owned()),
-            (true, ..) => self.check_same_times(&theirs)?,
+            (true, ..) if !is_rate && self.schedule.next_after(next - 1) != Some(next) => {
+                bail!("its time zone is not the admin's, whose next time is {}", utc(next))
+            }
             _ => {}
         }
+        let open = self.admin.open_runs(&theirs).await.ok();
         // With the same job id, an executor applies the block strategy between the admin's runs and ours.
-        let open = self.admin.open_runs(&theirs).await;
         if self.job.spec.block_scope == BlockScope::Cluster && is_started(&theirs) {
-            let hint = "blockScope: Cluster cannot see the admin's runs; try again later, or cut over with blockScope: Executor";
-            ensure!(open.as_ref().is_ok_and(|open| *open == 0), "the admin may have open runs, and {hint}");
+            let hint = "blockScope: Cluster cannot see those; try again later, or cut over with blockScope: Executor";
+            ensure!(open == Some(0), "the admin may have open runs, and {hint}");
         }
         if dry_run {
             return Ok("would be stopped in the admin, and run here from its next due time".to_owned());
         }
 
-        let unread = match self.progress("from").filter(|_| !is_started(&theirs)) {
-            Some(unread) => unread,
-            None => self.stop_between_scans().await?,
+        let (unread, is_certain) = match self.progress("from").filter(|_| !is_started(&theirs)) {
+            Some(unread) => (unread, unread * 1000 > millis() + FARTHEST_READ),
+            None => {
+                self.patch(Some(("from", next)), json!({})).await?;
+                self.stop_between_scans().await?
+            }
         };
-        if matches!(self.schedule.cadence, Cadence::Rate(_)) {
-            self.schedule.not_before = Some(unread);
-        }
-        let mut first = unread;
-        if !self.job.spec.suspend {
-            first = self
-                .job
-                .spec
-                .schedule
-                .as_ref()
-                .and_then(|schedule| schedule.not_before.as_ref()?.parse().ok())
-                .map_or(unread, |time: Timestamp| time.as_second());
-        } else if unread * 1000 - READ_AHEAD - CLOCK_MARGIN <= self.admin.now() {
-            // A scan may have read more, and may even have written the job back as started.
+        let stopped_by = millis();
+        self.schedule.not_before = is_rate.then_some(unread);
+        let doubtful_through = if is_certain { unread - 1 } else { (stopped_by + FARTHEST_READ) / 1000 };
+        if !is_certain {
+            // A scan that was under way may even have written the job back as started.
             sleep(Duration::from_secs(2)).await;
             ensure!(!is_started(&self.admin.again(&theirs).await?), "the admin has started it again");
-            first = self.schedule.next_after(now() + SETTLED_AFTER).unwrap_or(now() + SETTLED_AFTER);
         }
-        let generation =
-            self.patch(Some(("from", unread)), json!({"suspend": false, "schedule": {"notBefore": utc(first)}})).await?;
-        let since = self.until_in_force(generation).await?;
-        self.patch(None, json!({})).await?;
-        let open =
-            open.ok().filter(|open| *open > 0).map(|open| format!("; the admin follows its {open} open runs to their end"));
-        self.report_gap(format!("runs here from {}{}", utc(first), open.unwrap_or_default()), unread, since.max(first - 1))
-    }
-
-    fn check_same_times(&self, theirs: &Legacy) -> anyhow::Result<()> {
-        let next = time_in(theirs, "triggerNextTime") / 1000;
-        let is_same = match (&self.schedule.cadence, theirs.schedule().ok().flatten().and_then(|schedule| schedule.fixed_rate)) {
-            (Cadence::Rate(ours), Some(rate)) => xxl_scheduler::parse_duration(&rate)? == ours * 1000,
-            (Cadence::Cron(_), None) => self.schedule.next_after(next - 1) == Some(next),
-            _ => false,
+        let first = self.schedule.next_after(doubtful_through).unwrap_or(doubtful_through + 1);
+        let start_at = async |first| {
+            self.patch(Some(("from", unread)), json!({"suspend": false, "schedule": {"notBefore": utc(first)}})).await
         };
-        ensure!(is_same, "its schedule or time zone is not the admin's, whose next time is {}; import it again", utc(next));
-        Ok(())
+        let (first, since) = match self.job.spec.schedule.as_ref().and_then(|schedule| schedule.not_before.as_ref()) {
+            // An interrupted run got this far.
+            Some(set) if !self.job.spec.suspend => (set.parse::<Timestamp>()?.as_second(), unread - 1),
+            _ => (first, self.until_in_force(start_at(first).await?).await?),
+        };
+        if first > unread {
+            // A backfill takes no time before notBefore. Once the gap is past, moving that back fires nothing.
+            let end = (first - 1).min(doubtful_through) + CLOCK_TOLERANCE / 1000;
+            sleep(Duration::from_secs((end + 1 - now()).max(0).unsigned_abs())).await;
+            start_at(unread).await?;
+        }
+        self.patch(None, json!({})).await?;
+        let open = open.filter(|open| *open > 0).map(|open| format!("; the admin follows its {open} open runs to their end"));
+        let done = format!("runs here from {}{}", utc(first), open.unwrap_or_default());
+        self.report_gap(done, unread, since.max(first - 1).min(now()))
     }
 
-    /// Stopping wipes the admin's next time, so that is read first, at a moment when no scan can take it in between.
-    async fn stop_between_scans(&self) -> anyhow::Result<Second> {
-        let deadline = Instant::now() + PATIENCE;
+    /// Stopping wipes the admin's next time, so that is read first, when it is far off or a scan has only just been.
+    /// Also returns whether it is certain that no scan took it in between.
+    async fn stop_between_scans(&self) -> anyhow::Result<(Second, bool)> {
+        let (deadline, mut earlier) = (Instant::now() + PATIENCE, None);
         loop {
-            let theirs = self.admin.again(self.theirs).await?;
+            let (asked, theirs) = (millis(), self.admin.again(self.theirs).await?);
             ensure!(is_started(&theirs), "someone else has just stopped it in the admin");
-            let unread = time_in(&theirs, "triggerNextTime") / 1000;
-            if unread * 1000 - READ_AHEAD - CLOCK_MARGIN - CALLS > self.admin.now() || Instant::now() > deadline {
-                self.patch(Some(("from", unread)), json!({})).await?;
-                return self.admin.switch("stop", &theirs).await.map(|()| unread);
+            let next = time_in(&theirs, "triggerNextTime");
+            let scanned_after = earlier.replace((asked, next)).filter(|(_, before)| *before != next).map(|(asked, _)| asked);
+            let within_reach = next - READ_AHEAD - self.admin.clock_ahead().unwrap_or(0).max(0);
+            let safe_until = scanned_after.map_or(0, |time| within_reach.min(time + BETWEEN_SCANS)).max(next - FARTHEST_READ);
+            if millis() + CALL < safe_until || Instant::now() > deadline {
+                self.admin.switch("stop", &theirs).await?;
+                return Ok((next / 1000, millis() < safe_until));
             }
             sleep(POLL_EVERY).await;
         }
     }
 
+    /// The admin fires nothing up to this second if it is started now.
+    fn admins_horizon(&self) -> Second {
+        (millis() + self.admin.clock_ahead().unwrap_or(-CLOCK_TOLERANCE) + READ_AHEAD) / 1000
+    }
+
+    async fn end_at(&self, word: &str, last: Second) -> anyhow::Result<Second> {
+        self.until_in_force(self.patch(Some((word, last)), json!({"schedule": {"notAfter": utc(last)}})).await?).await
+    }
+
     async fn hand_back(self, dry_run: bool) -> anyhow::Result<String> {
         let theirs = self.admin.again(self.theirs).await?;
         ensure!(self.progress("from").is_none(), "its cut-over was interrupted; run that again first");
-        let mut last = match (is_started(&theirs), self.job.spec.suspend, self.progress("until")) {
+        let has_end = self.job.spec.schedule.as_ref().is_some_and(|schedule| schedule.not_after.is_some());
+        let provisional = match (is_started(&theirs), self.job.spec.suspend, self.progress("until").or(self.progress("through")))
+        {
             (.., Some(last)) => last,
             (true, true, _) => return Ok("it runs in the admin already".to_owned()),
             (false, true, _) => return Ok("it is suspended here, so it stays stopped".to_owned()),
             (true, false, _) => bail!("it is started on BOTH sides, so it runs twice; suspend it here"),
-            // The admin's first time will be later than this, whenever it is started.
-            (false, false, _) => now() + (READ_AHEAD - 1000) / 1000,
+            (false, false, _) if has_end => bail!("the admin has nothing like its schedule.notAfter; remove that first"),
+            (false, false, _) => self.admins_horizon(),
         };
         if dry_run {
             return Ok("would be started in the admin, and suspended here after its last due time".to_owned());
         }
-        let end_at = async |last| self.patch(Some(("until", last)), json!({"schedule": {"notAfter": utc(last)}})).await;
-        self.until_in_force(end_at(last).await?).await?;
-        // An interrupted run may have started it at any time since.
-        let mut gap = (last + 1, now() + SETTLED_AFTER);
-        if !is_started(&theirs) {
+
+        let (last, gap_through) = if self.progress("through").is_some() {
+            (provisional, provisional)
+        } else if is_started(&theirs) {
+            // An interrupted run started it, at any time since.
+            (provisional, (millis() + FARTHEST_READ) / 1000)
+        } else {
+            self.end_at("until", provisional).await?;
+            let horizon = self.admins_horizon();
             self.admin.switch("start", &theirs).await?;
             let started = self.admin.again(&theirs).await?;
-            let first = ["triggerLastTime", "triggerNextTime"]
-                .map(|field| time_in(&started, field) / 1000)
-                .into_iter()
-                .find(|time| *time > now());
-            let first = first.context("the admin shows no next time for it")?;
-            let fixed = std::mem::replace(&mut last, (first - 1).min(now() + SETTLED_AFTER));
-            gap = (fixed + 1, self.until_in_force(end_at(last).await?).await?.min(last));
+            match [time_in(&started, "triggerLastTime") / 1000, time_in(&started, "triggerNextTime") / 1000] {
+                // A scan has been, and may have taken more than the one time that it shows.
+                [taken, _] if taken > horizon && self.schedule.next_after(horizon) != Some(taken) => (provisional, taken - 1),
+                [first, _] | [_, first] if first > horizon => {
+                    (first - 1, self.end_at("through", first - 1).await?.min(first - 1))
+                }
+                _ => bail!("the admin shows no next time for it"),
+            }
+        };
+        self.end_at("through", last).await?;
+        let mut done = format!("runs in the admin after {}", utc(last));
+        if self.has_finished(last).await? {
+            self.patch(None, json!({"suspend": true, "schedule": {"notAfter": null}})).await?;
+        } else {
+            done += ", and here until then; run this again afterwards to suspend it";
         }
-        while self.schedule.next_after(now() - self.schedule.offset - 3).is_some_and(|due| due <= last) {
-            sleep(POLL_EVERY).await;
+        self.report_gap(done, provisional + 1, gap_through)
+    }
+
+    /// Suspending would skip the triggers that still wait.
+    async fn has_finished(&self, last: Second) -> anyhow::Result<bool> {
+        let deadline = Instant::now() + PATIENCE;
+        let ends_soon = self.schedule.next_after(now() + PATIENCE.as_secs() as Second / 2).is_none_or(|due| due > last);
+        while ends_soon && Instant::now() < deadline {
+            let status = self.cluster.get::<XxlJob>(&self.name).await?.status.unwrap_or_default();
+            let is_over = self.schedule.next_after(now() - self.schedule.offset - 1).is_none_or(|due| due > last);
+            if is_over && status.next_fire_time.is_none() && status.active == Some(0) {
+                return Ok(true);
+            }
+            sleep(4 * POLL_EVERY).await;
         }
-        self.patch(None, json!({"suspend": true, "schedule": {"notAfter": null}})).await?;
-        self.report_gap(format!("runs in the admin after {}", utc(last)), gap.0, gap.1)
+        Ok(false)
     }
 }

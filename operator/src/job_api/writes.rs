@@ -1,5 +1,6 @@
 //! Changes to jobs. They are ordinary XxlJobs, and a caller can change only those that were made this way.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use kube::api::{DeleteParams, PostParams, Preconditions};
@@ -90,8 +91,21 @@ impl Writer<'_> {
             let id = child.parse().map_err(|_| format!("childJobId {child:?} is not a job id"))?;
             spec.children.push(Child { name: self.visible_job(id).await? });
         }
+        if self.leads_to(&spec, &name_of(self.caller, id)) {
+            return Err(format!("childJobId leads back to job {id}"));
+        }
         compile::job("", &spec, &self.caller.zone, &mut Default::default()).map_err(|problem| problem.message)?;
         Ok(spec)
+    }
+
+    fn leads_to(&self, spec: &XxlJobSpec, job: &str) -> bool {
+        let index = &self.operator.state.lock().index;
+        let (mut seen, mut waiting): (HashSet<_>, Vec<_>) = (HashSet::new(), spec.children.iter().collect());
+        while let Some(child) = waiting.pop() {
+            let record = index.job_named(&self.caller.namespace, &child.name).filter(|_| seen.insert(&*child.name));
+            waiting.extend(record.and_then(|record| record.spec.as_ref().ok()).into_iter().flat_map(|spec| &spec.children));
+        }
+        seen.contains(job)
     }
 
     /// Gives this replica's watch a moment, so that the caller's next list shows the change.

@@ -87,7 +87,16 @@ impl Engine {
             self.miss_between(now, old, due - 1, now.second() - schedule.offset - 1, "ChangedDuringOutage", why);
         }
         self.withdraw_planned(now, job);
-        self.begin(job, now.second().max(self.lead.ledger.planned_through), true);
+        // A due time that only waits out its jitter is still owed.
+        let owed = old.active_schedule().zip(job.active_schedule()).zip(next_due).filter(|((old, new), due)| {
+            old.offset == new.offset && due + old.offset > now.second() && new.next_after(due - 1) == Some(*due)
+        });
+        let present = now.second().max(self.lead.ledger.planned_through);
+        self.begin(
+            job,
+            owed.filter(|((_, new), _)| new.delay().is_none()).map_or(present, |(_, due)| present.min(due - 1)),
+            true,
+        );
     }
 
     /// Drops triggers planned for an instant that has not come and that the schedule no longer has.
@@ -112,14 +121,11 @@ impl Engine {
         match self.lead.ledger.marks.get(&key).copied().or(shown) {
             Some(mark) if mark.fingerprint == job.fingerprint() => self.carry_on(now, &job, mark),
             Some(mark) => {
-                let before = self.superseded.remove(&key).filter(|old| old.fingerprint() == mark.fingerprint);
-                let why = "the job was rescheduled, suspended or resumed while no leader could fire it";
-                for version in before.iter().chain([&job]) {
-                    let offset = version.active_schedule().map_or(0, |schedule| schedule.offset);
+                if let Some(old) = self.superseded.remove(&key).filter(|old| old.fingerprint() == mark.fingerprint) {
+                    let offset = old.active_schedule().map_or(0, |schedule| schedule.offset);
                     let (after, through) = (mark.since.max(planned_through - offset), now.second() - offset);
-                    if self.miss_between(now, version, after, through, "ChangedDuringOutage", why) {
-                        break;
-                    }
+                    let why = "the job was rescheduled or suspended while no leader could fire it";
+                    self.miss_between(now, &old, after, through, "ChangedDuringOutage", why);
                 }
                 self.begin(&job, present, true);
             }

@@ -274,3 +274,14 @@ fn the_due_times_of_a_job_that_was_suspended_during_an_outage_are_reported() {
     let gap = *world.outcomes("tick").last().unwrap();
     assert_eq!((&*gap.reason, gap.due - T0, gap.until - T0 >= 5), ("ChangedDuringOutage", 4, true));
 }
+
+#[test]
+fn an_edit_keeps_a_due_time_that_waits_out_its_jitter() {
+    let jittered = |not_after| scheduled("spread", Schedule { offset: 6, not_after, ..schedule(Cadence::Rate(10)) });
+    let mut world = World::new(1, 0);
+    world.apply(jittered(None));
+    world.run_until(12_000);
+    world.edit("spread", |job| job.schedule = jittered(Some(T0 + 25)).schedule);
+    world.run_until(40_000);
+    assert_eq!((world.dues("spread"), world.start_seconds("spread")), (vec![10, 20], vec![16, 26]));
+}

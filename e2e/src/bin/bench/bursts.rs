@@ -42,14 +42,19 @@ pub fn every_second(bench: &mut Bench, jobs: usize, most: f64) {
     let mut samples = Vec::new();
     while !bench.args.quick && operator.metric("xxl_status_writes_total{result=\"ok\"}") < jobs as f64 * 1.1 {
         bench.doing(format!("warming up: {} runs", sinks[0].arrived()));
-        samples.push((sinks[0].arrived(), operator.process.memory("VmRSS") as f64 / MB, operator.metric("xxl_ledger_bytes") / 1000.0));
+        samples.push((
+            sinks[0].arrived(),
+            operator.process.memory("VmRSS") as f64 / MB,
+            operator.metric("xxl_ledger_bytes") / 1000.0,
+        ));
         std::thread::sleep(Duration::from_secs(10));
     }
 
     bench.doing(format!("xxl-operator: {jobs} a second"));
     let succeeded = || operator.metric("xxl_runs_total{phase=\"Succeeded\"");
-    let (seconds, [cpu, results, writes, etcd]) =
-        bench.window(|| [operator.process.cpu_seconds(), succeeded(), ours.cluster.operator_write_count() as f64, ours.bytes_sent_to_etcd()]);
+    let (seconds, [cpu, results, writes, etcd]) = bench.window(|| {
+        [operator.process.cpu_seconds(), succeeded(), ours.cluster.operator_write_count() as f64, ours.bytes_sent_to_etcd()]
+    });
     let own = measured(&operator.process, tally(&sinks, jobs, seconds), cpu);
     let (title, length) = (format!("{jobs} a second"), bench.args.seconds as f64);
     bench.row(&format!("{title}: p50 lateness"), "ms", own.tally.p50, against(|peer| peer.tally.p50), None);
@@ -62,7 +67,10 @@ pub fn every_second(bench: &mut Bench, jobs: usize, most: f64) {
     let backlog = (own.tally.arrived as f64 - results).max(own.tally.unreported as f64);
     bench.row(&format!("{title}: backlog of results"), "", backlog, None, Some(0.0));
     if let Some(Tally { irregular, unreported, .. }) = theirs.as_ref().map(|peer| &peer.tally) {
-        bench.rows.push(format!("| {title}: the peer's gaps and doubles; its backlog | | {}: {irregular}; {unreported} | | |", peer::NAME));
+        bench.rows.push(format!(
+            "| {title}: the peer's gaps and doubles; its backlog | | {}: {irregular}; {unreported} | | |",
+            peer::NAME
+        ));
     }
     bench.row(&format!("{title}: CPU per trigger"), "µs", own.cpu_micros, against(|peer| peer.cpu_micros), Some(0.75));
     bench.row(&format!("{title}: peak memory"), "MB", own.peak_mb, against(|peer| peer.peak_mb), Some(0.5));
@@ -120,5 +128,11 @@ pub fn hanging_endpoints(bench: &mut Bench) {
         let (seconds, []) = bench.window(|| []);
         tally(&sinks, COUNT, seconds).p99
     });
-    bench.row("1000 endpoints, a tenth hanging: p99 of the rest", "ms", hanging, Some(("none hanging", Some(healthy))), Some(1.5));
+    bench.row(
+        "1000 endpoints, a tenth hanging: p99 of the rest",
+        "ms",
+        hanging,
+        Some(("none hanging", Some(healthy))),
+        Some(1.5),
+    );
 }

@@ -74,7 +74,9 @@ impl Bench {
         let other = against.and_then(|(name, value)| Some((name, value?)));
         let judged = if against.is_some() { other.map(|(_, value)| ours / value) } else { Some(ours) };
         let verdict = most.zip(judged).map(|(most, judged)| format!("{most}: {}", if judged <= most { "met" } else { "MISSED" }));
-        let figure = |value: f64| format!("{value:.*} {unit}", if value.fract() == 0.0 || value >= 100.0 { 0 } else { 1 + usize::from(value < 10.0) });
+        let figure = |value: f64| {
+            format!("{value:.*} {unit}", if value.fract() == 0.0 || value >= 100.0 { 0 } else { 1 + usize::from(value < 10.0) })
+        };
         let compared = other.map_or("|".to_owned(), |(name, value)| format!("{name}: {} | {:.2}", figure(value), ours / value));
         let row = format!("| {what} | {} | {compared} | {} |", figure(ours).trim_end(), verdict.unwrap_or_default());
         self.progress.suspend(|| eprintln!("{row}"));
@@ -104,7 +106,8 @@ fn main() {
     nix::sys::resource::getrlimit(files).and_then(|(_, hard)| nix::sys::resource::setrlimit(files, hard, hard)).unwrap();
 
     let parts = if args.parts.is_empty() { Part::value_variants().to_vec() } else { args.parts.clone() };
-    let progress = ProgressBar::new(parts.len() as u64).with_style(ProgressStyle::with_template("{elapsed} {bar:20} {msg}").unwrap());
+    let progress =
+        ProgressBar::new(parts.len() as u64).with_style(ProgressStyle::with_template("{elapsed} {bar:20} {msg}").unwrap());
     progress.enable_steady_tick(Duration::from_secs(1));
     let mut bench = Bench { args, progress, rows: Vec::new(), bars: Vec::new() };
     for part in parts {

@@ -84,14 +84,19 @@ impl Sink {
             Listener::start("127.0.0.1", move |stream| _ = serve(stream, &seen, hangs))
         };
         let listeners: Vec<_> = (0..endpoints).map(listen).collect();
-        Self { urls: listeners.iter().map(|listener| format!("http://127.0.0.1:{}/", listener.port)).collect(), seen, _listeners: listeners }
+        Self {
+            urls: listeners.iter().map(|listener| format!("http://127.0.0.1:{}/", listener.port)).collect(),
+            seen,
+            _listeners: listeners,
+        }
     }
 
     /// Reports to this admin, and keeps its first endpoint registered there, until it is dropped.
     pub fn serve_admin(&self, admin: &str, app: &str, token: &str) {
         let registration = json!({"registryGroup": "EXECUTOR", "registryKey": app, "registryValue": self.urls[0]}).to_string();
         for reporter in 0..=REPORTERS {
-            let (seen, admin, token, registration) = (Arc::downgrade(&self.seen), admin.to_owned(), token.to_owned(), registration.clone());
+            let (seen, admin, token, registration) =
+                (Arc::downgrade(&self.seen), admin.to_owned(), token.to_owned(), registration.clone());
             let post = move |operation: &str, body: String| {
                 let request = http().post(format!("{admin}/api/{operation}")).header("XXL-JOB-ACCESS-TOKEN", &token);
                 request.header("content-type", "application/json").body(body).send().and_then(|reply| reply.bytes()).is_ok()
@@ -121,7 +126,8 @@ fn report(seen: &Mutex<Seen>, post: impl Fn(String) -> bool) -> Duration {
         let unreported = &mut seen.lock().unreported;
         unreported.drain(..unreported.len().min(REPORT_BATCH)).collect()
     };
-    let results: Vec<_> = batch.iter().map(|(id, sent)| format!(r#"{{"logId":{id},"logDateTim":{sent},"handleCode":200}}"#)).collect();
+    let results: Vec<_> =
+        batch.iter().map(|(id, sent)| format!(r#"{{"logId":{id},"logDateTim":{sent},"handleCode":200}}"#)).collect();
     if !batch.is_empty() && !post(format!("[{}]", results.join(","))) {
         seen.lock().unreported.extend(batch);
         return REPORT_PAUSE;
@@ -139,7 +145,9 @@ pub fn tally(sinks: &[Sink], jobs: usize, seconds: Range<i64>) -> Tally {
         }
     }
     lateness.sort_unstable();
-    let quantile = |percent: usize| lateness.get(lateness.len().saturating_sub(1) * percent / 100).map_or(f64::NAN, |micros| *micros as f64 / 1000.0);
+    let quantile = |percent: usize| {
+        lateness.get(lateness.len().saturating_sub(1) * percent / 100).map_or(f64::NAN, |micros| *micros as f64 / 1000.0)
+    };
     let irregular = jobs * seconds.count() - counts.values().filter(|count| **count == 1).count();
     Tally { p50: quantile(50), p99: quantile(99), arrived: lateness.len(), irregular, unreported }
 }
