@@ -250,9 +250,13 @@ impl Sidecar {
             }
             let started = Line::Started(starting.iter().map(|(request, ..)| request.log_id).collect());
             let Err(error) = workers.book.record_durably(vec![started]) else {
-                for (request, handler, interrupted) in starting {
-                    tokio::spawn(run::perform(self.clone(), request, Some(handler), interrupted));
-                }
+                // From a task of its own, so that the reply to a large batch leaves first.
+                let sidecar = self.clone();
+                tokio::spawn(async move {
+                    for (request, handler, interrupted) in starting {
+                        tokio::spawn(run::perform(sidecar.clone(), request, Some(handler), interrupted));
+                    }
+                });
                 return;
             };
             for (request, ..) in starting {

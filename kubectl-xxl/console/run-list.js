@@ -23,7 +23,7 @@ function particulars({ spec }) {
 }
 
 /** @param {Run} run */
-const resultLink = (run) => h('a', { href: linkOf(run), title: linkOf(run) && run.metadata.name }, phaseBadge(run.status.phase));
+const resultLink = (run) => h('a', { href: linkOf(run), title: run.metadata.name }, phaseBadge(run.status.phase));
 
 /** @param {Run} run */
 const messageOf = ({ status }) =>

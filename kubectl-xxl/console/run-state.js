@@ -30,8 +30,8 @@ export const toneOf = (phase) => PHASES.get(phase) ?? 'idle';
 /** @param {string} phase */
 export const phaseBadge = (phase) => badge(toneOf(phase), term(phase));
 
-/** A waiting run has no id yet, so it has no page. @param {Run} run */
-export const linkOf = (run) => (run.metadata.name.startsWith('waiting.') ? undefined : runLink(run.metadata));
+/** @param {Run} run */
+export const linkOf = (run) => runLink(run.metadata);
 
 /** @param {Run} run */
 export const isOpen = (run) => run.status.phase === 'Running';

@@ -13,6 +13,7 @@ use crate::{dispatch, leader_objects, status};
 const TIMER_SLACK: Millis = 2;
 /// Calls that are gathered for sidecars while a slot is still being worked through.
 const GATHERED: usize = 20_000;
+const RECORDS_AT_ONCE: usize = 256;
 
 pub async fn run(operator: Arc<Operator>) {
     let (mut was_leading, mut for_sidecars) = (false, Vec::new());
@@ -55,7 +56,12 @@ fn perform(operator: &Arc<Operator>, actions: Vec<Action>, for_sidecars: &mut Ve
         match action {
             Action::Call(call) if call.target.instance.is_some() => for_sidecars.push(call),
             Action::Call(call) => calls.push(call),
-            Action::Record(record) => records.push(record),
+            Action::Record(record) => {
+                records.push(record);
+                if records.len() == RECORDS_AT_ONCE {
+                    publish(operator, std::mem::take(&mut records));
+                }
+            }
             Action::Probe { job, ticket, idle, candidates } => {
                 tokio::spawn(dispatch::probe(operator.clone(), job, ticket, idle, candidates));
             }

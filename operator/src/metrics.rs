@@ -250,9 +250,7 @@ fn describe_jobs(gauges: &Gauges, state: &State, now: Now, limit: usize) -> prom
     let failing = per_job("xxl_job_failing", "Whether the last trigger failed for good.")?;
 
     let mut jobs: Vec<_> = state.index.jobs.values().collect();
-    let unready = jobs
-        .iter()
-        .filter(|job| job.problem.is_some() || job.status.conditions.get("Ready").is_some_and(|c| c.status == "False"));
+    let unready = jobs.iter().filter(|job| job.problem.is_some() || job.status.is_unready);
     let (counts, unready) = (gauges.family("xxl_jobs", "XxlJobs.", &["ready"])?, unready.count());
     counts.with_label_values(&["true"]).set((jobs.len() - unready) as f64);
     counts.with_label_values(&["false"]).set(unready as f64);

@@ -15,7 +15,7 @@ use rustc_hash::FxHashMap;
 use xxl_crds::{Alert, Alerted, RunSummary};
 use xxl_scheduler::{FieldError, JobKey, Now};
 
-use crate::index::{Index, JobRecord};
+use crate::index::{Index, JobRecord, millis};
 use crate::operator::{Operator, State, now, timestamp};
 use crate::status::{Need, Subject};
 use config::Config;
@@ -90,14 +90,14 @@ impl Alerts {
 }
 
 impl JobRecord {
-    pub fn alert(&self) -> Option<&Alert> {
-        self.spec.as_ref().ok()?.alert.as_ref()
+    pub fn alert(&self) -> Option<Alert> {
+        self.has_alert.then(|| self.spec()?.alert)?
     }
 }
 
 impl Incidents {
     pub fn note_failure(&mut self, record: &JobRecord) {
-        if record.alert().is_some() {
+        if record.has_alert {
             self.0.entry(record.key()).or_default().note_failure();
         }
     }
@@ -105,11 +105,12 @@ impl Incidents {
     /// For a new leader, which knows only what the statuses say.
     pub fn resume(&mut self, index: &Index) {
         let incident = |record: &JobRecord| {
-            let told = record.status.alerted.as_ref();
-            let told = told.and_then(|told| Some((told.time.parse::<jiff::Timestamp>().ok()?.as_millisecond(), told.count)));
-            (record.alert().is_some() && (told.is_some() || record.is_failing())).then(|| (record.key(), Incident::resumed(told)))
+            let told = record.status.whole.unpack().alerted.and_then(|told| Some((millis(Some(&told.time))?, told.count)));
+            (record.key(), Incident::resumed(told))
         };
-        self.0 = index.jobs.values().filter_map(|record| incident(record)).collect();
+        let troubled =
+            index.jobs.values().filter(|record| record.has_alert && (record.status.has_alerted || record.is_failing()));
+        self.0 = troubled.map(|record| incident(record)).collect();
     }
 
     pub fn shown(&self, key: JobKey) -> Option<Alerted> {
@@ -126,11 +127,7 @@ pub async fn run(operator: Arc<Operator>) {
         let (mut state, now) = (operator.state.lock(), now());
         if has_changed {
             let State { index, statuses, .. } = &mut *state;
-            index
-                .jobs
-                .values()
-                .filter(|job| job.alert().is_some())
-                .for_each(|job| statuses.push(Subject::Job(job.key()), Need::Spec));
+            index.jobs.values().filter(|job| job.has_alert).for_each(|job| statuses.push(Subject::Job(job.key()), Need::Spec));
         }
         if state.replica.is_leading(now) {
             review(&operator, &mut state, now);
@@ -140,13 +137,13 @@ pub async fn run(operator: Arc<Operator>) {
 
 fn review(operator: &Arc<Operator>, State { index, statuses, incidents, .. }: &mut State, now: Now) {
     incidents.0.retain(|key, incident| {
-        let Some((record, alert)) = index.jobs.get(key).and_then(|record| Some((record, record.alert()?))) else {
+        let Some(record) = index.jobs.get(key).filter(|record| record.has_alert) else {
             statuses.push(Subject::Job(*key), Need::Spec);
             return false;
         };
         if let Some(event) = incident.next(now.wall, record.is_failing()) {
             let notice = notice(record, event, record.last_failure(), incident.on_its_way.clone());
-            let distinct: std::collections::HashSet<_> = destinations(alert).collect();
+            let distinct: std::collections::HashSet<_> = destinations(&record.alert().unwrap_or_default()).collect();
             for destination in distinct {
                 match operator.alerts.obstacle(&destination) {
                     None => outbox::post(operator, destination, notice.clone()),
@@ -167,7 +164,6 @@ fn notice(record: &JobRecord, event: News, run: Option<RunSummary>, on_its_way: 
         Some(run) => format!("kubectl xxl -n {namespace} why {job} --at {}", run.scheduled_time),
         None => format!("kubectl xxl -n {namespace} runs {job}"),
     };
-    let (description, owner) =
-        record.spec.as_ref().map(|spec| (spec.description.clone(), spec.owner.clone())).unwrap_or_default();
+    let (description, owner) = record.spec().map(|spec| (spec.description, spec.owner)).unwrap_or_default();
     Notice { event, namespace, job, description, owner, run, log: String::new(), command, _on_its_way: on_its_way }
 }

@@ -18,7 +18,7 @@ use crate::operator::{Operator, now};
 
 const STOCK_WORKERS: usize = 32;
 const SIDECAR_WORKERS: usize = 4;
-const BATCH_CALLS: usize = 5000;
+const BATCH_CALLS: usize = 10_000;
 const BATCH_BYTES: usize = 1 << 20;
 /// A send that has waited this long goes back to the scheduler, for another endpoint.
 const LONGEST_WAIT: Millis = 10_000;

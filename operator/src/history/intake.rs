@@ -69,7 +69,9 @@ impl Intake {
             (false, false) => Worth::Frequent,
         };
         if worth == Worth::Frequent && self.rate.1.max(self.rate.2) > BUSY && is_plain(record) {
-            if recent.row.as_mut().is_some_and(|row| row.absorb(record)) {
+            // Each job begins its rows in a second of its own, so that they are not all written at once.
+            let begins_row = (record.outcome.due as u64 + record.job.key.0).is_multiple_of(ROW_SPAN as u64 / 1_000_000);
+            if !begins_row && recent.row.as_mut().is_some_and(|row| row.absorb(record)) {
                 return true;
             }
             if recent.row.is_some() || self.open_rows < OPEN_ROWS {

@@ -129,7 +129,10 @@ impl Run {
             let [id, due, late, took] = numbers.map(|number| i32::try_from(number).ok());
             Some(Repeat(id?, due?, late?, took?, place_of(record).filter(|place| Some(place) != latest_place).map(Box::new)))
         };
-        repeat().map(|repeat| self.repeats.push(repeat)).is_some()
+        let Some(repeat) = repeat() else { return false };
+        self.repeats.reserve_exact(usize::from(self.repeats.is_empty()) * (ROW_SPAN / 1_000_000 - 1) as usize);
+        self.repeats.push(repeat);
+        true
     }
 
     /// Each run of the row.

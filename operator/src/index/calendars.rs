@@ -45,8 +45,8 @@ impl Watched for XxlCalendar {
 impl Index {
     fn recompile_users_of(&mut self, calendar: &Meta) {
         for (key, job) in self.jobs.iter().filter(|(_, job)| job.meta.namespace == calendar.namespace) {
-            let named = job.spec.as_ref().ok().and_then(|spec| spec.schedule.as_ref()?.calendar.as_deref());
-            self.uncompiled.extend((named.map(str::trim) == Some(&calendar.name)).then_some(*key));
+            let named = job.spec().and_then(|spec| spec.schedule?.calendar);
+            self.uncompiled.extend((named.as_deref().map(str::trim) == Some(&calendar.name)).then_some(*key));
         }
     }
 }

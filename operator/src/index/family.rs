@@ -15,7 +15,7 @@ impl State {
         let index = &mut self.index;
         for namespace in std::mem::take(&mut index.unchecked_families) {
             let children_of = |key: &JobKey| {
-                let children = index.jobs.get(key)?.spec.as_ref().ok()?.children.iter();
+                let children = index.jobs.get(key)?.spec()?.children.into_iter();
                 Some((*key, children.filter_map(|child| Some(index.job_named(&namespace, child.name.trim())?.key())).collect()))
             };
             let mut graph: Graph = index.parents.get(&namespace).into_iter().flatten().filter_map(children_of).collect();
@@ -34,8 +34,10 @@ impl State {
         }
         // A job that lost its last child is no longer among the parents.
         for key in &index.uncompiled {
-            if let Some(record) =
-                index.jobs.get_mut(key).filter(|job| job.spec.as_ref().is_ok_and(|spec| spec.children.is_empty()))
+            if let Some(record) = index
+                .jobs
+                .get_mut(key)
+                .filter(|job| job.cycle.is_some() && job.spec().is_some_and(|spec| spec.children.is_empty()))
             {
                 record.cycle = None;
             }

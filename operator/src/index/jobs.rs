@@ -1,8 +1,9 @@
 use std::sync::Arc;
 
 use xxl_crds::{XxlJob, XxlJobSpec, XxlJobStatus};
-use xxl_scheduler::{FieldError, Job, JobKey, Mark, Name, Now, Second};
+use xxl_scheduler::{FieldError, Job, JobKey, Name, Now, Second};
 
+use super::packed::{Packed, ShownStatus};
 use super::{Index, compile, id_of};
 use crate::operator::State;
 use crate::status::{JobNews, Need, Subject};
@@ -10,23 +11,17 @@ use crate::watch::{Meta, ObjectKey, Watched};
 
 pub struct JobRecord {
     pub meta: Meta,
-    pub spec: Result<XxlJobSpec, String>,
-    pub status: XxlJobStatus,
+    /// Or why it cannot be read.
+    spec: Result<Packed<XxlJobSpec>, Box<str>>,
+    pub has_alert: bool,
+    pub status: ShownStatus,
     /// What the scheduler has; `None` until the index has settled.
     pub job: Option<Arc<Job>>,
     /// Why it is not scheduled.
-    pub problem: Option<FieldError>,
+    pub problem: Option<Box<FieldError>>,
     /// The names along a cycle of children that it is part of.
     pub cycle: Option<Box<str>>,
     pub news: Option<Box<JobNews>>,
-}
-
-pub fn shown_mark(status: &XxlJobStatus) -> Option<Mark> {
-    Some(Mark {
-        generation: status.observed_generation?,
-        fingerprint: u64::from_str_radix(status.schedule_hash.as_deref()?, 16).ok()?,
-        since: status.scheduled_since.as_deref()?.parse::<jiff::Timestamp>().ok()?.as_second(),
-    })
 }
 
 fn job_key(key: ObjectKey) -> JobKey {
@@ -38,10 +33,14 @@ impl JobRecord {
         job_key(self.meta.key)
     }
 
+    pub fn spec(&self) -> Option<XxlJobSpec> {
+        self.spec.as_ref().ok().map(Packed::unpack)
+    }
+
     /// Its executor, and its place among that executor's jobs.
     fn wire_entry(&self) -> Option<(Name, (i32, Second, Name, JobKey))> {
-        let spec = self.spec.as_ref().ok()?;
-        let entry = (compile::wire_id(&self.meta.id(), spec), self.meta.created, self.meta.name.clone(), self.key());
+        let spec = self.spec()?;
+        let entry = (compile::wire_id(&self.meta.id(), &spec), self.meta.created, self.meta.name.clone(), self.key());
         Some((id_of(&self.meta.namespace, &spec.executor), entry))
     }
 }
@@ -53,6 +52,7 @@ impl Watched for XxlJob {
             Ok(job) => (Ok(job.spec), job.status.unwrap_or_default()),
             Err(problem) => (Err(problem), XxlJobStatus::default()),
         };
+        let status = ShownStatus::of(&status);
         if let Some(record) = state.index.jobs.get_mut(&key) {
             if record.meta.key != meta.key {
                 return tracing::error!(job = %meta.id(), other = %record.meta.id(), "two UIDs hash alike; create this job anew");
@@ -62,7 +62,7 @@ impl Watched for XxlJob {
                 if meta.version > record.meta.version {
                     record.meta.version = meta.version;
                     if spec.is_ok() && record.status != status {
-                        state.replica.engine.set_shown(key, shown_mark(&status));
+                        state.replica.engine.set_shown(key, status.mark);
                         record.status = status;
                         state.statuses.push(Subject::Job(key), Need::Routine);
                     }
@@ -74,7 +74,9 @@ impl Watched for XxlJob {
         if let Some(earlier) = namesake.and_then(|other| state.index.jobs.get(other)).map(|record| record.meta.key) {
             Self::remove(state, now, earlier);
         }
-        let mut record = Box::new(JobRecord { meta, spec, status, job: None, problem: None, cycle: None, news: None });
+        let has_alert = spec.as_ref().is_ok_and(|spec| spec.alert.is_some());
+        let spec = spec.map(|spec| Packed::of(&spec)).map_err(Box::from);
+        let mut record = Box::new(JobRecord { meta, spec, has_alert, status, job: None, problem: None, cycle: None, news: None });
         if let Some(before) = state.index.unlink(key) {
             (record.job, record.cycle, record.news) = (before.job, before.cycle, before.news);
         }
@@ -105,7 +107,7 @@ impl Index {
             self.recompile_holders(&executor, entry.0);
             self.wire_ids.entry(executor).or_default().insert(entry);
         }
-        if record.spec.as_ref().is_ok_and(|spec| !spec.children.is_empty()) {
+        if record.spec().is_some_and(|spec| !spec.children.is_empty()) {
             self.parents.entry(namespace.clone()).or_default().insert(key);
         }
         self.job_names.insert((namespace.clone(), record.meta.name.clone()), key);
@@ -148,7 +150,8 @@ impl Index {
 
     /// Checks the job against the objects that it names.
     fn compile(&self, record: &JobRecord, crons: &mut compile::SharedCrons) -> Result<Job, FieldError> {
-        let spec = record.spec.as_ref().map_err(|problem| FieldError { reason: "Unreadable", message: problem.clone() })?;
+        let spec = record.spec.as_ref().map_err(|problem| FieldError { reason: "Unreadable", message: problem.to_string() })?;
+        let spec = &spec.unpack();
         let namespace = &record.meta.namespace;
         let executor = self.executors.get_key_value(&id_of(namespace, &spec.executor));
         let usable = executor.and_then(|(_, executor)| executor.spec.as_ref().ok());
@@ -194,16 +197,18 @@ impl State {
         for key in std::mem::take(&mut self.index.uncompiled) {
             let Some(compiled) = self.index.jobs.get(&key).map(|record| self.index.compile(record, &mut crons)) else { continue };
             let Some(record) = self.index.jobs.get_mut(&key) else { continue };
-            record.problem = compiled.as_ref().err().cloned();
+            record.problem = compiled.as_ref().err().cloned().map(Box::new);
             // Runs that are out still need their job's wire id and rules.
             let unready = || Job { ready: false, ..record.job.as_deref().cloned().unwrap_or_default() };
             let mut job = compiled.unwrap_or_else(|_| unready());
             let Meta { namespace, name, generation, .. } = &record.meta;
             (job.key, job.namespace, job.name, job.generation) = (key, namespace.clone(), name.clone(), *generation);
-            if let Some((_, entry)) = record.wire_entry().filter(|_| job.wire_id == 0) {
+            if job.wire_id == 0
+                && let Some((_, entry)) = record.wire_entry()
+            {
                 job.wire_id = entry.0;
             }
-            self.replica.engine.set_job(now, record.job.insert(Arc::new(job)).clone(), shown_mark(&record.status));
+            self.replica.engine.set_job(now, record.job.insert(Arc::new(job)).clone(), record.status.mark);
             self.statuses.push(Subject::Job(key), Need::Spec);
         }
         self.index.crons = crons;

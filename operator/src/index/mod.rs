@@ -5,6 +5,7 @@ pub mod compile;
 mod executors;
 mod family;
 mod jobs;
+mod packed;
 mod pods;
 mod tokens;
 mod triggers;
@@ -18,7 +19,8 @@ use xxl_scheduler::{JobKey, Name, Second};
 use crate::watch::ObjectKey;
 pub use calendars::CalendarRecord;
 pub use executors::{ExecutorRecord, secret_name};
-pub use jobs::{JobRecord, shown_mark};
+pub use jobs::JobRecord;
+pub use packed::{ShownStatus, millis};
 pub use pods::{Pod, PodFacts, Pods, SIDECAR_CONTAINER, UPSTREAM_ANNOTATION};
 pub use triggers::TriggerRecord;
 

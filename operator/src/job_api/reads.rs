@@ -6,7 +6,7 @@ use xxl_protocol::SUCCESS;
 use xxl_scheduler::{parse_duration, time_zone};
 
 use super::session::Caller;
-use crate::index::{Index, JobRecord, compile};
+use crate::index::{Index, JobRecord, compile, millis};
 use crate::operator::{Operator, now, timestamp};
 
 const LARGEST_PAGE: usize = 1000;
@@ -37,17 +37,15 @@ pub fn jobs(operator: &Operator, caller: &Caller, fields: &Legacy) -> Result<Val
     };
     let index = &operator.state.lock().index;
     let own = index.jobs_of(&caller.id).filter_map(|key| index.jobs.get(&key));
-    let mut found: Vec<_> =
-        own.filter_map(|record| Some((record, record.spec.as_ref().ok().filter(|spec| is_wanted(spec))?))).collect();
-    found.sort_by_key(|(record, _)| std::cmp::Reverse((record.meta.created, record.meta.key)));
-    page(fields, found, |(record, spec)| describe(index, caller, record, spec))
+    let mut found: Vec<_> = own.filter(|record| record.spec().is_some_and(|spec| is_wanted(&spec))).collect();
+    found.sort_by_key(|record| std::cmp::Reverse((record.meta.created, record.meta.key)));
+    page(fields, found, |record| describe(index, caller, record, &record.spec().unwrap_or_default()))
 }
 
 fn describe(index: &Index, caller: &Caller, record: &JobRecord, spec: &XxlJobSpec) -> Value {
     let seconds = |duration: &xxl_crds::Duration| parse_duration(duration).map_or(0, |millis| (millis + 999) / 1000);
-    let millis =
-        |time: Option<&str>| time.and_then(|time| time.parse::<jiff::Timestamp>().ok()).map_or(0, |time| time.as_millisecond());
-    let id_of = |record: &JobRecord| record.spec.as_ref().ok().map(|spec| compile::wire_id(&record.meta.id(), spec));
+    let status = record.status.whole.unpack();
+    let id_of = |record: &JobRecord| record.spec().map(|spec| compile::wire_id(&record.meta.id(), &spec));
     let children = spec.children.iter().filter_map(|child| id_of(index.job_named(&caller.namespace, &child.name)?));
     let (kind, conf) = match spec.schedule.as_ref().map(|schedule| (&schedule.cron, &schedule.fixed_rate)) {
         Some((Some(cron), _)) => ("CRON", cron.clone()),
@@ -64,8 +62,8 @@ fn describe(index: &Index, caller: &Caller, record: &JobRecord, spec: &XxlJobSpe
         "jobCron": if kind == "CRON" { &*conf } else { "" },
         "executorTimeout": spec.timeout.as_ref().map_or(0, seconds),
         "childJobId": children.map(|id| id.to_string()).collect::<Vec<_>>().join(","),
-        "triggerLastTime": millis(record.status.last_run.as_ref().map(|run| &*run.scheduled_time)),
-        "triggerNextTime": millis(record.status.next_fire_time.as_deref()),
+        "triggerLastTime": millis(status.last_run.as_ref().map(|run| &*run.scheduled_time)).unwrap_or(0),
+        "triggerNextTime": millis(status.next_fire_time.as_deref()).unwrap_or(0),
     });
     json_patch::merge(&mut row, &rest);
     row

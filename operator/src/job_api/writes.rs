@@ -100,10 +100,10 @@ impl Writer<'_> {
 
     fn leads_to(&self, spec: &XxlJobSpec, job: &str) -> bool {
         let index = &self.operator.state.lock().index;
-        let (mut seen, mut waiting): (HashSet<_>, Vec<_>) = (HashSet::new(), spec.children.iter().collect());
+        let (mut seen, mut waiting) = (HashSet::new(), spec.children.clone());
         while let Some(child) = waiting.pop() {
-            let record = index.job_named(&self.caller.namespace, &child.name).filter(|_| seen.insert(&*child.name));
-            waiting.extend(record.and_then(|record| record.spec.as_ref().ok()).into_iter().flat_map(|spec| &spec.children));
+            let record = index.job_named(&self.caller.namespace, &child.name).filter(|_| seen.insert(child.name));
+            waiting.extend(record.and_then(|record| record.spec()).into_iter().flat_map(|spec| spec.children));
         }
         seen.contains(job)
     }

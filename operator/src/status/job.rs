@@ -5,7 +5,7 @@ use xxl_scheduler::{FieldError, JobKey, Millis, Now, Outcome, Phase, Record, Tas
 
 use super::conditions::{Builder, brief};
 use super::{Look, Need, Status, Subject, compare};
-use crate::index::JobRecord;
+use crate::index::{JobRecord, ShownStatus, millis};
 use crate::operator::{Operator, State, rfc3339, timestamp};
 
 /// What this leader has seen of a job's runs, which its status may not show yet.
@@ -18,13 +18,9 @@ pub struct JobNews {
     failing: Option<bool>,
 }
 
-fn millis(time: Option<&str>) -> Option<Millis> {
-    time?.parse::<jiff::Timestamp>().ok().map(|time| time.as_millisecond())
-}
-
 impl JobRecord {
     pub fn last_success(&self) -> Option<Millis> {
-        self.news.as_ref().and_then(|news| news.last_success).or_else(|| millis(self.status.last_success_time.as_deref()))
+        self.news.as_ref().and_then(|news| news.last_success).or(self.status.last_success)
     }
 
     pub fn last_failure(&self) -> Option<RunSummary> {
@@ -32,11 +28,11 @@ impl JobRecord {
             .as_ref()
             .and_then(|news| news.last_failure.as_deref())
             .map(summarise)
-            .or_else(|| self.status.last_failure.clone())
+            .or_else(|| self.status.whole.unpack().last_failure)
     }
 
     pub fn is_failing(&self) -> bool {
-        self.news.as_ref().and_then(|news| news.failing).unwrap_or_else(|| self.status.conditions.is_true("Failing"))
+        self.news.as_ref().and_then(|news| news.failing).unwrap_or(self.status.is_failing)
     }
 }
 
@@ -72,12 +68,12 @@ impl State {
     pub(super) fn note_job_record(&mut self, record: &Record) {
         let Record { outcome, replayed, .. } = record;
         let Some(job) = self.index.jobs.get_mut(&outcome.job) else { return };
-        let shown = job.status.last_run.as_ref();
-        if *replayed && outcome.finished <= shown.and_then(|run| millis(run.finish_time.as_deref())) {
+        if *replayed && outcome.finished <= job.status.whole.unpack().last_run.and_then(|run| millis(run.finish_time.as_deref()))
+        {
             return;
         }
         let was_failing = job.is_failing();
-        let shows_failure = shown.is_some_and(|run| Phase::named(&run.phase).is_some_and(Phase::is_failure));
+        let shows_failure = job.status.last_run_failed;
         let news = job.news.get_or_insert_default();
         if outcome.phase.is_failure() {
             news.last_failure = Some(Box::new(outcome.clone()));
@@ -101,7 +97,7 @@ impl State {
         let Some(record) = self.index.jobs.get(&key) else { return Look::Fine };
         let current = record.job.as_ref().filter(|job| job.generation == record.meta.generation);
         let Some((job, summary)) = current.zip(self.replica.engine.summary(now, key)) else { return Look::Later };
-        let (shown, news) = (&record.status, record.news.as_deref());
+        let (shown, news) = (&record.status.whole.unpack(), record.news.as_deref());
         let last_failure = record.last_failure();
 
         let mut conditions = Builder::new(&shown.conditions, record.meta.generation, now);
@@ -128,7 +124,7 @@ impl State {
             conditions: conditions.built,
             observed_generation: Some(record.meta.generation),
             job_id: Some(job.wire_id).filter(|id| *id != 0),
-            schedule: record.spec.as_ref().ok().and_then(|spec| in_words(spec, record)),
+            schedule: record.spec().and_then(|spec| in_words(&spec, record)),
             schedule_hash: Some(format!("{:x}", summary.mark.fingerprint)),
             scheduled_since: Some(rfc3339(summary.mark.since)),
             next_fire_time: summary.next_fire.map(rfc3339),
@@ -145,14 +141,8 @@ impl State {
                 .0
                 .iter()
                 .map(|c| (c.type_.clone(), c.status.clone(), (c.type_ == "Ready").then(|| c.message.clone())));
-            let shows_failure =
-                status.last_run.as_ref().is_some_and(|run| Phase::named(&run.phase).is_some_and(Phase::is_failure));
-            (
-                conditions.collect::<Vec<_>>(),
-                crate::index::shown_mark(status),
-                status.alerted.clone(),
-                shows_failure && !status.conditions.is_true("Failing"),
-            )
+            let facts = ShownStatus::of(status);
+            (conditions.collect::<Vec<_>>(), facts.mark, status.alerted.clone(), facts.last_run_failed && !facts.is_failing)
         };
         let is_urgent = gist(shown) != gist(&wanted);
         compare(&record.meta, shown, wanted, is_urgent, Status::Job)
@@ -177,7 +167,7 @@ impl State {
             let problem = "the calendar has expired, so due times are Missed; extend its lists and its validThrough";
             return Some(FieldError::new("CalendarExpired", "spec.schedule.calendar", problem));
         }
-        if let Some(problem) = record.alert().and_then(|alert| operator.alerts.problem(alert)) {
+        if let Some(problem) = record.alert().and_then(|alert| operator.alerts.problem(&alert)) {
             return Some(problem);
         }
         let missing = job.children.iter().find(|child| self.index.job_named(&job.namespace, child).is_none())?;

@@ -17,7 +17,7 @@ use xxl_crds::{Conditions, XxlCalendar, XxlExecutor, XxlJob, XxlTrigger};
 use xxl_crds::{XxlCalendarStatus, XxlExecutorStatus, XxlJobStatus, XxlTriggerStatus};
 use xxl_scheduler::{Now, Record};
 
-use crate::index::shown_mark;
+use crate::index::ShownStatus;
 use crate::operator::{Operator, State, has_code, now, within};
 use crate::watch::{Meta, version_number};
 pub use job::JobNews;
@@ -153,8 +153,8 @@ impl State {
             (Subject::Job(key), Status::Job(status)) => {
                 let record = self.index.jobs.get_mut(key)?;
                 is_news(&mut record.meta)?;
-                self.replica.engine.set_shown(*key, shown_mark(&status));
-                record.status = status;
+                record.status = ShownStatus::of(&status);
+                self.replica.engine.set_shown(*key, record.status.mark);
             }
             (Subject::Executor(id), Status::Executor(status)) => {
                 let record = self.index.executors.get_mut(id)?;

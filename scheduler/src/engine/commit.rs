@@ -121,7 +121,9 @@ impl Engine {
 
     pub(crate) fn commit_landed(&mut self) {
         self.committed = self.staged;
-        self.actions.append(&mut self.lead.after_this_commit);
+        // The commit's actions can be thousands, so the few that came before move in with them.
+        let earlier = std::mem::replace(&mut self.actions, std::mem::take(&mut self.lead.after_this_commit));
+        self.actions.splice(..0, earlier);
         for key in std::mem::take(&mut self.lead.awaiting_commit) {
             self.touch(key);
         }
