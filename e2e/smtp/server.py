@@ -44,7 +44,13 @@ Controller(
     auth_required=True,
 ).start()
 Controller(
-    Printer(), "127.0.0.1", int(sys.argv[2]), ready_timeout=60, ssl_context=context, authenticator=authenticate, auth_require_tls=False
+    Printer(),
+    "127.0.0.1",
+    int(sys.argv[2]),
+    ready_timeout=60,
+    ssl_context=context,
+    authenticator=authenticate,
+    auth_require_tls=False,
 ).start()
 print("listening", flush=True)
 threading.Event().wait()

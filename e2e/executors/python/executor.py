@@ -18,13 +18,13 @@ app = PyxxlRunner(
 )
 
 
-def note(line):
+def note(line: str) -> None:
     with open("seen.txt", "a", encoding="utf-8") as seen:
         seen.write(line + "\n")
 
 
 @app.register(name="work")
-async def work():
+async def work() -> object:
     params = g.xxl_run_data.executorParams
     note(f"started {params}")
     g.logger.info("working on %s", params)
