@@ -77,6 +77,7 @@ fn perform(operator: &Arc<Operator>, actions: Vec<Action>, for_sidecars: &mut Ve
             Action::RequestChanged(key) => {
                 operator.state.lock().statuses.push(status::Subject::Trigger(key), status::Need::Prompt)
             }
+            Action::Waiting(key) => operator.state.lock().statuses.push(status::Subject::Job(key), status::Need::Routine),
             Action::RegistryChanged(executor) => operator.rediscover(&executor),
             Action::EndpointDown(target) => operator.links.mark_down(operator, &target),
             Action::Leading { term, ledger_lost } => begin_leading(operator, term, ledger_lost),

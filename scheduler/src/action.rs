@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use crate::{Job, LedgerError, Millis, Name, Phase, Record, RunId, Second, Stamp, Target};
+use crate::{Job, JobKey, LedgerError, Millis, Name, Phase, Record, RunId, Second, Stamp, Target};
 
 /// Each action that names a method must be answered through it exactly once, on a timeout too.
 #[derive(Debug)]
@@ -40,6 +40,8 @@ pub enum Action {
     Record(Record),
     /// `Engine::progress` has news on this request.
     RequestChanged(u64),
+    /// A trigger of this job is due and waits its turn, which only `Engine::summary` shows.
+    Waiting(JobKey),
     /// `Engine::registered` has news on this executor.
     RegistryChanged(Name),
     /// This endpoint turned a run away. It gets no more until it is listed again.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Engine;
 use crate::ledger::{Stage, Stop, Trigger};
-use crate::{Block, Job, JobKey, Millis, Misfire, Name, Now, Origin, Phase, Report, Scope};
+use crate::{Action, Block, Job, JobKey, Millis, Misfire, Name, Now, Origin, Phase, Report, Scope};
 
 /// What a pass has learnt from the triggers before the one at hand.
 #[derive(Default)]
@@ -52,7 +52,7 @@ impl Engine {
 
     /// True if it stopped earlier triggers, which calls for another pass.
     fn pass(&mut self, now: Now, job: &Arc<Job>, queue: &mut VecDeque<Trigger>) -> bool {
-        let mut ahead = Ahead::default();
+        let (mut ahead, mut some_wait) = (Ahead::default(), false);
         let mut running = queue.iter().filter(|trigger| trigger.is_running()).count();
         let makes_up_later = job.misfire == Misfire::FireOnceNow && queue.iter().any(|later| later.origin == Origin::Misfire);
         for index in 0..queue.len() {
@@ -66,7 +66,10 @@ impl Engine {
                         self.send(now, job, trigger, &ahead.sending_to);
                     }
                     Turn::Prepare => self.place(now, job, trigger),
-                    Turn::Wait => self.unclaim_unsent(job, trigger),
+                    Turn::Wait => {
+                        some_wait |= trigger.start <= now.wall;
+                        self.unclaim_unsent(job, trigger);
+                    }
                     Turn::End(report) => {
                         self.unclaim_unsent(job, trigger);
                         self.close_unsent(now, job, trigger, &report);
@@ -88,6 +91,7 @@ impl Engine {
             running += usize::from(trigger.is_running());
             ahead.add(job, trigger);
         }
+        self.actions.extend(some_wait.then_some(Action::Waiting(job.key)));
         false
     }
 

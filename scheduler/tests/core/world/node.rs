@@ -174,7 +174,7 @@ impl World {
             Action::EndpointDown(_) => self.in_process(index, life, 500, move |world| world.sync_soon(index)),
             Action::Leading { ledger_lost, .. } => self.ledger_losses.extend(ledger_lost.then_some(self.time)),
             Action::LedgerUnreadable(error) => panic!("{error}"),
-            Action::RequestChanged(_) | Action::RegistryChanged(_) => {}
+            Action::Waiting(_) | Action::RequestChanged(_) | Action::RegistryChanged(_) => {}
         }
     }
 
