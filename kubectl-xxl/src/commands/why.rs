@@ -174,8 +174,10 @@ impl Inquiry<'_> {
             (None, _) => "It".to_owned(),
             (Some(_), _) => format!("Run {}", run.id()),
         };
-        if spec.shards > 1 || spec.attempt > 1 {
+        if spec.shards > 1 {
             subject += &format!(" (shard {} of {}, attempt {})", spec.shard, spec.shards, spec.attempt);
+        } else if spec.attempt > 1 {
+            subject += &format!(" (attempt {})", spec.attempt);
         }
         let fate = match &*status.phase {
             "Running" => "is running",
