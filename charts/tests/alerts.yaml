@@ -93,6 +93,21 @@ tests:
               summary: A success of shop/stopped is more than an hour overdue.
               runbook_url: docs/monitoring.md#xxljobstopped
 
+  - name: a job that stays unready alerts
+    interval: 1m
+    input_series:
+      - {series: 'xxl_jobs{ready="true"}', values: 40x30}
+      - {series: 'xxl_jobs{ready="false"}', values: 1 1 0 0 1x26}
+    alert_rule_test:
+      - {alertname: XxlJobsNotReady, eval_time: 18m}
+      - alertname: XxlJobsNotReady
+        eval_time: 19m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Some jobs are not Ready, and may not be running at all.
+              runbook_url: docs/monitoring.md#xxljobsnotready
+
   - name: unready endpoints do not count
     interval: 1m
     input_series:
@@ -113,7 +128,7 @@ tests:
   - name: either ledger limit alerts
     interval: 1m
     input_series:
-      - {series: xxl_ledger_bytes, values: 200000x9 220000x9 1000x19}
+      - {series: xxl_ledger_bytes, values: 175000x9 185000x9 1000x19}
       - {series: xxl_ledger_entries, values: 19000x29 20000x9}
     alert_rule_test:
       - {alertname: XxlLedgerNearLimit, eval_time: 9m}

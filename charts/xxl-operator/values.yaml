@@ -18,7 +18,7 @@ replicas: 2
 # The namespaces to serve. Empty: all. With a list, the operator gets Roles there and can read no other Secrets.
 watchNamespaces: []
 
-# Networks outside the cluster where executors may be called. Pods of the executor's namespace need no entry.
+# Networks where executors may be called: VMs, Services, other namespaces. Pods of the executor's own namespace need no entry.
 allowCidrs: []
 
 log:
@@ -123,6 +123,7 @@ metrics:
       XxlRunsMissed: {enabled: true}
       XxlJobFailing: {enabled: true}
       XxlJobStopped: {enabled: true}
+      XxlJobsNotReady: {enabled: true}
       XxlExecutorNoEndpoints: {enabled: true}
       XxlLedgerNearLimit: {enabled: true}
   # A ConfigMap for Grafana's dashboard loader.

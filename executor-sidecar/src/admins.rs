@@ -1,6 +1,5 @@
 //! Registering with the operator or a stock admin, and delivering results to it.
 
-use std::collections::HashSet;
 use std::net::{SocketAddr, UdpSocket};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -8,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use bytes::Bytes;
+use rustc_hash::FxHashSet;
 use tokio::task::JoinSet;
 use url::Url;
 use xxl_protocol::client::{Peer, json};
@@ -117,7 +117,7 @@ pub async fn stay_registered(sidecar: Arc<Sidecar>) {
 
 /// Keeps offering each result until an admin has acknowledged it.
 pub async fn report_results(sidecar: Arc<Sidecar>) {
-    let (mut changes, mut deliveries, mut in_flight) = (sidecar.changed.subscribe(), JoinSet::new(), HashSet::new());
+    let (mut changes, mut deliveries, mut in_flight) = (sidecar.changed.subscribe(), JoinSet::new(), FxHashSet::default());
     loop {
         while deliveries.len() < BATCHES_IN_FLIGHT {
             let workers = sidecar.workers.lock();

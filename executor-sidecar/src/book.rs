@@ -1,10 +1,11 @@
 //! What the sidecar knows of every run. All of it follows from the journal's lines, so a restart rebuilds it.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::io;
 use std::path::Path;
 
 use anyhow::Context;
+use rustc_hash::FxHashMap;
 use xxl_protocol::extension::{Ending, RunResult, RunState};
 
 use crate::journal::{Accepted, FORMAT, Header, Journal, Line};
@@ -15,9 +16,9 @@ const REMEMBERED: usize = 50_000;
 #[derive(Default)]
 pub struct Runs {
     floor: u64,
-    open: HashMap<u64, (Accepted, bool)>,
+    open: FxHashMap<u64, (Accepted, bool)>,
     unreported: BTreeMap<u64, (Accepted, RunResult)>,
-    closed: HashMap<u64, Option<Ending>>,
+    closed: FxHashMap<u64, Option<Ending>>,
     /// Oldest first, and whether each id is the operator's.
     closed_order: VecDeque<(u64, bool)>,
 }
@@ -139,12 +140,13 @@ impl Book {
         self.runs.apply(line);
     }
 
-    pub fn compact(&mut self) -> io::Result<()> {
+    /// Does ahead of time what would hold up the next runs.
+    pub fn tidy(&mut self) -> io::Result<()> {
         if self.journal.has_grown() {
             let header = Header { format: FORMAT, instance: self.instance, floor: self.runs.floor };
             self.journal = Journal::write(self.journal.path(), header, self.runs.lines())?;
         }
-        Ok(())
+        self.journal.sync()
     }
 }
 

@@ -47,6 +47,7 @@ pub struct Journal {
     path: PathBuf,
     file: File,
     length: u64,
+    synced: u64,
     rewrite_at: u64,
 }
 
@@ -92,7 +93,7 @@ impl Journal {
         let (file, length) = write().inspect_err(|_| drop(fs::remove_file(&draft)))?;
         // The old file is gone whatever comes of this, so the new one must be used.
         let _ = path.parent().map(|folder| File::open(folder).and_then(|folder| folder.sync_all()));
-        Ok(Self { path: path.to_owned(), file, length, rewrite_at: REWRITE_FROM.max(2 * length) })
+        Ok(Self { path: path.to_owned(), file, length, synced: length, rewrite_at: REWRITE_FROM.max(2 * length) })
     }
 
     /// All of the lines or none.
@@ -104,8 +105,12 @@ impl Journal {
         Ok(())
     }
 
-    pub fn sync(&self) -> io::Result<()> {
-        self.file.sync_data()
+    pub fn sync(&mut self) -> io::Result<()> {
+        if self.synced < self.length {
+            self.file.sync_data()?;
+            self.synced = self.length;
+        }
+        Ok(())
     }
 
     pub fn path(&self) -> &Path {

@@ -21,6 +21,9 @@ use crate::metrics::Metrics;
 use crate::token::Token;
 use crate::workers::Workers;
 
+/// Runs arrive at the start of a second, so upkeep begins this many milliseconds into one.
+const QUIET_PART: i64 = 750;
+
 pub struct Sidecar {
     pub handlers: Handlers,
     pub token: Token,
@@ -80,11 +83,12 @@ impl Sidecar {
 
     pub async fn keep_house(self: Arc<Self>) {
         loop {
-            tokio::time::sleep(Duration::from_secs(1)).await;
+            let pause = (QUIET_PART - xxl_protocol::process::unix_millis() - 1).rem_euclid(1000) + 1;
+            tokio::time::sleep(Duration::from_millis(pause.unsigned_abs())).await;
             self.token.reload();
             self.logs.expire();
-            if let Err(error) = self.workers.lock().book.compact() {
-                tracing::warn!(%error, "cannot rewrite the journal");
+            if let Err(error) = self.workers.lock().book.tidy() {
+                tracing::warn!(%error, "cannot flush or rewrite the journal");
             }
         }
     }

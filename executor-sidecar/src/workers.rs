@@ -1,8 +1,9 @@
 //! One worker per job, which exists while the job has runs: admission, block strategies, starting and ending.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::VecDeque;
 use std::sync::Arc;
 
+use rustc_hash::{FxHashMap, FxHashSet};
 use tokio::sync::oneshot;
 use xxl_protocol::extension::{Ending, RunResult, RunState};
 use xxl_protocol::{COVER_EARLY, DISCARD_LATER, DISCARDED, RunRequest};
@@ -22,10 +23,10 @@ const TAILS_HELD: usize = 1000;
 
 pub struct Workers {
     pub book: Book,
-    by_job: HashMap<i32, Worker>,
+    by_job: FxHashMap<i32, Worker>,
     queued_bytes: usize,
     /// Runs that a drain handed back. The operator learns of that only by asking.
-    pub unasked: HashSet<u64>,
+    pub unasked: FxHashSet<u64>,
 }
 
 #[derive(Default)]
@@ -63,7 +64,7 @@ impl Worker {
 
 impl Workers {
     pub fn new(book: Book) -> Self {
-        Self { book, by_job: HashMap::new(), queued_bytes: 0, unasked: HashSet::new() }
+        Self { book, by_job: FxHashMap::default(), queued_bytes: 0, unasked: FxHashSet::default() }
     }
 
     pub fn is_busy(&self, job: i32) -> bool {
@@ -112,7 +113,8 @@ impl Sidecar {
         let unwritable = |error| format!("the sidecar cannot record runs in its data folder, so it starts none: {error}");
         let ids: Vec<_> = requests.iter().map(|request| (request.log_id, request.xxl.is_some())).collect();
         let mut workers = self.workers.lock();
-        let (mut lines, mut admitted, mut refusals, mut seen) = (Vec::new(), Vec::new(), HashMap::new(), HashSet::new());
+        let (mut lines, mut admitted, mut refusals, mut seen) =
+            (Vec::new(), Vec::new(), FxHashMap::default(), FxHashSet::default());
         let is_draining = self.drain.is_active();
         for request in requests {
             let (id, from_operator) = (request.log_id, request.xxl.is_some());

@@ -161,15 +161,15 @@ pub struct Subjects {
 pub struct Next {
     pub job: Option<String>,
     /// An expression, in place of a job. Needs no cluster
-    #[arg(long, value_name = "EXPR")]
+    #[arg(long, env = "XXL_CRON", value_name = "EXPR")]
     pub cron: Option<String>,
-    /// The expression's zone [default: UTC]
-    #[arg(long, value_name = "ZONE", conflicts_with = "job")]
+    /// The expression's zone, or the one to show a job's times in [default: UTC, or the job's]
+    #[arg(long, env = "XXL_TIME_ZONE", value_name = "ZONE")]
     pub time_zone: Option<String>,
     /// [default: now]
-    #[arg(long, value_name = "TIME")]
+    #[arg(long, env = "XXL_AFTER", value_name = "TIME")]
     pub after: Option<String>,
-    #[arg(long, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u32).range(..=100_000))]
+    #[arg(long, env = "XXL_COUNT", value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u32).range(..=100_000))]
     pub count: u32,
     #[command(flatten)]
     pub format: Format,

@@ -31,6 +31,8 @@ pub async fn run(operator: Arc<Operator>) {
         perform(&operator, actions, &mut for_sidecars);
         if pause > 0 || for_sidecars.len() >= GATHERED {
             dispatch::submit(&operator, std::mem::take(&mut for_sidecars));
+        } else if !for_sidecars.is_empty() {
+            operator.links.answers.note_burst(ticked, 0);
         }
         match pause {
             0 => tokio::task::yield_now().await,

@@ -14,8 +14,8 @@ use crate::{APP_HEADER, Reply, TOKEN_HEADER};
 
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 pub const CALL_TIMEOUT: Duration = Duration::from_secs(5);
-/// Below every known server's limit, so that no request races with the closing of its connection.
-pub(crate) const KEEP_IDLE: Duration = Duration::from_secs(20);
+/// Below the 5 s after which actix and Node.js close an idle connection, so that no request races with that.
+pub(crate) const KEEP_IDLE: Duration = Duration::from_secs(3);
 /// Java executors send a whole log in one reply.
 const LARGEST_LOG_REPLY: usize = 16 << 20;
 const LARGEST_BATCH_REPLY: usize = 8 << 20;

@@ -41,7 +41,29 @@ pub struct RunContext {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct RunBatch {
     pub instance: u64,
+    #[serde(serialize_with = "as_rows")]
     pub runs: Vec<RunRequest>,
+}
+
+/// Values in the order of the fields, without their names, which are two thirds of a request. New facts go in `RunContext`.
+fn as_rows<S: serde::Serializer>(runs: &[RunRequest], to: S) -> Result<S::Ok, S::Error> {
+    to.collect_seq(runs.iter().map(|run| {
+        (
+            run.job_id,
+            run.log_id,
+            &run.executor_handler,
+            &run.executor_params,
+            &run.executor_block_strategy,
+            run.executor_timeout,
+            run.log_date_time,
+            &run.glue_type,
+            &run.glue_source,
+            run.glue_updatetime,
+            run.broadcast_index,
+            run.broadcast_total,
+            &run.xxl,
+        )
+    }))
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -48,6 +48,15 @@ groups:
           summary: A success of {{ $labels.job_namespace }}/{{ $labels.job_name }} is more than an hour overdue.
           runbook_url: docs/monitoring.md#xxljobstopped
 
+      - alert: XxlJobsNotReady
+        expr: max by (namespace) (xxl_jobs{ready="false"}) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Some jobs are not Ready, and may not be running at all.
+          runbook_url: docs/monitoring.md#xxljobsnotready
+
       - alert: XxlExecutorNoEndpoints
         expr: max by (namespace, executor_namespace, executor) (xxl_executor_endpoints{state="ready"}) == 0
         for: 5m
@@ -59,7 +68,7 @@ groups:
 
       # 80% of the ledger's size, or of the entries that one namespace may hold.
       - alert: XxlLedgerNearLimit
-        expr: max by (namespace) (xxl_ledger_bytes) > 0.8 * 262144 or max by (namespace) (xxl_ledger_entries) > 0.8 * 24000
+        expr: max by (namespace) (xxl_ledger_bytes) > 0.8 * 224000 or max by (namespace) (xxl_ledger_entries) > 0.8 * 24000
         for: 5m
         labels:
           severity: warning

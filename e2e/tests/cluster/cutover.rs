@@ -90,4 +90,16 @@ fn there_and_back_each_due_time_runs_once_and_an_interruption_reports_its_gap() 
     assert!(cluster.plugin(&backfill.split(' ').collect::<Vec<_>>()).contains("due times succeeded"));
     start_in_admin(1);
     assert!(plugin(&["cutover", "work2-2"]).unwrap_err().contains("BOTH"));
+
+    // As a daily job is left until its first due time here.
+    admin.tables.lock().jobs[1]["triggerStatus"] = 0.into();
+    cluster.patch("xxljobs/work2-2", json!({"spec": {"schedule": {"notBefore": time_of(now_millis() / 1000 + 86_400)}}}));
+    assert!(plugin(&["cutover", "work2-2", "--reverse"]).unwrap().contains("runs in the admin after"));
+    assert_eq!(cluster.get("xxljobs/work2-2")["spec"]["suspend"], true);
+
+    cluster.executor("deserted", json!({}));
+    cluster.create("XxlJob", "report", json!({"executor": "deserted", "handler": "report"}));
+    cluster.wait_for_reason("xxljobs/report", "Unscheduled");
+    cluster.patch("xxljobs/work2-2", json!({"spec": {"children": [{"name": "report"}]}}));
+    assert!(plugin(&["cutover", "work2-2"]).unwrap_err().contains("the executor of its child report is not ready"));
 }

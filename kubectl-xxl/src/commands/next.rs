@@ -15,10 +15,11 @@ pub async fn show(scope: &Scope, args: Next) -> anyhow::Result<()> {
         ),
         (None, job) => of_job(&Cluster::connect(scope).await?, job.as_deref().unwrap_or_default()).await?,
     };
-    let after = args.after.map_or(Ok(now()), |text| typed_time(&text, &schedule.zone))?;
+    let zone = args.time_zone.as_deref().map_or(Ok(schedule.zone.clone()), time_zone)?;
+    let after = args.after.map_or(Ok(now()), |text| typed_time(&text, &zone))?;
     let times: Vec<_> = start_times(&schedule, after).take(args.count as usize).collect();
     if !as_data(args.format.output, &times.iter().copied().map(utc).collect::<Vec<_>>())? {
-        table(&["UTC", "Local"], times.iter().map(|time| vec![utc(*time), local(*time, &schedule.zone)]));
+        table(&["UTC", "Local"], times.iter().map(|time| vec![utc(*time), local(*time, &zone)]));
         if times.len() < args.count as usize {
             eprintln!("The schedule has no further time.");
         }

@@ -8,7 +8,7 @@ use crate::args::Output;
 use crate::cluster::Cluster;
 use crate::output::{as_data, say, table};
 
-/// The Lease's duration, and as much again for this machine's clock.
+/// The Lease's duration, and the most that a leader's clock may be off.
 const STALE_AFTER: i64 = 15;
 const CHART_NAMESPACE: &str = "xxl-system";
 const BRIEF: usize = 100;

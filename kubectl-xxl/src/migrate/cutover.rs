@@ -1,6 +1,7 @@
 //! Moves a schedule between the admin and the operator. One side always stops before the other starts, so an
 //! interruption can leave a gap, which the next run reports, and never a double.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail, ensure};
@@ -34,6 +35,7 @@ const FARTHEST_READ: Millis = READ_AHEAD + CLOCK_TOLERANCE + 2000;
 const PATIENCE: Duration = Duration::from_secs(30);
 const POLL_EVERY: Duration = Duration::from_millis(50);
 const JOBS_AT_ONCE: usize = 4;
+const SCRIPT_CHANGES: &str = "which an executor kills when the other scheduler sends its version of the script; try again later";
 
 struct Move<'a> {
     cluster: &'a Cluster,
@@ -50,7 +52,7 @@ pub async fn run(cluster: &Cluster, args: Cutover) -> anyhow::Result<()> {
         Some(name) => cluster.list::<XxlJob>(Some(&cluster.namespace), &format!("spec.executor={}", checked_name(name)?)).await?,
         None => Vec::new(),
     };
-    for name in args.subjects.jobs.iter().collect::<std::collections::BTreeSet<_>>() {
+    for name in args.subjects.jobs.iter().collect::<BTreeSet<_>>() {
         jobs.push(cluster.get(name).await?);
     }
     let first = jobs.first().context("no job has that executor")?;
@@ -101,6 +103,32 @@ fn time_in(job: &Legacy, field: &str) -> Millis {
     job.text(field).parse().unwrap_or(0)
 }
 
+/// Children run under whichever scheduler ran their parent, so they move with it.
+async fn check_family_is_ready(cluster: &Cluster, parent: &XxlJob) -> anyhow::Result<()> {
+    let (mut seen, mut waiting) = (BTreeSet::new(), vec![parent.clone()]);
+    while let Some(job) = waiting.pop() {
+        let executor = cluster.get::<XxlExecutor>(&job.spec.executor).await?;
+        let subjects = match job.name_any() {
+            name if name == parent.name_any() => ["it".to_owned(), "its executor".to_owned()],
+            name => [format!("its child {name}"), format!("the executor of its child {name}")],
+        };
+        let conditions = [job.status.unwrap_or_default().conditions, executor.status.unwrap_or_default().conditions];
+        for (what, conditions) in subjects.iter().zip(conditions) {
+            let cause = conditions.get("Ready").map_or("no operator has seen it", |ready| &ready.message);
+            // Without SMTP a job still runs.
+            let only_lacks_alerts = conditions.get("Ready").is_some_and(|ready| ready.reason == "AlertUndeliverable");
+            ensure!(conditions.is_true("Ready") || only_lacks_alerts, "{what} is not ready: {cause}");
+        }
+        ensure!(!executor.spec.suspend, "{} is suspended", subjects[1]);
+        for child in job.spec.children {
+            if seen.insert(child.name.clone()) {
+                waiting.push(cluster.get(&child.name).await?);
+            }
+        }
+    }
+    Ok(())
+}
+
 impl<'a> Move<'a> {
     /// The inner error says why there is nothing to move.
     async fn check(
@@ -132,14 +160,7 @@ impl<'a> Move<'a> {
                 "the admin knows no address of {app}; is the executor's legacyAdmin set?"
             );
         } else {
-            let conditions = [job.status.clone().unwrap_or_default().conditions, executor.status.unwrap_or_default().conditions];
-            for (what, conditions) in ["it", "its executor"].iter().zip(conditions) {
-                let cause = conditions.get("Ready").map_or("no operator has seen it", |ready| &ready.message);
-                // Without SMTP a job still runs.
-                let only_lacks_alerts = conditions.get("Ready").is_some_and(|ready| ready.reason == "AlertUndeliverable");
-                ensure!(conditions.is_true("Ready") || only_lacks_alerts, "{what} is not ready: {cause}");
-            }
-            ensure!(!executor.spec.suspend, "its executor is suspended");
+            check_family_is_ready(cluster, &job).await?;
         }
         let mut schedule = cluster.schedule_of(name, &job.spec.executor, &spec).await?;
         let is_same = match (&schedule.cadence, theirs.schedule().ok().flatten().unwrap_or_default()) {
@@ -159,6 +180,11 @@ impl<'a> Move<'a> {
     fn progress(&self, word: &str) -> Option<Second> {
         let time = self.job.annotations().get(PROGRESS)?.strip_prefix(word)?;
         Some(time.trim().parse::<Timestamp>().ok()?.as_second())
+    }
+
+    fn not_before(&self) -> anyhow::Result<Option<Second>> {
+        let text = self.job.spec.schedule.as_ref().and_then(|schedule| schedule.not_before.as_ref());
+        Ok(text.map(|text| text.parse::<Timestamp>()).transpose()?.map(|time| time.as_second()))
     }
 
     /// Returns the job's new generation.
@@ -191,7 +217,7 @@ impl<'a> Move<'a> {
             utc(through)
         );
         bail!(
-            "{done}, but due times from {} through {} may not have run. Check the admin's log, then: {command}",
+            "{done}, but due times from {} through {} may not have run. Check the admin's log and the runs here, then: {command}",
             utc(first),
             utc(through)
         )
@@ -218,6 +244,8 @@ impl<'a> Move<'a> {
             let hint = "blockScope: Cluster cannot see those; try again later, or cut over with blockScope: Executor";
             ensure!(open == Some(0), "the admin may have open runs, and {hint}");
         }
+        let may_cut_short = self.job.spec.script.is_some() && is_started(&theirs) && open != Some(0);
+        ensure!(!may_cut_short, "the admin may have open runs, {SCRIPT_CHANGES}");
         if dry_run {
             return Ok("would be stopped in the admin, and run here from its next due time".to_owned());
         }
@@ -241,9 +269,9 @@ impl<'a> Move<'a> {
         let start_at = async |first| {
             self.patch(Some(("from", unread)), json!({"suspend": false, "schedule": {"notBefore": utc(first)}})).await
         };
-        let (first, since) = match self.job.spec.schedule.as_ref().and_then(|schedule| schedule.not_before.as_ref()) {
+        let (first, since) = match self.not_before()? {
             // An interrupted run got this far.
-            Some(set) if !self.job.spec.suspend => (set.parse::<Timestamp>()?.as_second(), unread - 1),
+            Some(set) if !self.job.spec.suspend => (set, self.until_in_force(self.job.metadata.generation).await?),
             _ => (first, self.until_in_force(start_at(first).await?).await?),
         };
         if first > unread {
@@ -283,13 +311,18 @@ impl<'a> Move<'a> {
     }
 
     async fn end_at(&self, word: &str, last: Second) -> anyhow::Result<Second> {
-        self.until_in_force(self.patch(Some((word, last)), json!({"schedule": {"notAfter": utc(last)}})).await?).await
+        // A schedule cannot end before it begins, as it would soon after a cut-over.
+        let has_time_left = self.not_before()?.is_none_or(|first| first <= last);
+        let spec = json!({"suspend": !has_time_left, "schedule": {"notAfter": has_time_left.then(|| utc(last))}});
+        self.until_in_force(self.patch(Some((word, last)), spec).await?).await
     }
 
     async fn hand_back(self, dry_run: bool) -> anyhow::Result<String> {
         let theirs = self.admin.again(self.theirs).await?;
         ensure!(self.progress("from").is_none(), "its cut-over was interrupted; run that again first");
         let has_end = self.job.spec.schedule.as_ref().is_some_and(|schedule| schedule.not_after.is_some());
+        let has_script_runs =
+            self.job.spec.script.is_some() && self.job.status.as_ref().and_then(|status| status.active) > Some(0);
         let provisional = match (is_started(&theirs), self.job.spec.suspend, self.progress("until").or(self.progress("through")))
         {
             (.., Some(last)) => last,
@@ -297,6 +330,7 @@ impl<'a> Move<'a> {
             (false, true, _) => return Ok("it is suspended here, so it stays stopped".to_owned()),
             (true, false, _) => bail!("it is started on BOTH sides, so it runs twice; suspend it here"),
             (false, false, _) if has_end => bail!("the admin has nothing like its schedule.notAfter; remove that first"),
+            (false, false, _) if has_script_runs => bail!("it has open runs, {SCRIPT_CHANGES}"),
             (false, false, _) => self.admins_horizon(),
         };
         if dry_run {

@@ -28,7 +28,7 @@ pub async fn run(args: Import, namespace: Option<&str>) -> anyhow::Result<()> {
             None => write(&format!("---\n{yaml}")),
         }
     }
-    report(&conversion, inventory.jobs.len(), &args);
+    report(&conversion, inventory.jobs.len(), &args, namespace);
     ensure!(conversion.problems.is_empty(), "the manifests are written, but lack what is listed under \"Not converted\"");
     Ok(())
 }
@@ -39,14 +39,15 @@ fn save(folder: &Path, object: &Value, yaml: &str) -> std::io::Result<()> {
     std::fs::write(folder.join(format!("{kind}-{}.yaml", object["metadata"]["name"].as_str().unwrap_or_default())), yaml)
 }
 
-fn report(conversion: &Conversion, read: usize, args: &Import) {
+fn report(conversion: &Conversion, read: usize, args: &Import, namespace: Option<&str>) {
     let jobs = conversion.objects.iter().filter(|object| object["kind"] == "XxlJob").count();
     let state = if args.active { "as started or stopped as in the admin" } else { "all suspended" };
     eprintln!("Wrote {} executors and {jobs} of {read} jobs, {state}.", conversion.objects.len() - jobs);
     eprintln!("\nStore the access token that the executors already have:");
+    let kubectl = namespace.map_or("kubectl".to_owned(), |name| format!("kubectl -n {name}"));
     for secret in &conversion.secrets {
         eprintln!(
-            "  kubectl create secret generic {secret} --from-file=token=FILE && kubectl label secret {secret} {TOKEN_LABEL}=true"
+            "  {kubectl} create secret generic {secret} --from-file=token=FILE && {kubectl} label secret {secret} {TOKEN_LABEL}=true"
         );
     }
     for (difference, names) in &conversion.differences {

@@ -18,6 +18,9 @@ use crate::status::{Need, Subject};
 /// Our ids are times in microseconds, and an admin's count up from 1.
 const LOWEST_OWN_ID: i64 = 1_000_000_000_000_000;
 const RETRY_AFTER: Duration = Duration::from_secs(1);
+/// A result names no app, so only its token says whose it is.
+const SHARED_TOKEN: &str = "an executor with another legacyAdmin has the same token, so each admin also gets the other's results; \
+                            give each admin a token of its own";
 
 /// One executor for each of their legacy admins, and that admin's URL.
 fn admins(operator: &Operator, executors: &[Name]) -> Vec<(Name, Name)> {
@@ -36,6 +39,7 @@ fn admins(operator: &Operator, executors: &[Name]) -> Vec<(Name, Name)> {
 async fn tell(
     operator: &Arc<Operator>,
     (executor, url): &(Name, Name),
+    token: &HeaderValue,
     operation: &str,
     body: Bytes,
     fallback: Option<Bytes>,
@@ -50,7 +54,12 @@ async fn tell(
         let told = reply.and_then(|reply| if reply.is_ok() { Ok(()) } else { Err(reply.msg) });
         told.map_err(|problem| without_tokens(problem, &credentials))
     };
-    let told = call.await;
+    let mut told = call.await;
+    let is_told = told.is_ok();
+    let callers = operator.state.lock().index.callers_with(token.as_bytes()).unwrap_or_default();
+    if is_told && admins(operator, &callers).len() > 1 {
+        told = Err(SHARED_TOKEN.to_owned());
+    }
     let state = &mut *operator.state.lock();
     if let Some(record) = state.index.executors.get_mut(executor).filter(|record| record.relayed.as_ref() != Some(&told)) {
         told.iter().for_each(|()| tracing::info!(%executor, "relaying to the legacy admin"));
@@ -58,15 +67,15 @@ async fn tell(
         record.relayed = Some(told.clone());
         state.statuses.push(Subject::Executor(executor.clone()), Need::Prompt);
     }
-    told.is_ok()
+    is_told
 }
 
 /// A heartbeat is not repeated, since the next one is on its way.
 pub fn pass_on_registration(operator: &Arc<Operator>, executors: &[Name], token: &HeaderValue, operation: &str, body: &Bytes) {
     for admin in admins(operator, executors) {
         let Some(share) = Relay::reserve(operator, token, body.len()) else { continue };
-        let (operation, body) = (format!("api/{operation}"), body.clone());
-        tokio::spawn(async move { tell(share.operator(), &admin, &operation, body, None).await });
+        let (token, operation, body) = (token.clone(), format!("api/{operation}"), body.clone());
+        tokio::spawn(async move { tell(share.operator(), &admin, &token, &operation, body, None).await });
     }
 }
 
@@ -87,10 +96,11 @@ pub async fn pass_on_results(
     for admin in admins(operator, executors) {
         let (share, body, wrapped) =
             (Relay::reserve(operator, token, 2 * body.len()).ok_or_else(refusal)?, body.clone(), wrapped.clone());
+        let token = token.clone();
         let delivery = tokio::spawn(async move {
             let operator = share.operator();
             let persist = async {
-                while !tell(operator, &admin, "api/callback", body.clone(), Some(wrapped.clone())).await {
+                while !tell(operator, &admin, &token, "api/callback", body.clone(), Some(wrapped.clone())).await {
                     tokio::time::sleep(RETRY_AFTER).await;
                 }
             };

@@ -12,6 +12,8 @@ use crate::operator::{Operator, now};
 
 /// A burst is over when no trigger of it has left for this long, as behind an endpoint that hangs.
 const BURST_GAP: Millis = 5;
+/// About how fast a sidecar takes a batch.
+const RECORDED_PER_MILLI: usize = 100;
 const LONGEST_YIELD: Millis = 300;
 /// Answers taken under one hold of the lock.
 const CHUNK: usize = 512;
@@ -32,8 +34,9 @@ impl Answers {
         waiting.extend(answers);
     }
 
-    pub fn note_burst(&self, now: Now) {
-        self.burst_until.store(now.mono + BURST_GAP, Relaxed);
+    /// `batched` triggers of it are in one call to a sidecar.
+    pub fn note_burst(&self, now: Now, batched: usize) {
+        self.burst_until.fetch_max(now.mono + BURST_GAP + (batched / RECORDED_PER_MILLI) as Millis, Relaxed);
     }
 
     /// For work that can wait a moment, and would make triggers late.

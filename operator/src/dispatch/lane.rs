@@ -115,8 +115,8 @@ async fn exchange(operator: &Operator, link: &Link, batch: &[Call]) -> Vec<Answe
         _ => return for_all(Answer::Silent),
     };
     operator.metrics.count_sends(now, batch);
-    if is_send && link.lane.depth() > STOCK_WORKERS {
-        operator.links.answers.note_burst(now);
+    if is_send && link.lane.depth() + batch.len() > STOCK_WORKERS {
+        operator.links.answers.note_burst(now, batch.len());
     }
     let about_job = || json(&JobRequest { job_id: first.job.wire_id });
     let about_ids = |instance| json(&IdBatch { instance, ids: batch.iter().map(|call| call.id).collect() });

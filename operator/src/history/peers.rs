@@ -177,7 +177,8 @@ async fn answer(operator: &Operator, question: &Ask) -> anyhow::Result<Answer> {
         Ask::Log(id) => answer.log = history.store.log(*id).await?,
         Ask::Kill { namespace, job, run } => {
             let killed = operator.change(|state, now| {
-                let key = state.index.job_named(namespace, job).map(|record| record.key());
+                let named = state.index.job_named(namespace, job).map(|record| record.key());
+                let key = run.map_or(named, |id| state.replica.engine.job_of(id));
                 let is_leading = state.replica.is_leading(now);
                 is_leading.then(|| (key.is_some_and(|key| state.replica.engine.kill(now, key, *run)), state.replica.ticket()))
             });

@@ -146,6 +146,15 @@ impl Writer<'_> {
                 fields.0.extend(
                     ["glueType", "glueSource", "triggerStatus"].map(|name| (name.to_owned(), before.raw(name).to_owned())),
                 );
+                // A listed row has both spellings of a renamed field, and comes back with only one of them edited.
+                let cron = job.spec.schedule.as_ref().and_then(|schedule| schedule.cron.as_deref());
+                for (usual, other, stored) in
+                    [("jobDesc", "name", Some(&*job.spec.description)), ("scheduleConf", "jobCron", cron)]
+                {
+                    if stored == Some(fields.text(usual)) && !fields.text(other).is_empty() {
+                        fields.0.insert(usual.to_owned(), self.fields.text(other).to_owned());
+                    }
+                }
                 job.spec = self.spec(&fields, id).await?;
             } else {
                 job.spec.suspend = operation == Operation::Stop;

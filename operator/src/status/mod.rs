@@ -70,6 +70,7 @@ pub async fn run(operator: Arc<Operator>) {
     turns.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
     loop {
         turns.tick().await;
+        operator.links.answers.after_burst().await;
         while writes.try_join_next().is_some() {}
         operator.until(|state, now| state.replica.is_leading(now).then_some(())).await;
         let (mut state, now) = (operator.state.lock(), now());

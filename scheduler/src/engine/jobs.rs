@@ -58,6 +58,7 @@ impl Engine {
             None => self.names.remove(&name),
         };
         self.lead.ledger.marks.remove(&key);
+        self.lead.stalled.remove(&key);
         self.superseded.remove(&key);
         if self.lead.ledger.queues.contains_key(&key) {
             self.jobs.entry(key).and_modify(|entry| entry.deleted = true);
@@ -79,6 +80,7 @@ impl Engine {
         if let Some((schedule, due)) = old.active_schedule().zip(next_due) {
             self.lead.wheel.cancel(due + schedule.offset, job.key);
         }
+        self.watch_for_stall(now, job, old);
         if job.fingerprint() == mark.fingerprint {
             return self.carry_on(now, job, mark);
         }
@@ -97,6 +99,18 @@ impl Engine {
             owed.filter(|((_, new), _)| new.delay().is_none()).map_or(present, |(_, due)| present.min(due - 1)),
             true,
         );
+    }
+
+    /// A job that stops being Ready misses its next due time on the record, so that someone hears of it.
+    fn watch_for_stall(&mut self, now: Now, job: &Job, old: &Job) {
+        if job.ready {
+            self.lead.stalled.remove(&job.key);
+        } else if let Some(schedule) = old.active_schedule()
+            && let Some(due) = schedule.next_not_off(now.second() - schedule.offset)
+        {
+            self.lead.stalled.insert(job.key, (due + schedule.offset, due));
+            self.lead.wheel.insert(due + schedule.offset, job.key);
+        }
     }
 
     /// Drops triggers planned for an instant that has not come and that the schedule no longer has.

@@ -60,6 +60,8 @@ struct Leadership {
     awaiting_commit: Vec<JobKey>,
     payload_bytes: usize,
     wheel: Wheel,
+    /// Jobs that have stopped being Ready, with the start and due time of the first trigger that this costs them.
+    stalled: FxHashMap<JobKey, (Second, Second)>,
     ready: VecDeque<JobKey>,
     timers: BinaryHeap<Reverse<(Millis, JobKey)>>,
     claims: FxHashMap<RunId, JobKey>,
@@ -127,6 +129,7 @@ impl Leadership {
             awaiting_commit: Vec::new(),
             payload_bytes: 0,
             wheel: Wheel::new(second),
+            stalled: FxHashMap::default(),
             ready: VecDeque::new(),
             timers: BinaryHeap::new(),
             claims: FxHashMap::default(),

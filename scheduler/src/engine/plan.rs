@@ -21,7 +21,7 @@ impl Engine {
 
     fn plan_job(&mut self, now: Now, key: JobKey, through: Second) {
         let Some((job, next)) = self.jobs.get(&key).map(|entry| (entry.job.clone(), entry.state.next_due)) else { return };
-        let Some(schedule) = job.active_schedule() else { return };
+        let Some(schedule) = job.active_schedule() else { return self.miss_while_stalled(now, &job, through) };
         let is_due = |due: &Second| due + schedule.offset <= through;
         let Some(first) = next.filter(is_due) else { return };
         if schedule.delay().is_some() {
@@ -41,6 +41,14 @@ impl Engine {
             next = schedule.next_after(due);
         }
         self.set_next_due(&job, next);
+    }
+
+    fn miss_while_stalled(&mut self, now: Now, job: &Arc<Job>, through: Second) {
+        let Some(&(_, due)) = self.lead.stalled.get(&job.key).filter(|(start, _)| *start <= through) else { return };
+        self.lead.stalled.remove(&job.key);
+        let why = "the job is not Ready, and misses every due time from this one on until it is; see its conditions";
+        let times = Outcome { due, until: due, count: 1, ..Outcome::default() };
+        self.pass_over(now, job, times, Report::new(Phase::Missed, "JobNotReady", why));
     }
 
     pub(super) fn set_next_due(&mut self, job: &Job, next: Option<Second>) {

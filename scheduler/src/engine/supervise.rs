@@ -167,6 +167,11 @@ impl Engine {
         found
     }
 
+    /// The job of an open run, even if that has been deleted.
+    pub fn job_of(&self, id: RunId) -> Option<JobKey> {
+        self.lead.claims.get(&id).copied()
+    }
+
     /// Settles the runs whose containers `death_of` knows to have ended.
     pub fn bury(&mut self, now: Now, death_of: impl Fn(&Target) -> Option<Death>) {
         let mut affected = Vec::new();
