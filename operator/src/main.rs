@@ -19,7 +19,6 @@ mod watch;
 mod webhook;
 
 use std::net::SocketAddr;
-use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -37,14 +36,22 @@ use operator::Operator;
 const HAND_OVER_PATIENCE: Duration = Duration::from_secs(3);
 const LAST_WORDS_PATIENCE: Duration = Duration::from_secs(4);
 
-#[tokio::main]
-async fn main() -> ExitCode {
-    match run(Args::parse()).await {
+fn main() -> std::io::Result<()> {
+    // With an arena for each thread, each would keep the memory of a whole burst.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it sets one of the allocator's options, while there is only one thread.
+    unsafe {
+        nix::libc::mallopt(nix::libc::M_ARENA_MAX, 1);
+    }
+    // Only the sends run side by side, so a large node's cores would be of no use.
+    let threads = std::thread::available_parallelism().map_or(2, usize::from).clamp(2, 4);
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
+    match runtime.block_on(run(Args::parse())) {
         // Leaves at once: dropping the runtime would wait for name lookups that hang.
         Ok(()) => std::process::exit(0),
         Err(error) => {
             eprintln!("xxl-operator: {error:#}");
-            ExitCode::FAILURE
+            std::process::exit(1)
         }
     }
 }

@@ -11,11 +11,18 @@ use prometheus::core::Collector;
 use prometheus::{GaugeVec, Histogram, HistogramOpts, IntCounter, IntCounterVec, Opts, Registry, TextEncoder};
 use xxl_scheduler::{Answer, Call, CallKind, Now, Outcome, Phase, Written};
 
+use crate::index::JobRecord;
 use crate::operator::{Operator, State, now};
 
 const LATENESS_BUCKETS: [f64; 14] = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0];
 const ACCEPTANCE_BUCKETS: [f64; 16] = [0.005, 0.01, 0.02, 0.03, 0.04, 0.05, 0.06, 0.07, 0.08, 0.1, 0.15, 0.2, 0.3, 0.5, 1.0, 5.0];
 const DURATION_BUCKETS: [f64; 12] = [0.01, 0.1, 0.5, 1.0, 5.0, 15.0, 60.0, 300.0, 900.0, 3600.0, 14_400.0, 86_400.0];
+const PER_JOB: [(&str, &str); 4] = [
+    ("xxl_job_last_success_timestamp_seconds", "When a trigger last wholly succeeded."),
+    ("xxl_job_next_fire_timestamp_seconds", "When the job next starts."),
+    ("xxl_job_success_due_timestamp_seconds", "The first fire time after the last success."),
+    ("xxl_job_failing", "Whether the last trigger failed for good."),
+];
 const QUEUES: [&str; 7] = ["dispatch", "status", "requests", "relay", "events", "history", "alerts"];
 
 pub struct Metrics {
@@ -195,7 +202,7 @@ impl Gauges {
 }
 
 fn render(operator: &Operator) -> prometheus::Result<String> {
-    let gauges = Gauges(Registry::new());
+    let (gauges, mut page) = (Gauges(Registry::new()), String::new());
     gauges.family("xxl_build_info", "Always 1.", &["version"])?.with_label_values(&[env!("CARGO_PKG_VERSION")]).set(1.0);
     let depths = gauges.family("xxl_queue_depth", "What waits in a queue.", &["queue"])?;
     let depth = |queue: &str, depth: usize| depths.with_label_values(&[queue]).set(depth as f64);
@@ -225,10 +232,10 @@ fn render(operator: &Operator) -> prometheus::Result<String> {
             )?;
             gauges.single("xxl_ledger_entries", "Open runs and queued triggers.", load.ledger_entries as f64)?;
             describe_executors(&gauges, &state)?;
-            describe_jobs(&gauges, &state, now, operator.args.job_metrics_limit)?;
+            page = describe_jobs(&gauges, &state, now, operator.args.job_metrics_limit)?;
         }
     }
-    TextEncoder::new().encode_to_string(&[operator.metrics.registry.gather(), gauges.0.gather()].concat())
+    TextEncoder::new().encode_utf8(&[operator.metrics.registry.gather(), gauges.0.gather()].concat(), &mut page).map(|()| page)
 }
 
 fn describe_executors(gauges: &Gauges, state: &State) -> prometheus::Result<()> {
@@ -242,13 +249,7 @@ fn describe_executors(gauges: &Gauges, state: &State) -> prometheus::Result<()> 
     Ok(())
 }
 
-fn describe_jobs(gauges: &Gauges, state: &State, now: Now, limit: usize) -> prometheus::Result<()> {
-    let per_job = |name, help| gauges.family(name, help, &["job_namespace", "job_name"]);
-    let last_success = per_job("xxl_job_last_success_timestamp_seconds", "When a trigger last wholly succeeded.")?;
-    let next_fire = per_job("xxl_job_next_fire_timestamp_seconds", "When the job next starts.")?;
-    let success_due = per_job("xxl_job_success_due_timestamp_seconds", "The first fire time after the last success.")?;
-    let failing = per_job("xxl_job_failing", "Whether the last trigger failed for good.")?;
-
+fn describe_jobs(gauges: &Gauges, state: &State, now: Now, limit: usize) -> prometheus::Result<String> {
     let mut jobs: Vec<_> = state.index.jobs.values().collect();
     let unready = jobs.iter().filter(|job| job.problem.is_some() || job.status.is_unready);
     let (counts, unready) = (gauges.family("xxl_jobs", "XxlJobs.", &["ready"])?, unready.count());
@@ -259,24 +260,24 @@ fn describe_jobs(gauges: &Gauges, state: &State, now: Now, limit: usize) -> prom
     if jobs.len() > limit {
         jobs.select_nth_unstable_by_key(limit, |job| (job.meta.created, job.meta.key));
     }
+    // As text, since the library takes 5 KB for each job. Kubernetes names hold nothing that needs escaping.
+    let mut families = PER_JOB.map(|(name, help)| format!("# HELP {name} {help}\n# TYPE {name} gauge\n"));
     for record in jobs.into_iter().take(limit) {
-        let set = |gauge: &GaugeVec, value: Option<i64>| {
-            value
-                .into_iter()
-                .for_each(|value| gauge.with_label_values(&[&*record.meta.namespace, &record.meta.name]).set(value as f64));
-        };
-        let (summary, succeeded) =
-            (state.replica.engine.summary(now, record.key()), record.last_success().map(|time| time / 1000));
-        let schedule = record.job.as_ref().filter(|job| job.ready && !job.suspended).and_then(|job| job.schedule.as_ref());
-        let due = schedule.zip(summary.as_ref()).and_then(|(schedule, summary)| {
-            let after =
-                succeeded.map_or(summary.mark.since, |time| (time + schedule.delay().unwrap_or(0)).max(summary.mark.since));
-            Some(schedule.next_not_off(after)? + schedule.offset)
-        });
-        set(&last_success, succeeded);
-        set(&next_fire, summary.and_then(|summary| summary.next_fire));
-        set(&success_due, due);
-        set(&failing, Some(record.is_failing().into()));
+        let (namespace, job) = (&record.meta.namespace, &record.meta.name);
+        for ((text, (name, _)), value) in families.iter_mut().zip(PER_JOB).zip(job_values(state, now, record)) {
+            text.extend(value.map(|value| format!("{name}{{job_name=\"{job}\",job_namespace=\"{namespace}\"}} {value}\n")));
+        }
     }
-    Ok(())
+    Ok(families.concat())
+}
+
+/// In the order of `PER_JOB`.
+fn job_values(state: &State, now: Now, record: &JobRecord) -> [Option<i64>; 4] {
+    let (summary, succeeded) = (state.replica.engine.summary(now, record.key()), record.last_success().map(|time| time / 1000));
+    let schedule = record.job.as_ref().filter(|job| job.ready && !job.suspended).and_then(|job| job.schedule.as_ref());
+    let due = schedule.zip(summary.as_ref()).and_then(|(schedule, summary)| {
+        let after = succeeded.map_or(summary.mark.since, |time| (time + schedule.delay().unwrap_or(0)).max(summary.mark.since));
+        Some(schedule.next_not_off(after)? + schedule.offset)
+    });
+    [succeeded, summary.and_then(|summary| summary.next_fire), due, Some(record.is_failing().into())]
 }

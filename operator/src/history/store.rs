@@ -77,7 +77,8 @@ impl Store {
         let options = options.after_connect(move |connection, _| {
             Box::pin(async move {
                 if dialect == Dialect::Sqlite {
-                    let settings = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 8388608";
+                    let settings = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 8388608; \
+                                    PRAGMA cache_size = -1024";
                     sqlx::raw_sql(settings).execute(connection).await?;
                 }
                 Ok(())
@@ -118,7 +119,7 @@ impl Store {
     }
 
     /// All of them or none.
-    pub async fn execute(&self, statements: Vec<Statement>) -> anyhow::Result<()> {
+    pub async fn execute(&self, statements: impl IntoIterator<Item = Statement>) -> anyhow::Result<()> {
         let mut transaction = self.pool().await?.begin().await?;
         for statement in statements {
             statement.query().execute(&mut *transaction).await?;

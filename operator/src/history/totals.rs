@@ -59,7 +59,7 @@ impl Store {
             insert.on_conflict("namespace, job, day", &sums);
             insert
         };
-        self.execute(tallies.chunks(ROWS_PER_STATEMENT).map(statement).collect()).await
+        self.execute(tallies.chunks(ROWS_PER_STATEMENT).map(statement)).await
     }
 
     /// By day, over the query's namespace and job.

@@ -52,6 +52,8 @@ impl StatusQueue {
                 }
             }
         }
+        // A new leader queues every job once.
+        urgent.into_iter().for_each(|need| self.queues[need as usize].shrink_to(64));
         if self.queues[Need::Routine as usize].len() > 2 * self.queued.len() + 1000 {
             let routine = self.queued.iter().filter(|(_, need)| **need == Need::Routine);
             self.queues[Need::Routine as usize] = routine.map(|(subject, _)| subject.clone()).collect();
