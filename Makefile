@@ -9,7 +9,7 @@ demo:
 	$(TARGET)/debug/demo $(if $(FOR),--for=$(FOR))
 
 test:
-	cargo test --locked --workspace
+	cargo test --locked --workspace --no-fail-fast
 
 test-pods:
 	$(STATIC) cargo build --locked --workspace

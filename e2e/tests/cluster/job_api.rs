@@ -60,11 +60,6 @@ fn an_application_manages_its_own_jobs_in_every_spelling_and_no_others() {
     shop.operators[0].start_again();
     let before = cluster.recorded(&name).len();
     assert_eq!(cluster.wait_for_runs(&name, before + 2)[before + 1].params, "true second");
-    let echoed = [("scheduleType", "CRON"), ("scheduleConf", "0 0 1 * * ?"), ("executorHandler", "record"), ("id", &id)];
-    for cron in ["0 0 1 * * ?", "0 0 2 * * ?"] {
-        assert_eq!(call(&cookie, "jobinfo/update", &[&echoed[..], &[("jobCron", cron)]].concat())["code"], 200);
-        assert_eq!(cluster.get(&format!("xxljobs/{name}"))["spec"]["schedule"]["cron"], cron);
-    }
 
     shop.job("managed", json!({"jobId": 7}));
     cluster.wait_for_reason("xxljobs/managed", "Unscheduled");
@@ -89,6 +84,13 @@ fn an_application_manages_its_own_jobs_in_every_spelling_and_no_others() {
     ] {
         let reply = call(cookie, path, &form);
         assert!(reply["code"] == 500 && text(&reply["msg"]).contains(cause), "{path}: {reply}");
+    }
+
+    // A listed row that comes back with only the older spelling edited.
+    let echoed = [("scheduleType", "CRON"), ("scheduleConf", "0 0 1 * * ?"), ("executorHandler", "record"), ("id", &id)];
+    for cron in ["0 0 1 * * ?", "0 0 2 * * ?"] {
+        assert_eq!(call(&cookie, "jobinfo/update", &[&echoed[..], &[("jobCron", cron)]].concat())["code"], 200);
+        assert_eq!(cluster.get(&format!("xxljobs/{name}"))["spec"]["schedule"]["cron"], cron);
     }
 
     let newest = |operation: &str, body: Value| post(&format!("{admin}/api/{operation}"), &shop.token, &body);
