@@ -23,12 +23,12 @@ def begin(app: App) -> None:
 
 
 def started(app: App) -> list[Tick]:
-    # Busybox tells fractions of a second only as uptime.
+    # Busybox tells fractions of a second only as uptime, which is rounded down to a hundredth.
     booted = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)
     ticks = []
     for scheduled, pod, uptime in map(str.split, app.seen("ticks")):
         due = int(datetime.fromisoformat(scheduled).timestamp())
-        ticks.append(Tick(due, pod, booted + float(uptime) - due))
+        ticks.append(Tick(due, pod, booted + float(uptime) + 0.01 - due))
     return ticks
 
 
