@@ -26,6 +26,8 @@ pub use queue::{Need, StatusQueue, Subject};
 /// 50 writes a second, of which 10 may be routine.
 const WRITE_EVERY: Duration = Duration::from_millis(20);
 const ROUTINE_EVERY: i64 = 100;
+/// The reply to a routine write, and its echo, should not come while triggers leave.
+const BEFORE_A_BURST: i64 = 80;
 const WRITES_IN_FLIGHT: usize = 16;
 const WRITE_TIMEOUT: Duration = Duration::from_secs(5);
 /// Statuses compared under one hold of the lock.
@@ -78,8 +80,9 @@ pub async fn run(operator: Arc<Operator>) {
             last_sweep = now.mono;
             state.review_what_time_changes(now);
         }
+        let routine_too = now.mono >= last_routine.saturating_add(ROUTINE_EVERY) && now.wall % 1000 < 1000 - BEFORE_A_BURST;
         if writes.len() < WRITES_IN_FLIGHT
-            && let Some(write) = state.next_write(&operator, now, now.mono >= last_routine.saturating_add(ROUTINE_EVERY))
+            && let Some(write) = state.next_write(&operator, now, routine_too)
         {
             if matches!(write, Write::Status { need: Need::Routine, .. }) {
                 last_routine = now.mono;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use xxl_e2e::process::Process;
-use xxl_e2e::wait_until;
+use xxl_e2e::{now_millis, wait_until};
 
 use crate::ours::{APP, Ours};
 use crate::sink::{Sink, Tally, tally};
@@ -47,7 +47,8 @@ pub fn every_second(bench: &mut Bench, jobs: usize, most: f64) {
             operator.process.memory("VmRSS") as f64 / MB,
             operator.metric("xxl_ledger_bytes") / 1000.0,
         ));
-        std::thread::sleep(Duration::from_secs(10));
+        // Late in a second, the ledger holds the next second's runs and no others.
+        std::thread::sleep(Duration::from_millis((10_900 - now_millis() % 1000).unsigned_abs()));
     }
 
     bench.doing(format!("xxl-operator: {jobs} a second"));
