@@ -45,7 +45,7 @@ pub(crate) struct Election {
     /// The last write failed, so the next one waits its turn.
     failing: bool,
     /// When the last successful write began, while the Lease is ours as far as we know.
-    confirmed: Option<Millis>,
+    confirmed: Option<Now>,
     /// Rises whenever someone else may have led in between.
     pub tenure: u64,
     /// No earlier holder that we know of sent anything after this time, by its own clock.
@@ -77,15 +77,16 @@ impl Election {
     }
 
     pub fn deadline(&self) -> Option<Millis> {
-        self.confirmed.map(|at| at + LEASE_DURATION - SAFETY_MARGIN)
+        self.confirmed.map(|at| at.mono + LEASE_DURATION - SAFETY_MARGIN)
     }
 
+    /// By both clocks: the monotonic one stands still while a machine is suspended.
     pub fn is_live(&self, now: Now) -> bool {
-        self.deadline().is_some_and(|deadline| now.mono < deadline)
+        self.confirmed.is_some_and(|at| (now.mono - at.mono).max(now.wall - at.wall) < LEASE_DURATION - SAFETY_MARGIN)
     }
 
     pub fn confirmed_after(&self, mono: Millis) -> bool {
-        self.confirmed.is_some_and(|at| at > mono)
+        self.confirmed.is_some_and(|at| at.mono > mono)
     }
 
     pub fn renew_soon(&mut self, mono: Millis) {
@@ -142,7 +143,7 @@ impl Election {
         };
         self.io = Io::Idle;
         self.tenure += u64::from(!self.holds());
-        self.confirmed = hold.then_some(started.mono);
+        self.confirmed = hold.then_some(started);
         if !hold {
             self.predecessors_until = self.predecessors_until.max(Some(now.wall));
         }

@@ -180,6 +180,8 @@ impl Replica {
                 self.stored = Some((found.version, found.stamp));
                 self.io = Io::WriteAt(now.mono);
             }
+            // The last leader was not fenced, and may have committed more than we read.
+            None if matches!(self.role, Role::Fencing(_)) => self.take_over(now, None),
             // It was deleted under us. If the Lease proves that nobody else led, our state is still the truth.
             None => {
                 self.stored = None;

@@ -239,3 +239,11 @@ fn taking_out_a_safeguard_is_caught() {
         println!("without {sabotage:?}, seed {seed} doubles a run");
     }
 }
+
+/// A suspended leader wakes while its successor is taking over, and then the ledger is deleted.
+#[test]
+fn a_ledger_deleted_during_a_takeover_doubles_nothing() {
+    for seed in [76_650, 82_490] {
+        simulate(seed, None).unwrap();
+    }
+}
