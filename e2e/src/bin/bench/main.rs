@@ -30,7 +30,7 @@ enum Part {
 
 #[derive(Parser)]
 struct Args {
-    /// [default: all, which takes about half an hour]
+    /// [default: all, which takes about 20 minutes]
     parts: Vec<Part>,
     /// The length of each measurement
     #[arg(long, default_value_t = 30)]
