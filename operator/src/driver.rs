@@ -19,8 +19,15 @@ pub async fn run(operator: Arc<Operator>) {
     let (mut was_leading, mut for_sidecars) = (false, Vec::new());
     loop {
         let (actions, pause, is_leading, ticked) = {
-            let (replica, now) = (&mut operator.state.lock().replica, now());
-            let (actions, pause) = replica.tick(now);
+            let (state, now) = (&mut *operator.state.lock(), now());
+            let (actions, pause) = state.replica.tick(now);
+            // Under the same hold of the lock, since a request's progress shows from here on.
+            for action in &actions {
+                if let Action::Record(record) = action {
+                    state.note_trigger_record(record);
+                }
+            }
+            let replica = &state.replica;
             operator.may_send_until.store(replica.deadline().unwrap_or(Millis::MIN), Relaxed);
             (actions, pause, replica.is_leading(now), now)
         };
@@ -125,7 +132,7 @@ fn publish(operator: &Operator, records: Vec<Record>) {
     }
     {
         let mut state = operator.state.lock();
-        records.iter().for_each(|record| state.note_record(record));
+        records.iter().for_each(|record| state.note_job_record(record));
     }
     let dropped = operator.history.take(records);
     operator.metrics.dropped.with_label_values(&["history"]).inc_by(dropped as u64);

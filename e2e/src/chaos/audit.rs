@@ -26,6 +26,8 @@ pub(super) fn audit(stage: &Stage, plan: &Plan, seconds: RangeInclusive<i64>, ta
         leader().metric("xxl_ledger_entries") == 0.0 && leader().metric("xxl_leader") == 1.0
     });
 
+    // The ledger empties a commit before the last outcomes are published.
+    wait_until("the last outcomes", || cluster.history("status.phase=Running").is_empty());
     let mut report = Report { takeovers, ..Report::default() };
     report.check_sidecars(stage, plan, &seconds);
     report.check_stock(stage, plan, seconds.count());

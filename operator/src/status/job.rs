@@ -65,7 +65,7 @@ fn combined(outcome: &Outcome, failure: Option<&Outcome>) -> Outcome {
 }
 
 impl State {
-    pub(super) fn note_job_record(&mut self, record: &Record) {
+    pub fn note_job_record(&mut self, record: &Record) {
         let Record { outcome, replayed, .. } = record;
         let Some(job) = self.index.jobs.get_mut(&outcome.job) else { return };
         if *replayed && outcome.finished <= job.status.whole.unpack().last_run.and_then(|run| millis(run.finish_time.as_deref()))

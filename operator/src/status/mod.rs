@@ -15,7 +15,7 @@ use serde_json::json;
 use tokio::task::JoinSet;
 use xxl_crds::{Conditions, XxlCalendar, XxlExecutor, XxlJob, XxlTrigger};
 use xxl_crds::{XxlCalendarStatus, XxlExecutorStatus, XxlJobStatus, XxlTriggerStatus};
-use xxl_scheduler::{Now, Record};
+use xxl_scheduler::Now;
 
 use crate::index::ShownStatus;
 use crate::operator::{Operator, State, has_code, now, within};
@@ -93,11 +93,6 @@ pub async fn run(operator: Arc<Operator>) {
 }
 
 impl State {
-    pub fn note_record(&mut self, record: &Record) {
-        self.note_job_record(record);
-        self.note_trigger_record(record);
-    }
-
     /// For a new leader, which knows only what the statuses say.
     pub fn review_every_status(&mut self) {
         for (key, record) in &mut self.index.jobs {

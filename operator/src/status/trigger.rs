@@ -22,7 +22,7 @@ fn merge(runs: &mut Vec<RunSummary>, run: RunSummary) {
 }
 
 impl State {
-    pub(super) fn note_trigger_record(&mut self, record: &Record) {
+    pub fn note_trigger_record(&mut self, record: &Record) {
         let Some(key) = record.outcome.origin.request() else { return };
         if let Some(trigger) = self.index.triggers.get_mut(&key).filter(|trigger| trigger.status.ending().is_none()) {
             merge(&mut trigger.runs, summarise(&record.outcome));

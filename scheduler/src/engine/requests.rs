@@ -31,6 +31,10 @@ impl Engine {
 
     /// A request's progress, once that is committed.
     pub fn progress(&self, key: u64) -> Option<&Progress> {
+        // Its outcomes come out first, so that a final status lacks none of its runs.
+        if self.actions.iter().any(|action| matches!(action, Action::RequestChanged(changed) if *changed == key)) {
+            return None;
+        }
         let is_committed = self.lead.progress_commits.get(&key).is_none_or(|commit| *commit <= self.committed);
         self.lead.ledger.requests.get(&key).filter(|_| is_committed)
     }
