@@ -7,7 +7,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Conditions;
+use crate::{Conditions, Duration};
 
 /// How to find a group of executors. With none of selector, registry and addresses, they are the pods labelled
 /// xxljob.dev/executor with this object's name.
@@ -48,7 +48,7 @@ pub struct XxlExecutorSpec {
     }]))]
     pub port: IntOrString,
     /// A Secret labelled xxljob.dev/token with the key token and, during a rotation, previousToken. When unset, the
-    /// operator generates NAME-xxl-token.
+    /// operator generates NAME-xxl-token, which outlives this object.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 253))]
     pub token_secret: Option<String>,
@@ -123,6 +123,9 @@ pub struct Sidecar {
     /// For the sidecar's container, in which exec handlers run too.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resources: Option<ResourceRequirements>,
+    /// How long runs may go on once their pod is told to end. It is added to the pod's grace period. Unset: 15m.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub drain: Option<Duration>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -149,7 +149,7 @@ pub struct Schedule {
     /// A whole number of seconds from the end of one trigger to the start of the next.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fixed_delay: Option<Duration>,
-    /// One due time, in RFC 3339.
+    /// One due time, in RFC 3339. One that has just passed still runs, as misfire allows.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(extend("format" = "date-time"))]
     pub at: Option<String>,
@@ -209,13 +209,15 @@ pub enum BlockScope {
 pub struct Misfire {
     /// DoNothing records them as Missed, FireOnceNow runs the latest, and FireAll runs the latest 100 one after another.
     pub strategy: MisfireStrategy,
-    /// How late a due time may be and still run as usual. At least 1s.
-    pub after: Duration,
+    /// How late a due time may be and still run as usual, also when it waits for an endpoint. At least 1s. Unset: until
+    /// the next due time, for 30s at least and 1h at most.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub after: Option<Duration>,
 }
 
 impl Default for Misfire {
     fn default() -> Self {
-        Self { strategy: MisfireStrategy::DoNothing, after: "30s".into() }
+        Self { strategy: MisfireStrategy::DoNothing, after: None }
     }
 }
 
@@ -270,7 +272,7 @@ pub struct Alert {
 #[serde(rename_all = "camelCase")]
 pub struct XxlJobStatus {
     /// Ready: the job can run as written. Stalled: it is not scheduled until something is fixed. Failing: its last
-    /// trigger failed for good.
+    /// trigger failed for good. Late: a due time has waited too long for an endpoint or an earlier run.
     #[serde(default, skip_serializing_if = "Conditions::is_empty")]
     pub conditions: Conditions,
     /// The generation that this status describes.

@@ -113,7 +113,7 @@ impl Legacy {
             route: self.choice("executorRouteStrategy", &ROUTES)?,
             block_strategy: self.choice("executorBlockStrategy", &BLOCKS)?,
             block_scope: BlockScope::Executor,
-            misfire: Misfire { strategy: self.choice("misfireStrategy", &MISFIRES)?, after: "5s".into() },
+            misfire: Misfire { strategy: self.choice("misfireStrategy", &MISFIRES)?, after: None },
             timeout: (timeout > 0).then(|| format!("{timeout}s").as_str().into()),
             // The admin looks for failures every 10 s, and never backs off.
             retry: Retry {

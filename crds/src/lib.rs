@@ -27,6 +27,10 @@ pub const LEADER_OBJECT: &str = "xxl-operator";
 pub const TOKEN_LABEL: &str = "xxljob.dev/token";
 /// On a pod: inject the sidecar of the XxlExecutor that this names.
 pub const EXECUTOR_LABEL: &str = "xxljob.dev/executor";
+/// On an XxlTrigger that has ended: its phase. A copy that has it does not run.
+pub const ENDED_ANNOTATION: &str = "xxljob.dev/ended";
+/// On an XxlJob: the latest `at` that has been run or missed. A copy that has it does not run that time again.
+pub const HANDLED_AT_ANNOTATION: &str = "xxljob.dev/handled-at";
 
 /// Each definition's file name and YAML.
 pub fn definitions() -> Result<Vec<(String, String)>, Box<dyn std::error::Error>> {

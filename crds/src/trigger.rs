@@ -46,6 +46,10 @@ pub struct Backfill {
     /// The last time of the range, in RFC 3339.
     #[schemars(extend("format" = "date-time"))]
     pub to: String,
+    /// Due times of the range to leave out, in RFC 3339.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 1000), inner(length(max = 40)))]
+    pub except: Vec<String>,
 }
 
 /// How far the request has come.

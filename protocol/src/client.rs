@@ -45,13 +45,22 @@ impl CallError {
 
 /// TLS with the system's roots, of which there may be none: a sidecar runs in whatever image the application has.
 pub fn tls_config() -> rustls::ClientConfig {
+    tls_config_trusting(Vec::new())
+}
+
+/// The same, with further authorities.
+pub fn tls_config_trusting(authorities: Vec<rustls::pki_types::CertificateDer>) -> rustls::ClientConfig {
     static ROOTS: LazyLock<Arc<rustls::RootCertStore>> = LazyLock::new(|| {
         let mut roots = rustls::RootCertStore::empty();
         roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
         roots.into()
     });
+    let mut roots = ROOTS.clone();
+    if !authorities.is_empty() {
+        Arc::make_mut(&mut roots).add_parsable_certificates(authorities);
+    }
     let builder = rustls::ClientConfig::builder_with_provider(tls_provider()).with_safe_default_protocol_versions();
-    builder.expect("ring supports the default TLS versions").with_root_certificates(ROOTS.clone()).with_no_client_auth()
+    builder.expect("ring supports the default TLS versions").with_root_certificates(roots).with_no_client_auth()
 }
 
 #[expect(deprecated, reason = "kube uses ring, and one provider is enough")]

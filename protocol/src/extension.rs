@@ -19,6 +19,9 @@ pub const OTHER_INSTANCE: i32 = 409;
 /// On a callback: the caller will try again, so acknowledge only what is committed.
 pub const WILL_RETRY_HEADER: &str = "xxl-will-retry";
 
+/// Where injection mounts the sidecar's program and data, in its own container and the application's.
+pub const INJECTED_VOLUME: &str = "/xxl";
+
 /// In a sidecar's reply to `beat`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sidecar {
@@ -26,6 +29,9 @@ pub struct Sidecar {
     pub instance: u64,
     pub version: String,
     pub handlers: BTreeSet<String>,
+    /// Those of them that call a URL, and so do their work outside the sidecar's container.
+    #[serde(default)]
+    pub http: BTreeSet<String>,
     /// Other handlers, and scripts, go to a stock executor behind it.
     pub upstream: bool,
 }
@@ -70,6 +76,9 @@ fn as_rows<S: serde::Serializer>(runs: &[RunRequest], to: S) -> Result<S::Ok, S:
 pub struct IdBatch {
     pub instance: u64,
     pub ids: Vec<u64>,
+    /// On a stop: the application has ended, so no result is worth waiting for.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub ended: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -17,7 +17,7 @@ use crate::Reply;
 
 const CONNECTIONS: usize = 4096;
 /// Also how long an idle connection stays open: longer than the heartbeats of executors that keep theirs.
-const HEAD_TIMEOUT: Duration = Duration::from_secs(25);
+pub const HEAD_TIMEOUT: Duration = Duration::from_secs(25);
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 pub const LARGEST_BODY: usize = 16 << 20;
 /// Larger bodies share one budget, and wait their turn for it.

@@ -42,6 +42,8 @@ pub enum Action {
     RequestChanged(u64),
     /// A trigger of this job is due and waits its turn, which only `Engine::summary` shows.
     Waiting(JobKey),
+    /// `Engine::late` has news on this job.
+    LateChanged(JobKey),
     /// `Engine::registered` has news on this executor.
     RegistryChanged(Name),
     /// This endpoint turned a run away. It gets no more until it is listed again.
@@ -59,6 +61,8 @@ pub struct Call {
     pub term: u64,
     pub id: RunId,
     pub job: Arc<Job>,
+    /// The `jobId` that the run is sent with, which the job itself may have lost in an edit.
+    pub wire_id: i32,
     pub target: Arc<Target>,
     pub kind: CallKind,
 }
@@ -71,6 +75,8 @@ pub enum CallKind {
     Ask,
     /// A sidecar ends that run. A stock executor gets `kill`.
     Stop,
+    /// A sidecar lets go of that run, because the application behind it has ended.
+    Release,
 }
 
 #[derive(Clone, Debug)]
@@ -116,6 +122,8 @@ pub struct Report {
     pub phase: Phase,
     pub reason: Cow<'static, str>,
     pub message: String,
+    /// The executor's own words, which may hold a team's output.
+    pub said: String,
     /// When it started and finished, if the executor says.
     pub times: Option<(Millis, Millis)>,
     /// The end of its output, passed on to the record.

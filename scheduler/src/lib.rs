@@ -23,7 +23,7 @@ pub use calendar::Calendar;
 pub use cron::{Cron, CronError};
 pub use duration::{DurationError, parse_duration};
 pub use election::{LEASE_DURATION, Lease, Written};
-pub use engine::{Death, Engine, Load, Summary, limits};
+pub use engine::{Container, Death, Engine, Late, LateCause, Load, Summary, limits};
 pub use fields::{FieldError, ScheduleFields, duration_field, time_field};
 pub use ledger::{LEDGER_FORMAT, Ledger, LedgerError, Progress, Stamp, Stored};
 pub use outcome::{Origin, Outcome, Phase, Record};
@@ -31,7 +31,7 @@ pub use replica::{Replica, Ticket};
 pub use route::Route;
 pub use schedule::{Cadence, Schedule, UnknownZone, last_through, time_zone};
 pub use selector::{Labels, Requirement, Selector};
-pub use spec::{Block, Endpoint, Job, JobKey, Mark, Misfire, PodRef, Request, Retry, Scope, Script, Target, Task};
+pub use spec::{Backfill, Block, Endpoint, Job, JobKey, Mark, Misfire, PodRef, Request, Retry, Scope, Script, Target, Task};
 
 /// Unix time, or a duration, in milliseconds.
 pub type Millis = i64;

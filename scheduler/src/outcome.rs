@@ -45,6 +45,15 @@ impl Phase {
     pub fn is_failure(self) -> bool {
         self >= Self::Missed
     }
+
+    /// Whether this result, should it come after all, replaces what was recorded for want of one.
+    pub fn corrects(self, recorded: Self) -> bool {
+        match recorded {
+            Self::Unconfirmed => self.is_over() && self != Self::Unconfirmed,
+            Self::Lost => self == Self::Succeeded,
+            _ => false,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -96,6 +105,10 @@ pub struct Outcome {
     pub phase: Phase,
     pub reason: Cow<'static, str>,
     pub message: String,
+    /// The executor's own words. They may hold a team's output, so they stay out of the ledger and the operator's log.
+    pub said: String,
+    /// What it was sent with, if that is not what its job or request has now.
+    pub params: Option<Name>,
     pub target: Option<Arc<Target>>,
     pub started: Option<Millis>,
     pub finished: Option<Millis>,
@@ -103,6 +116,14 @@ pub struct Outcome {
     pub retrying: bool,
     /// On the outcome that ends a trigger: its combined result, and how many shards did not succeed.
     pub verdict: Option<(Phase, u16)>,
+}
+
+impl Outcome {
+    /// The whole message, for the job's own team.
+    pub fn text(&self) -> String {
+        let separator = if self.message.is_empty() || self.said.is_empty() { "" } else { ": " };
+        [&self.message, separator, &self.said].concat()
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -113,10 +134,13 @@ pub struct Record {
     pub log_tail: String,
     /// The previous leader committed it, and may or may not have reported it.
     pub replayed: bool,
+    /// For a result that came late: when the run was recorded as `Unconfirmed` or `Lost`.
+    pub corrects: Option<Millis>,
 }
 
 impl Record {
     pub fn params(&self) -> &Name {
-        self.request.as_ref().and_then(|request| request.params.as_ref()).unwrap_or(&self.job.params)
+        let requested = self.request.as_ref().and_then(|request| request.params.as_ref());
+        self.outcome.params.as_ref().or(requested).unwrap_or(&self.job.params)
     }
 }

@@ -60,6 +60,8 @@ pub struct Replica {
     /// When there last was no commit under way, or a good reason for it to take long.
     unstuck_at: Millis,
     highest_term: u64,
+    /// The last commit of the leader before us.
+    predecessor: Option<Stamp>,
     /// The API server's time minus our monotonic time.
     server_offset: Option<Millis>,
     round: u64,
@@ -85,6 +87,7 @@ impl Replica {
             last_commit: Millis::MIN,
             unstuck_at: 0,
             highest_term: 0,
+            predecessor: None,
             server_offset: None,
             round: 0,
             fresh: None,
@@ -101,6 +104,11 @@ impl Replica {
     /// The identity in the Lease.
     pub fn holder(&self) -> Option<&str> {
         self.election.holder()
+    }
+
+    /// Who wrote the ledger that this replica last took over.
+    pub fn predecessor(&self) -> Option<&Stamp> {
+        self.predecessor.as_ref()
     }
 
     /// The monotonic time from which nothing more may be sent, unless the Lease is renewed.
@@ -216,6 +224,7 @@ impl Replica {
             Ok(ledger) => {
                 self.highest_term = self.highest_term.max(found.as_ref().map_or(0, |stored| stored.stamp.term)) + 1;
                 self.writing = Some((self.stamp(0), ledger.encode().into()));
+                self.predecessor = found.as_ref().map(|stored| stored.stamp.clone());
                 self.stored = found.map(|stored| (stored.version, stored.stamp));
                 self.role = Role::Fencing(Box::new(ledger));
                 self.write_after_renewal(now);

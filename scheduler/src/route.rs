@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::{Endpoint, Job, Millis, Name, Target, stable_hash};
+use crate::{Endpoint, Job, Name, Target, stable_hash};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Route {
@@ -30,8 +30,6 @@ pub(crate) struct Pool {
     endpoints: Vec<Endpoint>,
     positions: FxHashMap<Name, usize>,
     ring: OnceCell<BTreeMap<u32, usize>>,
-    /// Since when it has had none, on the monotonic clock.
-    pub empty_since: Option<Millis>,
 }
 
 /// The endpoints that one run may go to.
@@ -57,18 +55,17 @@ impl RouteMemory {
 }
 
 impl Pool {
-    pub fn set(&mut self, endpoints: Vec<Endpoint>, mono: Millis) {
+    pub fn set(&mut self, endpoints: Vec<Endpoint>) {
         self.positions = endpoints.iter().enumerate().map(|(at, endpoint)| (endpoint.target.address.clone(), at)).collect();
-        self.empty_since = endpoints.is_empty().then(|| self.empty_since.unwrap_or(mono));
         self.ring = OnceCell::new();
         self.endpoints = endpoints;
     }
 
-    pub fn remove(&mut self, address: &str, mono: Millis) -> bool {
+    pub fn remove(&mut self, address: &str) -> bool {
         let Some(&position) = self.positions.get(address) else { return false };
         let mut endpoints = std::mem::take(&mut self.endpoints);
         endpoints.remove(position);
-        self.set(endpoints, mono);
+        self.set(endpoints);
         true
     }
 

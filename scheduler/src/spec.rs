@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use crate::{Labels, Millis, Name, Route, Schedule, Second, Selector, stable_hash};
+use crate::{Cadence, Labels, Millis, Name, Phase, Route, Schedule, Second, Selector, limits, stable_hash};
 
 /// A job's identity in the ledger: 48 bits of the hash of its UID.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -38,10 +38,13 @@ pub struct Job {
     pub block: Block,
     pub scope: Scope,
     pub misfire: Misfire,
-    pub misfire_after: Millis,
+    /// Unset, it follows the schedule.
+    pub misfire_after: Option<Millis>,
     pub timeout: Option<Millis>,
     pub retry: Retry,
     pub children: Box<[Name]>,
+    /// The latest `at` that an annotation on the job shows to have been dealt with.
+    pub handled_at: Option<Second>,
 }
 
 impl Job {
@@ -51,6 +54,35 @@ impl Job {
 
     pub(crate) fn fingerprint(&self) -> u64 {
         self.active_schedule().map_or(0, Schedule::fingerprint)
+    }
+
+    pub(crate) fn active_delay(&self) -> Option<(&Schedule, Second)> {
+        let schedule = self.active_schedule()?;
+        Some((schedule, schedule.delay()?))
+    }
+
+    /// The time of an `at` schedule, whether or not that is active.
+    pub fn at(&self) -> Option<Second> {
+        if let Cadence::At(time) = self.schedule.as_ref()?.cadence { Some(time) } else { None }
+    }
+
+    /// How late this due time may start.
+    pub(crate) fn allowance(&self, due: Second) -> Millis {
+        if let Some(after) = self.misfire_after {
+            return after;
+        }
+        let until_next =
+            self.schedule.as_ref().and_then(|schedule| schedule.delay().or_else(|| Some(schedule.next_after(due)? - due)));
+        until_next.map_or(Millis::MAX, |seconds| seconds * 1000).clamp(limits::LEAST_ALLOWANCE, limits::MOST_ALLOWANCE)
+    }
+
+    /// No due time is allowed less, so a punctual one needs no look at the schedule.
+    pub(crate) fn least_allowance(&self) -> Millis {
+        self.misfire_after.unwrap_or(limits::LEAST_ALLOWANCE)
+    }
+
+    pub(crate) fn is_too_late(&self, due: Second, lateness: Millis) -> bool {
+        lateness > self.least_allowance() && lateness > self.allowance(due)
     }
 }
 
@@ -129,8 +161,17 @@ pub struct Request {
     pub job: Name,
     pub params: Option<Name>,
     pub pod: Option<Name>,
-    /// Both ends count.
-    pub backfill: Option<(Second, Second)>,
+    pub backfill: Option<Backfill>,
+    /// How an annotation says that it ended. A copy that was restored without its status has only that to show.
+    pub ended: Option<Phase>,
+}
+
+/// The due times of a range, both ends included.
+#[derive(Clone, Debug, Default)]
+pub struct Backfill {
+    pub from: Second,
+    pub to: Second,
+    pub except: BTreeSet<Second>,
 }
 
 /// The process that a run is meant for.
@@ -160,12 +201,18 @@ pub struct Endpoint {
     /// The target for whatever is not among `handlers`, if this is a sidecar with an upstream.
     pub upstream: Option<Arc<Target>>,
     pub handlers: Arc<BTreeSet<String>>,
+    /// Those of them that call a URL, and their target, which names the application's container and not the sidecar's.
+    pub http: Option<(Arc<BTreeSet<String>>, Arc<Target>)>,
     pub labels: Option<Arc<Labels>>,
 }
 
 impl Endpoint {
     pub(crate) fn target_for(&self, job: &Job) -> &Arc<Target> {
-        let is_local = || matches!(&job.task, Task::Handler(name) if self.handlers.contains(&**name));
-        self.upstream.as_ref().filter(|_| !is_local()).unwrap_or(&self.target)
+        let is_among = |handlers: &BTreeSet<String>| matches!(&job.task, Task::Handler(name) if handlers.contains(&**name));
+        match (&self.http, &self.upstream) {
+            (Some((handlers, target)), _) if is_among(handlers) => target,
+            (_, Some(upstream)) if !is_among(&self.handlers) => upstream,
+            _ => &self.target,
+        }
     }
 }

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use super::supervise::stopped;
-use super::{Engine, describe, limits};
-use crate::ledger::{Run, Stop, Trigger};
+use super::{Engine, limits};
+use crate::ledger::{Need, Run, Stop, Trigger};
 use crate::{Action, Job, Now, Origin, Outcome, Phase, Record, Report};
 
 impl Engine {
     pub(super) fn close(&mut self, now: Now, job: &Arc<Job>, trigger: &mut Trigger, index: usize, report: Report) {
-        let mut outcome = describe(job.key, trigger, index);
+        let mut outcome = self.describe(job, trigger, index);
         let run = &mut trigger.runs[index];
         let was_called_off = run.claim.as_ref().is_some_and(|claim| matches!(claim.stop, Some(Stop::Requested | Stop::Covered)));
         self.unclaim(run);
@@ -23,6 +23,7 @@ impl Engine {
             // At least a millisecond, so that one pass makes one attempt.
             *run = Run::new(run.shard, run.attempt + 1, now.wall + job.retry.pause_after(run.attempt).max(1));
             trigger.began.get_or_insert(now.wall);
+            self.store_terms(trigger, Need::Text);
             self.touch(job.key);
         } else {
             trigger.runs.remove(index);
@@ -62,6 +63,9 @@ impl Engine {
 
     /// Records due times that never became a trigger.
     pub(super) fn pass_over(&mut self, now: Now, job: &Arc<Job>, times: Outcome, report: Report) {
+        if times.origin.is_scheduled() {
+            self.note_handled(job, times.due..=times.until);
+        }
         let outcome = Outcome { job: job.key, shards: 1, attempt: 1, verdict: Some((report.phase, 1)), ..times };
         self.conclude(now, job, outcome, report);
     }
@@ -70,17 +74,16 @@ impl Engine {
         if outcome.id == 0 {
             outcome.id = self.next_id(now);
         }
-        (outcome.phase, outcome.reason, outcome.message) = (report.phase, report.reason, report.message);
-        outcome.message.truncate(outcome.message.floor_char_boundary(limits::MESSAGE));
-        outcome.finished = Some(now.wall);
-        // The executor's clock counts only where it is plausible.
-        let is_plausible =
-            |&(from, to): &(i64, i64)| outcome.started.is_some_and(|sent| sent <= from && from <= to && to <= now.wall);
-        if let Some((started, finished)) = report.times.filter(is_plausible) {
-            (outcome.started, outcome.finished) = (Some(started), Some(finished));
-        }
+        let log_tail = take_in(now, &mut outcome, report);
         self.note_progress(&outcome);
+        self.note_doubt(now, &outcome);
+        self.begin_inactive_rest(now, job, &outcome);
+        self.remember(&outcome);
+        self.lead.after_next_commit.push(Action::Record(Record { log_tail, ..self.record_of(job, outcome) }));
+    }
 
+    /// For a successor to report again.
+    pub(super) fn remember(&mut self, outcome: &Outcome) {
         let ledger = &mut self.lead.ledger;
         let (recent, limit) = match outcome.phase {
             Phase::Succeeded => (&mut ledger.recent_successes, limits::RECENT_SUCCESSES),
@@ -89,11 +92,8 @@ impl Engine {
         if recent.len() >= limit {
             recent.pop_front();
         }
-        let mut brief = outcome.clone();
-        brief.message.truncate(brief.message.floor_char_boundary(limits::RECENT_MESSAGE));
-        recent.push_back(brief);
+        recent.push_back(brief(outcome));
         self.lead.dirty = true;
-        self.lead.after_next_commit.push(Action::Record(Record { log_tail: report.log_tail, ..self.record_of(job, outcome) }));
     }
 
     pub(super) fn start_children(&mut self, now: Now) {
@@ -103,4 +103,25 @@ impl Engine {
             }
         }
     }
+}
+
+/// Ends the outcome as the report says, and returns the end of the log.
+pub(super) fn take_in(now: Now, outcome: &mut Outcome, report: Report) -> String {
+    (outcome.phase, outcome.reason, outcome.message, outcome.said) = (report.phase, report.reason, report.message, report.said);
+    outcome.said.truncate(outcome.said.floor_char_boundary(limits::MESSAGE));
+    outcome.finished = Some(now.wall);
+    // The executor's clock counts only where it is plausible.
+    let is_plausible =
+        |&(from, to): &(i64, i64)| outcome.started.is_some_and(|sent| sent <= from && from <= to && to <= now.wall);
+    if let Some((started, finished)) = report.times.filter(is_plausible) {
+        (outcome.started, outcome.finished) = (Some(started), Some(finished));
+    }
+    report.log_tail
+}
+
+/// What the ledger keeps of an outcome.
+pub(super) fn brief(outcome: &Outcome) -> Outcome {
+    let mut brief = Outcome { said: String::new(), ..outcome.clone() };
+    brief.message.truncate(brief.message.floor_char_boundary(limits::RECENT_MESSAGE));
+    brief
 }

@@ -2,7 +2,7 @@
 
 use super::{Engine, JobState, Leadership, limits};
 use crate::ledger::Stage;
-use crate::{Action, JobKey, Ledger, Millis, Now, Record, Scope};
+use crate::{Action, Ledger, Millis, Now, Record, Scope};
 
 /// Results that were held back during the change of leader arrive within this time, and spare a question each.
 const FIRST_QUESTION: Millis = 150;
@@ -20,9 +20,10 @@ impl Engine {
         }
         ledger.queues.retain(|key, _| self.jobs.contains_key(key));
         ledger.marks.retain(|key, _| self.jobs.contains_key(key));
-        ledger.resumes.retain(|key, _| self.jobs.contains_key(key));
+        ledger.rests.retain(|key, _| self.jobs.contains_key(key));
+        ledger.handled_ats.retain(|key, time| self.jobs.get(key).is_some_and(|entry| entry.job.handled_at < Some(*time)));
+        ledger.doubts.retain(|doubt| self.jobs.contains_key(&doubt.outcome.job));
         ledger.registry.retain(|executor, _| self.pools.contains_key(executor));
-        self.pools.values_mut().for_each(|pool| pool.empty_since = pool.empty_since.map(|_| now.mono));
 
         (self.term, self.leading, self.staged, self.committed) = (term, true, 0, 0);
         self.lead = Leadership::new(ledger, now.second());
@@ -35,6 +36,7 @@ impl Engine {
         for key in self.jobs.keys().copied().collect::<Vec<_>>() {
             self.inherit_schedule(now, key, ledger_lost);
         }
+        self.lead.ledger.has_extras = true;
         self.inherit_requests(ledger_lost);
     }
 
@@ -50,21 +52,24 @@ impl Engine {
     }
 
     fn inherit_runs(&mut self, now: Now) {
-        let mut sizes: Vec<(JobKey, usize)> = Vec::new();
-        for (key, queue) in &mut self.lead.ledger.queues {
-            let queues_in_executor = self.jobs.get(key).is_some_and(|entry| entry.job.scope == Scope::Executor);
+        for (key, mut queue) in std::mem::take(&mut self.lead.ledger.queues) {
+            let Some(job) = self.jobs.get(&key).map(|entry| entry.job.clone()) else { continue };
+            queue.iter_mut().for_each(|trigger| self.inherit_terms(&job, trigger));
             for claim in queue.iter_mut().flat_map(|trigger| &mut trigger.runs).filter_map(|run| run.claim.as_mut()) {
-                self.lead.claims.insert(claim.id, *key);
+                self.lead.claims.insert(claim.id, key);
                 claim.ask_at = now.wall + FIRST_QUESTION;
-                if queues_in_executor || claim.stage == Stage::Doubtful {
+                if job.scope == Scope::Executor || claim.stage == Stage::Doubtful {
                     claim.timed_from = now.wall;
                 }
             }
-            sizes.push((*key, queue.iter().map(|trigger| trigger.runs.len()).sum()));
-        }
-        for (key, entries) in sizes {
-            self.charge(key, |_| entries);
+            self.charge(key, |_| queue.iter().map(|trigger| trigger.runs.len()).sum());
+            self.lead.ledger.queues.insert(key, queue);
+            self.review_lateness(now, &job);
             self.touch(key);
+        }
+        let holding = self.lead.ledger.doubts.iter().filter(|doubt| doubt.holds_until.is_some());
+        for key in holding.map(|doubt| doubt.outcome.job).collect::<Vec<_>>() {
+            self.review_hold(key);
         }
     }
 

@@ -22,8 +22,14 @@ impl Engine {
             None => drop(self.jobs.insert(key, Entry { job: job.clone(), shown, deleted: false, state: JobState::default() })),
         }
         if self.leading {
+            if self.lead.ledger.handled_ats.get(&key).is_some_and(|time| job.handled_at >= Some(*time)) {
+                self.lead.ledger.handled_ats.remove(&key);
+            }
             match previous {
-                Some((old, mark, next_due)) => self.replace_schedule(now, &job, &old, mark, next_due),
+                Some((old, mark, next_due)) => {
+                    self.keep_terms_through_edit(&old, &job);
+                    self.replace_schedule(now, &job, &old, mark, next_due);
+                }
                 None => self.start_schedule(now, &job),
             }
             self.touch(key);
@@ -49,7 +55,7 @@ impl Engine {
     /// Its runs that are out are followed to their end; nothing more starts.
     pub fn remove_job(&mut self, now: Now, key: JobKey) {
         let Some(entry) = self.jobs.get(&key) else { return };
-        let gone = Arc::new(Job { ready: false, ..Job::clone(&entry.job) });
+        let gone = Arc::new(Job { ready: false, schedule: None, ..Job::clone(&entry.job) });
         let name = (gone.namespace.clone(), gone.name.clone());
         let successor = self.names.get(&name).copied().filter(|named| *named != key);
         self.set_job(now, gone, None);
@@ -58,6 +64,8 @@ impl Engine {
             None => self.names.remove(&name),
         };
         self.lead.ledger.marks.remove(&key);
+        self.lead.ledger.rests.remove(&key);
+        self.lead.ledger.handled_ats.remove(&key);
         self.lead.stalled.remove(&key);
         self.superseded.remove(&key);
         if self.lead.ledger.queues.contains_key(&key) {
@@ -68,12 +76,16 @@ impl Engine {
     }
 
     fn start_schedule(&mut self, now: Now, job: &Arc<Job>) {
+        // A job that was never edited needs no mark: a successor can start it from its creation.
+        let keep_mark = job.generation > 1;
+        if self.begin_late(now, job, keep_mark) {
+            return;
+        }
         let since = now.second().max(self.lead.ledger.planned_through);
         if job.generation == 1 && since > job.born + SEEN_LATE {
             self.miss_between(now, job, job.born + SEEN_LATE, since, "SeenLate", "the operator learnt of the job too late");
         }
-        // A job that was never edited needs no mark: a successor can start it from its creation.
-        self.begin(job, since, job.generation > 1);
+        self.begin(job, since, keep_mark);
     }
 
     fn replace_schedule(&mut self, now: Now, job: &Arc<Job>, old: &Arc<Job>, mark: Mark, next_due: Option<Second>) {
@@ -89,6 +101,11 @@ impl Engine {
             self.miss_between(now, old, due - 1, now.second() - schedule.offset - 1, "ChangedDuringOutage", why);
         }
         self.withdraw_planned(now, job);
+        // An `at` that passed while the job was suspended has not arrived late.
+        let had_its_time = old.at() == job.at() && (old.ready || old.suspended);
+        if !had_its_time && self.begin_late(now, job, true) {
+            return;
+        }
         // A due time that only waits out its jitter is still owed.
         let owed = old.active_schedule().zip(job.active_schedule()).zip(next_due).filter(|((old, new), due)| {
             old.offset == new.offset && due + old.offset > now.second() && new.next_after(due - 1) == Some(*due)
@@ -123,6 +140,9 @@ impl Engine {
             for claim in trigger.runs.iter().filter(|_| !keep).filter_map(|run| run.claim.as_ref()) {
                 self.lead.claims.remove(&claim.id);
             }
+            if !keep && self.lead.ledger.handled_ats.get(&job.key) == Some(&trigger.due) {
+                self.lead.ledger.handled_ats.remove(&job.key);
+            }
             keep
         });
     }
@@ -132,6 +152,11 @@ impl Engine {
         let (job, shown) = (job.clone(), *shown);
         let planned_through = self.lead.ledger.planned_through;
         let present = now.second().max(planned_through);
+        if !self.lead.ledger.has_extras {
+            self.infer_start_of_rest(&job);
+        }
+        // Otherwise an `at` that has passed may have run.
+        let knows_what_ran = self.lead.ledger.has_extras && !ledger_lost;
         match self.lead.ledger.marks.get(&key).copied().or(shown) {
             Some(mark) if mark.fingerprint == job.fingerprint() => self.carry_on(now, &job, mark),
             Some(mark) => {
@@ -141,8 +166,16 @@ impl Engine {
                     let why = "the job was rescheduled or suspended while no leader could fire it";
                     self.miss_between(now, &old, after, through, "ChangedDuringOutage", why);
                 }
-                self.begin(&job, present, true);
+                let may_have_been_resumed = mark.fingerprint == 0 && mark.generation != job.generation;
+                if !knows_what_ran || may_have_been_resumed || !self.begin_late(now, &job, true) {
+                    if let Some(time) = job.at().filter(|time| *time <= present && self.handled_at(&job) < Some(*time)) {
+                        let why = "the job was edited while no leader saw it, and may have been suspended at its time";
+                        self.miss_between(now, &job, time - 1, time, "ChangedDuringOutage", why);
+                    }
+                    self.begin(&job, present, true);
+                }
             }
+            None if knows_what_ran && self.begin_late(now, &job, job.generation > 1) => {}
             None if job.generation == 1 => self.begin(&job, job.born + 1, false),
             None => {
                 let why = "the job was edited before any leader had seen it";
@@ -178,21 +211,16 @@ impl Engine {
     }
 
     /// Starts a schedule with its first due time after `since`.
-    fn begin(&mut self, job: &Arc<Job>, since: Second, keep_mark: bool) {
-        let is_known = !keep_mark && (self.lead.ledger.resumes.contains_key(&job.key) || self.has_scheduled_trigger(job.key));
+    pub(super) fn begin(&mut self, job: &Arc<Job>, since: Second, keep_mark: bool) {
+        let is_known = !keep_mark && (self.lead.ledger.rests.contains_key(&job.key) || self.has_scheduled_trigger(job.key));
         if !is_known {
-            self.lead.ledger.resumes.remove(&job.key);
-            if let Some(schedule) = job.active_schedule().filter(|schedule| schedule.delay().is_some())
-                && let Some(first) = schedule.next_after(since).filter(|_| !self.has_scheduled_trigger(job.key))
-            {
-                self.lead.ledger.resumes.insert(job.key, first);
-            }
+            self.adjust_rest(job, since);
         }
         self.set_mark(job, since, true, keep_mark);
         self.aim(job, since);
     }
 
-    fn set_mark(&mut self, job: &Job, since: Second, needs_commit: bool, keep: bool) {
+    pub(super) fn set_mark(&mut self, job: &Job, since: Second, needs_commit: bool, keep: bool) {
         let mark = Mark { generation: job.generation, fingerprint: job.fingerprint(), since };
         let marks = &mut self.lead.ledger.marks;
         if marks.contains_key(&job.key) || (keep && marks.len() < limits::MARKS) {
@@ -209,11 +237,12 @@ impl Engine {
     /// Puts the job's first unplanned time on the wheel.
     fn aim(&mut self, job: &Arc<Job>, since: Second) {
         let next = job.active_schedule().and_then(|schedule| match schedule.delay() {
-            Some(_) => self.lead.ledger.resumes.get(&job.key).copied(),
+            Some(_) => self.end_of_rest(job),
+            None if job.at().is_some_and(|time| self.handled_at(job) == Some(time)) => None,
             None => schedule.next_after(since.max(self.lead.ledger.planned_through - schedule.offset)),
         });
         self.set_next_due(job, next);
-        if next.is_none() && job.active_schedule().is_some_and(|schedule| schedule.delay().is_some()) {
+        if next.is_none() && job.active_delay().is_some() {
             self.touch(job.key);
         }
     }

@@ -26,10 +26,24 @@ pub const REQUESTS_PER_NAMESPACE: usize = 200;
 /// How long an XxlTrigger waits for its job to exist and be ready.
 pub const REQUEST_PATIENCE: Millis = 30_000;
 
-/// How long runs wait for an executor that has just lost its last endpoint.
-pub const ENDPOINT_PATIENCE: Millis = 5000;
-/// How long a run may be idle or out of reach, with no result, before it is `Unconfirmed`.
+/// Without `misfire.after`, a due time may start until the next one, within these bounds.
+pub const LEAST_ALLOWANCE: Millis = 30_000;
+pub const MOST_ALLOWANCE: Millis = 3_600_000;
+/// How long a request or a backfill waits for an endpoint.
+pub const REQUEST_ENDPOINT_PATIENCE: Millis = 3_600_000;
+/// With less room than this left, a job's due times do not pile up in wait for an endpoint.
+pub const ROOM_TO_WAIT: usize = 2000;
+/// Between the probes of a `Failover` job whose endpoints do not answer.
+pub const PROBE_EVERY: Millis = 1000;
+/// How long a due time waits before its job can be `Late`.
+pub const LATE_AFTER: Millis = 60_000;
+
+/// How long an executor may be idle, with no result, before the run is `Unconfirmed`.
 pub const RESULT_PATIENCE: Millis = 60_000;
+/// How long a run that may still be going holds its job, when nothing can show whether it is.
+pub const BLIND_HOLD: Millis = 600_000;
+/// A silence shorter than this may be a lost packet.
+pub const OUT_OF_REACH_AFTER: Millis = 5000;
 /// How long after a timeout, a kill or a container's end the executor's own report may take.
 pub const REPORT_GRACE: Millis = 2000;
 pub const ASK_EVERY: Millis = 5000;
@@ -47,3 +61,11 @@ pub const RECENT_SUCCESSES: usize = 300;
 pub const RECENT_OTHERS: usize = 500;
 pub const RECENT_MESSAGE: usize = 160;
 pub const MESSAGE: usize = 2048;
+
+/// Runs that were closed without a result, which one may still correct: this many, for this long.
+pub const DOUBTS: usize = 500;
+pub const DOUBTS_FOR: Millis = 86_400_000;
+/// The text of open triggers' params in one commit. Further ones are stored as their hashes.
+pub const PARAMS_BYTES: usize = 32 << 10;
+/// With more jobs open than this, the ledger has the terms only of triggers that have shards or have seen an edit.
+pub const JOBS_WITH_TERMS: usize = 2000;

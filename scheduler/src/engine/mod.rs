@@ -6,13 +6,18 @@
 mod capacity;
 mod close;
 mod commit;
+mod doubts;
 mod jobs;
+mod late;
 pub mod limits;
+mod once;
 mod place;
 mod plan;
 mod registry;
 mod requests;
+mod rests;
 mod supervise;
+mod terms;
 mod turns;
 
 use std::cmp::Reverse;
@@ -26,7 +31,8 @@ use crate::route::{Pool, RouteMemory};
 use crate::wheel::Wheel;
 use crate::{Action, Endpoint, Job, JobKey, Ledger, Mark, Millis, Name, Now, Outcome, Phase, Record, RunId, Second};
 use capacity::Usage;
-pub use supervise::Death;
+pub use late::{Late, LateCause};
+pub use supervise::{Container, Death};
 
 /// Jobs advanced in one tick, so that the first triggers of a burst leave while the rest are prepared.
 const BATCH: usize = 256;
@@ -65,6 +71,9 @@ struct Leadership {
     ready: VecDeque<JobKey>,
     timers: BinaryHeap<Reverse<(Millis, JobKey)>>,
     claims: FxHashMap<RunId, JobKey>,
+    /// What the ledger's doubts mean for each job that they hold.
+    holds: FxHashMap<JobKey, doubts::Hold>,
+    late: FxHashMap<JobKey, Late>,
     /// Per executor, the jobs that wait for it to change.
     waiting_on_pool: FxHashMap<Name, FxHashSet<JobKey>>,
     /// Children of triggers that have just succeeded, with the due times they inherit.
@@ -97,8 +106,6 @@ struct JobState {
     next_due: Option<Second>,
     is_ready_to_advance: bool,
     timer: Option<Millis>,
-    /// Since when its selector or pinned pod has matched no endpoint.
-    starved_since: Option<Millis>,
     entries: usize,
     route: RouteMemory,
 }
@@ -109,6 +116,8 @@ pub struct Summary {
     pub mark: Mark,
     pub next_fire: Option<Second>,
     pub active: usize,
+    /// An `at` that has been dealt with, which the job's annotation does not show yet.
+    pub handled_at: Option<Second>,
 }
 
 #[derive(Debug, Default)]
@@ -133,6 +142,8 @@ impl Leadership {
             ready: VecDeque::new(),
             timers: BinaryHeap::new(),
             claims: FxHashMap::default(),
+            holds: FxHashMap::default(),
+            late: FxHashMap::default(),
             waiting_on_pool: FxHashMap::default(),
             spawned: Vec::new(),
             usage: Usage::default(),
@@ -169,10 +180,10 @@ impl Engine {
     }
 
     /// Lists the endpoints that can take runs now, in routing order.
-    pub fn set_executor(&mut self, now: Now, executor: &Name, suspended: bool, endpoints: Vec<Endpoint>) {
+    pub fn set_executor(&mut self, executor: &Name, suspended: bool, endpoints: Vec<Endpoint>) {
         let pool = self.pools.entry(executor.clone()).or_default();
         pool.suspended = suspended;
-        pool.set(endpoints, now.mono);
+        pool.set(endpoints);
         for key in self.lead.waiting_on_pool.remove(executor).unwrap_or_default() {
             self.touch(key);
         }
@@ -190,6 +201,7 @@ impl Engine {
         if now.mono >= self.lead.chores_at {
             self.lead.chores_at = now.mono + 1000;
             self.expire_registrations(now);
+            self.expire_doubts(now);
             self.admit_requests(now);
         }
         for _ in 0..BATCH {
@@ -241,7 +253,7 @@ impl Engine {
 
     fn record_of(&self, job: &Arc<Job>, outcome: Outcome) -> Record {
         let request = outcome.origin.request().and_then(|key| self.requests.get(&key)).cloned();
-        Record { job: job.clone(), request, outcome, log_tail: String::new(), replayed: false }
+        Record { job: job.clone(), request, outcome, log_tail: String::new(), replayed: false, corrects: None }
     }
 
     /// `None` on a standby, and while the job's current schedule is not committed.
@@ -257,6 +269,7 @@ impl Engine {
             mark: state.mark,
             next_fire: planned.map(|trigger| trigger.start / 1000).or(unplanned),
             active: queue.filter(|trigger| trigger.start <= now.wall).count(),
+            handled_at: self.at_to_annotate(now, job, state.next_due),
         })
     }
 
@@ -266,18 +279,19 @@ impl Engine {
         for (key, queue) in &self.lead.ledger.queues {
             let Some(Entry { job, .. }) = self.jobs.get(key).filter(|entry| wanted(&entry.job)) else { continue };
             for trigger in queue.iter().filter(|trigger| trigger.start <= now.wall) {
-                records.extend((0..trigger.runs.len()).map(|run| self.record_of(job, describe(*key, trigger, run))));
+                records.extend((0..trigger.runs.len()).map(|run| self.record_of(job, self.describe(job, trigger, run))));
             }
         }
         // An outcome that has not been published yet leaves its run open.
         let unpublished = [&self.lead.after_next_commit, &self.lead.after_this_commit, &self.actions].into_iter().flatten();
         for action in unpublished {
-            if let Action::Record(Record { job, outcome, replayed: false, .. }) = action
+            if let Action::Record(Record { job, outcome, replayed: false, corrects: None, .. }) = action
                 && outcome.target.is_some()
                 && wanted(job)
             {
-                let (reason, message) = Default::default();
-                let open = Outcome { phase: Phase::Running, reason, message, finished: None, retrying: false, ..outcome.clone() };
+                let (reason, message, said) = Default::default();
+                let open =
+                    Outcome { phase: Phase::Running, reason, message, said, finished: None, retrying: false, ..outcome.clone() };
                 records.push(self.record_of(job, open));
             }
         }
@@ -292,25 +306,26 @@ impl Engine {
             waiting_requests: self.lead.unadmitted.len(),
         }
     }
-}
 
-/// An open run as it stands.
-fn describe(job: JobKey, trigger: &Trigger, index: usize) -> Outcome {
-    let run = &trigger.runs[index];
-    let claim = run.sent_claim();
-    Outcome {
-        job,
-        id: claim.map_or(0, |claim| claim.id),
-        origin: trigger.origin,
-        due: trigger.due,
-        until: trigger.due,
-        count: 1,
-        shard: run.shard,
-        shards: trigger.shards.max(1),
-        attempt: run.attempt,
-        phase: if claim.is_some() { Phase::Running } else { Phase::Waiting },
-        target: claim.map(|claim| claim.target.clone()),
-        started: claim.map(|claim| claim.sent),
-        ..Outcome::default()
+    /// An open run as it stands.
+    fn describe(&self, job: &Job, trigger: &Trigger, index: usize) -> Outcome {
+        let run = &trigger.runs[index];
+        let claim = run.sent_claim();
+        Outcome {
+            job: job.key,
+            params: self.unusual_params(job, trigger),
+            id: claim.map_or(0, |claim| claim.id),
+            origin: trigger.origin,
+            due: trigger.due,
+            until: trigger.due,
+            count: 1,
+            shard: run.shard,
+            shards: trigger.shards.max(1),
+            attempt: run.attempt,
+            phase: if claim.is_some() { Phase::Running } else { Phase::Waiting },
+            target: claim.map(|claim| claim.target.clone()),
+            started: claim.map(|claim| claim.sent),
+            ..Outcome::default()
+        }
     }
 }

@@ -19,20 +19,19 @@ impl Engine {
         self.lead.ledger.planned_through = self.lead.ledger.planned_through.max(through);
     }
 
-    fn plan_job(&mut self, now: Now, key: JobKey, through: Second) {
+    pub(super) fn plan_job(&mut self, now: Now, key: JobKey, through: Second) {
         let Some((job, next)) = self.jobs.get(&key).map(|entry| (entry.job.clone(), entry.state.next_due)) else { return };
         let Some(schedule) = job.active_schedule() else { return self.miss_while_stalled(now, &job, through) };
         let is_due = |due: &Second| due + schedule.offset <= through;
         let Some(first) = next.filter(is_due) else { return };
         if schedule.delay().is_some() {
-            self.lead.ledger.resumes.remove(&key);
+            self.lead.ledger.rests.remove(&key);
             self.set_next_due(&job, None);
             self.fire(now, &job, schedule, Origin::Schedule, first.max(now.second()));
             return self.touch(key);
         }
         let mut next = Some(first);
-        let last_misfire = (now.wall - job.misfire_after - 1).div_euclid(1000) - schedule.offset;
-        if first <= last_misfire {
+        if let Some(last_misfire) = last_misfire(now, &job, schedule, first) {
             self.misfire(now, &job, schedule, first, last_misfire);
             next = schedule.next_after(last_misfire);
         }
@@ -73,7 +72,7 @@ impl Engine {
             latest.push(due);
             limit = due - 1;
         }
-        self.miss_between(now, job, first - 1, limit, "Misfire", "no leader could fire within misfire.after");
+        self.miss_between(now, job, first - 1, limit, "Misfire", "no leader could fire it before it was too late");
         for due in latest.into_iter().rev() {
             self.fire(now, job, schedule, Origin::Misfire, due);
         }
@@ -104,6 +103,7 @@ impl Engine {
     }
 
     fn fire(&mut self, now: Now, job: &Arc<Job>, schedule: &Schedule, origin: Origin, due: Second) {
+        self.note_handled(job, due..=due);
         let report = match schedule.works_at(due) {
             Some(true) => return self.enqueue(now, job, origin, due, (due + schedule.offset) * 1000),
             Some(false) => Report::new(Phase::Skipped, "Calendar", "not a working day in the job's calendar"),
@@ -135,21 +135,18 @@ impl Engine {
         self.charge(job.key, |entries| entries + 1);
         self.touch(job.key);
     }
+}
 
-    /// Starts a fixed delay once the job has no scheduled trigger left, however the last one ended.
-    pub(super) fn resume_delay(&mut self, now: Now, job: &Job) {
-        let Some((schedule, delay)) = job.active_schedule().and_then(|schedule| Some((schedule, schedule.delay()?))) else {
-            return;
-        };
-        if !self.lead.ledger.resumes.contains_key(&job.key)
-            && !self.has_scheduled_trigger(job.key)
-            && let Some(due) = schedule.next_not_off((now.wall - 1).div_euclid(1000) + delay)
-        {
-            self.lead.ledger.resumes.insert(job.key, due);
-            self.lead.dirty = true;
-            self.set_next_due(job, Some(due));
-        }
+/// The latest due time from `first` on that is too late to start, if any is.
+fn last_misfire(now: Now, job: &Job, schedule: &Schedule, first: Second) -> Option<Second> {
+    let limit = (now.wall - job.least_allowance() - 1).div_euclid(1000) - schedule.offset;
+    if first > limit {
+        return None;
     }
+    // Each of the others has been overtaken by a later due time.
+    let last = last_through(first, limit, |after| schedule.next_after(after));
+    let through = if job.is_too_late(last, now.wall - (last + schedule.offset) * 1000) { last } else { last - 1 };
+    (through >= first).then_some(through)
 }
 
 pub(super) fn ledger_full() -> Report {

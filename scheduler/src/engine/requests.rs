@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::{Engine, limits};
-use crate::{Action, Job, Millis, Name, Now, Origin, Outcome, Phase, Progress, Request, Second};
+use crate::{Action, Backfill, Job, JobKey, Millis, Name, Now, Origin, Outcome, Phase, Progress, Request, Second};
 
 impl Engine {
     /// Adds a request that has no final status.
@@ -20,6 +20,7 @@ impl Engine {
     /// Forgets a request that was deleted or shows its final status.
     pub fn remove_request(&mut self, key: u64) {
         let Some(request) = self.requests.remove(&key) else { return };
+        self.keep_terms_without(&request);
         self.lead.unadmitted.remove(&(request.created, key));
         self.lead.jobless_since.remove(&key);
         self.lead.progress_commits.remove(&key);
@@ -51,7 +52,7 @@ impl Engine {
                     self.refuse(request.key, Phase::Unconfirmed, "JobDeleted", "the job was deleted during the run".into());
                 }
                 Some(_) => self.actions.push(Action::RequestChanged(request.key)),
-                None if ledger_lost => {
+                None if ledger_lost && request.ended.is_none() => {
                     let message = "the ledger was deleted, so this may have run already; check, then create a new XxlTrigger";
                     self.refuse(request.key, Phase::Unconfirmed, "LedgerLost", message.into());
                 }
@@ -81,6 +82,11 @@ impl Engine {
 
     /// False if the request must wait.
     fn admit(&mut self, now: Now, request: &Request) -> bool {
+        if let Some(phase) = request.ended {
+            let message = "this is a copy of a request that has ended, as its annotation shows; to run the job, create another";
+            self.refuse(request.key, phase, "AlreadyEnded", message.into());
+            return true;
+        }
         let named = self.names.get(&(request.namespace.clone(), request.job.clone()));
         let job = match named.and_then(|key| self.jobs.get(key)).map(|entry| entry.job.clone()) {
             Some(job) if job.ready => job,
@@ -101,7 +107,7 @@ impl Engine {
         if !fits(1) {
             return false;
         }
-        let (origin, times) = match request.backfill.map(|range| backfill_times(now, &job, range)) {
+        let (origin, times) = match request.backfill.as_ref().map(|range| backfill_times(now, &job, range)) {
             None => (Origin::Manual(request.key), vec![now.second()]),
             Some(Ok(times)) => (Origin::Backfill(request.key), times),
             Some(Err(message)) => {
@@ -127,12 +133,33 @@ impl Engine {
         if outcome.phase > progress.worst {
             let message = &outcome.message[..outcome.message.floor_char_boundary(limits::RECENT_MESSAGE)];
             (progress.worst, progress.reason, progress.message) = (outcome.phase, outcome.reason.to_string(), message.to_owned());
+            progress.said.clone_from(&outcome.said);
         }
         if let Some((phase, _)) = outcome.verdict {
             progress.finished += 1;
             progress.succeeded += u32::from(phase == Phase::Succeeded);
         }
         self.set_progress(key, progress);
+    }
+
+    /// For a late result of a request that has no final status yet.
+    pub(super) fn correct_progress(&mut self, outcome: &Outcome) {
+        let Some(key) = outcome.origin.request().filter(|_| !outcome.retrying) else { return };
+        let Some(mut progress) = self.lead.ledger.requests.get(&key).cloned() else { return };
+        progress.succeeded += u32::from(matches!(outcome.verdict, Some((Phase::Succeeded, _))));
+        let is_all_well = progress.succeeded == progress.finished
+            && outcome.phase == Phase::Succeeded
+            && !self.has_spoilt_trigger(outcome.job, key);
+        if is_all_well || (progress.triggers == 1 && outcome.verdict.is_some()) {
+            (progress.worst, progress.reason) = (outcome.phase, outcome.reason.to_string());
+            (progress.message, progress.said) = (outcome.message.clone(), outcome.said.clone());
+        }
+        self.set_progress(key, progress);
+    }
+
+    fn has_spoilt_trigger(&self, job: JobKey, request: u64) -> bool {
+        let mut queue = self.lead.ledger.queues.get(&job).into_iter().flatten();
+        queue.any(|trigger| trigger.origin.request() == Some(request) && trigger.unsuccessful > 0)
     }
 
     fn set_progress(&mut self, key: u64, progress: Progress) {
@@ -143,14 +170,15 @@ impl Engine {
     }
 }
 
-fn backfill_times(now: Now, job: &Job, (from, to): (Second, Second)) -> Result<Vec<Second>, String> {
+fn backfill_times(now: Now, job: &Job, Backfill { from, to, except }: &Backfill) -> Result<Vec<Second>, String> {
     let schedule = job.schedule.as_ref().filter(|schedule| schedule.delay().is_none());
     let schedule = schedule.ok_or("the job has no cron, fixedRate or at schedule to take due times from")?;
-    let times: Vec<_> = schedule.working_times(from - 1).take_while(|due| *due <= to).take(limits::BACKFILL + 1).collect();
+    let times: Vec<_> = schedule.working_times(from - 1).take_while(|due| due <= to).take(limits::BACKFILL + 1).collect();
     match times.last() {
         None => Err("the job has no due time in that range".into()),
         Some(_) if times.len() > limits::BACKFILL => Err(format!("the range has over {} due times; split it", limits::BACKFILL)),
         Some(last) if *last > now.second() => Err("the range has due times in the future; move `to` back".into()),
-        Some(_) => Ok(times),
+        Some(_) if times.iter().all(|due| except.contains(due)) => Err("`except` leaves no due time in that range".into()),
+        Some(_) => Ok(times.into_iter().filter(|due| !except.contains(due)).collect()),
     }
 }

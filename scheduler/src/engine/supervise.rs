@@ -2,15 +2,21 @@
 
 use std::sync::Arc;
 
-use super::{Engine, describe, limits};
-use crate::ledger::{Claim, Stage, Stop, Trigger};
+use super::doubts::STOP_UNPROVED;
+use super::{Engine, limits};
+use crate::ledger::{Claim, Need, Stage, Stop, Trigger};
 use crate::{Action, Answer, Block, Call, CallKind, Job, JobKey, Millis, Name, Now, Phase, Report, RunId, Target};
 
 const ASK_AGAIN_SOON: Millis = 1000;
-/// A Java executor closes its port this long before it ends its runs.
-const CLOSED_PORT_GRACE: Millis = 6000;
 
-/// The end of a target's container.
+/// What a target's pod shows of the container that does the work.
+pub enum Container {
+    Lives,
+    Ended(Death),
+    /// There is no such pod, which proves nothing.
+    Unseen,
+}
+
 pub struct Death {
     pub cause: Name,
     pub at: Option<Millis>,
@@ -50,7 +56,8 @@ impl Engine {
         claim.announced = true;
         // The next leader should know that it was accepted, and when.
         self.lead.dirty = true;
-        self.actions.push(Action::Record(self.record_of(job, describe(job.key, trigger, index))));
+        self.store_terms(trigger, Need::Text);
+        self.actions.push(Action::Record(self.record_of(job, self.describe(job, trigger, index))));
     }
 
     /// Makes the call that is due, if any, and returns the run's end if waiting is over.
@@ -72,28 +79,36 @@ impl Engine {
             self.wake_at(job.key, claim.ask_at);
             return None;
         }
-        match (claim.stop, &claim.death) {
-            (_, Some(cause)) if is_stock => return Some(lost(cause)),
-            (Some(stop), _) if is_stock && claim.stop_delivered => return Some(stopped(stop, job)),
-            (Some(_), _) if !claim.stop_delivered => self.call(job, claim, CallKind::Stop),
+        // A stock executor that has finished with this run would kill a later one in its place.
+        let must_stop = claim.stop.is_some() && !claim.stop_delivered && claim.idle_since.is_none();
+        match &claim.death {
+            Some(cause) if is_stock => return Some(lost(cause)),
             // The sidecar outlives the application, and must let go of the run too.
-            (_, Some(_)) if claim.target.fronted => self.call(job, claim, CallKind::Stop),
+            Some(_) if claim.target.fronted => self.call(job, claim, CallKind::Release),
+            // It calls itself idle from then on, which a successor must not take for the end of the run.
+            _ if must_stop && is_stock && claim.stop_commit > self.committed => self.lead.awaiting_commit.push(job.key),
+            _ if must_stop => self.call(job, claim, CallKind::Stop),
             _ => self.call(job, claim, CallKind::Ask),
         }
         None
     }
 
     pub(super) fn request_stop(&mut self, now: Now, claim: &mut Claim, stop: Stop) -> bool {
-        let is_news = claim.stop.is_none();
+        // A person's kill does more than our own: it also gives up a run that is out of reach.
+        let is_news = claim.stop.is_none() || (stop == Stop::Requested && claim.stop != Some(stop));
         if is_news {
             (claim.stop, claim.ask_at) = (Some(stop), now.wall);
             self.lead.dirty = true;
+            claim.stop_commit = self.covering_commit();
         }
         is_news
     }
 
     /// Takes an executor's callback. It counts only if `is_caller` holds for the run's executor.
     pub fn report(&mut self, now: Now, id: RunId, is_caller: impl Fn(&str) -> bool, report: Report) {
+        if !self.lead.claims.contains_key(&id) {
+            return self.correct(now, id, is_caller, report);
+        }
         self.with_run(now, id, |engine, job, trigger, index| {
             let Some(claim) = trigger.runs[index].sent_claim().filter(|claim| is_caller(&claim.target.executor)) else { return };
             let report = interpret(now, job, claim, report);
@@ -110,7 +125,7 @@ impl Engine {
         self.lead.sends_in_flight -= usize::from(was_send);
         if was_send
             && matches!(answer, Answer::Refused | Answer::Replaced | Answer::Withdrawn)
-            && self.pools.get_mut(&call.target.executor).is_some_and(|pool| pool.remove(&call.target.address, now.mono))
+            && self.pools.get_mut(&call.target.executor).is_some_and(|pool| pool.remove(&call.target.address))
         {
             self.actions.push(Action::EndpointDown(call.target.clone()));
         }
@@ -150,7 +165,7 @@ impl Engine {
     /// Ends one run, or with `None` everything the job has open. Returns whether there was anything to end.
     pub fn kill(&mut self, now: Now, key: JobKey, id: Option<RunId>) -> bool {
         let Some(job) = self.jobs.get(&key).map(|entry| entry.job.clone()) else { return false };
-        let mut found = false;
+        let mut found = self.release_holds(|doubt| doubt.outcome.job == key && id.is_none_or(|id| id == doubt.outcome.id));
         self.with_queue(now, &job, |engine, queue| {
             for trigger in queue.iter_mut().filter(|trigger| trigger.start <= now.wall) {
                 let mut claims = trigger.runs.iter_mut().filter(|run| run.sent_claim().is_some()).flat_map(|run| &mut run.claim);
@@ -167,27 +182,34 @@ impl Engine {
         found
     }
 
-    /// The job of an open run, even if that has been deleted.
+    /// The job of a run that is open or in doubt, even if that has been deleted.
     pub fn job_of(&self, id: RunId) -> Option<JobKey> {
-        self.lead.claims.get(&id).copied()
+        let doubted = || self.lead.ledger.doubts.iter().find(|doubt| doubt.outcome.id == id).map(|doubt| doubt.outcome.job);
+        self.lead.claims.get(&id).copied().or_else(doubted)
     }
 
-    /// Settles the runs whose containers `death_of` knows to have ended.
-    pub fn bury(&mut self, now: Now, death_of: impl Fn(&Target) -> Option<Death>) {
+    /// Takes what pods show of the runs' containers, and settles the runs of those that have ended.
+    pub fn observe_containers(&mut self, now: Now, container_of: impl Fn(&Target) -> Container) {
         let mut affected = Vec::new();
         for (key, queue) in &mut self.lead.ledger.queues {
-            let runs = queue.iter_mut().flat_map(|trigger| &mut trigger.runs).filter(|run| run.sent_claim().is_some());
-            for claim in runs.flat_map(|run| &mut run.claim).filter(|claim| claim.target.pod.is_some() && claim.death.is_none()) {
+            let claims = queue.iter_mut().flat_map(|trigger| &mut trigger.runs).flat_map(|run| &mut run.claim);
+            for claim in claims.filter(|claim| claim.target.pod.is_some() && claim.death.is_none()) {
+                let container = container_of(&claim.target);
+                claim.container_lives = !matches!(container, Container::Unseen);
+                let Container::Ended(death) = container else { continue };
+                let is_unsent = matches!(claim.stage, Stage::Unsent { .. });
                 // Pod status lags: a run accepted after that end went to the container's successor.
-                let came_later =
-                    |death: &Death| claim.stage == Stage::Accepted && death.at.is_some_and(|at| claim.sent > at + 1000);
-                if let Some(death) = death_of(&claim.target).filter(|death| !came_later(death)) {
+                let came_later = claim.stage == Stage::Accepted && death.at.is_some_and(|at| claim.sent > at + 1000);
+                if !is_unsent && !came_later {
                     (claim.death, claim.ask_at) = (Some(death.cause), now.wall + limits::REPORT_GRACE);
                     affected.push(*key);
                 }
             }
         }
         affected.into_iter().for_each(|key| self.touch(key));
+        self.release_holds(|doubt| {
+            doubt.outcome.target.as_ref().is_some_and(|target| matches!(container_of(target), Container::Ended(_)))
+        });
     }
 }
 
@@ -206,7 +228,7 @@ fn after_send(now: Now, job: &Job, claim: &mut Claim, answer: Answer) -> Finding
             Finding::Over(Report::new(Phase::Skipped, "Overlap", "the executor was still running this job"))
         }
         Answer::Busy => Finding::Over(Report::new(Phase::Failed, "ExecutorBusy", "the executor cannot queue another run")),
-        Answer::Rejected(message) => Finding::Over(Report::new(Phase::Failed, "Rejected", message)),
+        Answer::Rejected(said) => Finding::Over(Report { said, ..Report::new(Phase::Failed, "Rejected", "") }),
         // An id is sent only once, so a refusal of this send proves that the run never started.
         Answer::Refused | Answer::Replaced | Answer::Withdrawn | Answer::Forgotten => Finding::NeverStarted,
         Answer::Silent | Answer::Idle => {
@@ -221,7 +243,7 @@ fn after_question(now: Now, job: &Job, claim: &mut Claim, call: &Call, answer: A
     let is_stock = claim.target.instance.is_none();
     let unconfirmed = |reason, message: &str| Finding::Over(Report::new(Phase::Unconfirmed, reason, message));
     let waited_out = |since: Millis| now.wall - since >= limits::RESULT_PATIENCE;
-    let stop_is_pending = claim.stop.is_some() && !claim.stop_delivered && !was_stop;
+    let stop_is_pending = claim.stop.is_some() && !claim.stop_delivered && !was_stop && claim.idle_since.is_none();
     claim.ask_at = now.wall + if stop_is_pending { 0 } else { limits::ASK_EVERY };
     match (answer, claim.death.clone()) {
         (Answer::Finished(report), _) => Finding::Over(interpret(now, job, claim, report)),
@@ -235,19 +257,28 @@ fn after_question(now: Now, job: &Job, claim: &mut Claim, call: &Call, answer: A
             Finding::Open
         }
         (_, Some(cause)) => Finding::Over(lost(&cause)),
-        (answer @ (Answer::Refused | Answer::Silent | Answer::Rejected(_)), None) => {
-            let since = *claim.silent_since.get_or_insert(now.wall);
-            if matches!(answer, Answer::Refused) && now.wall - since >= CLOSED_PORT_GRACE {
-                claim.idle_since.get_or_insert(now.wall);
-            }
+        (Answer::Refused | Answer::Silent | Answer::Rejected(_), None) => {
+            let silence = now.wall - *claim.silent_since.get_or_insert(now.wall);
             claim.ask_at = now.wall + ASK_AGAIN_SOON;
-            if was_stop && claim.stop == Some(Stop::Timeout) && claim.stage == Stage::Accepted {
-                Finding::Over(stopped(Stop::Timeout, job))
-            } else if waited_out(since) {
-                unconfirmed("Unreachable", "no result came, and the executor has been out of reach for a minute")
-            } else {
-                Finding::Open
+            match claim.idle_since {
+                Some(since) if waited_out(since) => {
+                    unconfirmed("NoResult", "no result came, and the executor was not running the job")
+                }
+                Some(_) => Finding::Open,
+                None => match reason_to_give_up(now, job, claim, silence, was_stop) {
+                    Some(message) => unconfirmed("Unreachable", message),
+                    None => Finding::Open,
+                },
             }
+        }
+        (Answer::Idle, None) if claim.stop_delivered && claim.idle_since.is_none() => {
+            claim.silent_since = None;
+            if waited_out(*claim.unproved_since.get_or_insert(now.wall)) {
+                let message = "it was told to stop and has sent no result, so it may still be going; \
+                               the job waits for it for ten more minutes, or until it is killed again";
+                return unconfirmed(STOP_UNPROVED, message);
+            }
+            Finding::Open
         }
         (Answer::Idle, None) if !was_stop => {
             claim.silent_since = None;
@@ -276,21 +307,40 @@ fn after_question(now: Now, job: &Job, claim: &mut Claim, call: &Call, answer: A
     }
 }
 
-/// Reads an executor's result in the light of what we did to the run.
+/// For a run whose executor has not answered for `silence`, and which may well be going on.
+fn reason_to_give_up(now: Now, job: &Job, claim: &Claim, silence: Millis, was_stop: bool) -> Option<&'static str> {
+    if silence < limits::OUT_OF_REACH_AFTER {
+        return None;
+    }
+    if claim.stop == Some(Stop::Requested) && (was_stop || claim.stop_delivered) {
+        return Some("it was killed while its executor was out of reach, so it may still be going");
+    }
+    if claim.container_lives {
+        return None;
+    }
+    match job.timeout {
+        Some(timeout) if now.wall >= claim.timed_from + timeout + limits::REPORT_GRACE => {
+            Some("its timeout has passed, and its executor is out of reach")
+        }
+        None if silence >= limits::BLIND_HOLD => Some("no result came, and the executor has been out of reach for ten minutes"),
+        _ => None,
+    }
+}
+
+/// Reads an executor's result in the light of what we did to the run. A success stays one, whatever that was.
 fn interpret(now: Now, job: &Job, claim: &Claim, report: Report) -> Report {
     let is_stock = claim.target.instance.is_none() || claim.target.fronted;
     let elapsed = now.wall - claim.timed_from;
     let at_timeout = job.timeout.is_some_and(|timeout| (timeout..timeout + limits::REPORT_GRACE).contains(&elapsed));
     let meant = match (report.phase, claim.stop, &claim.death) {
-        (Phase::Lost | Phase::Killed, None, Some(cause)) => lost(cause),
-        (Phase::Failed | Phase::Killed, Some(stop), _) => stopped(stop, job),
-        // The Go executor reports success for any handler that returns, even from a cancelled context.
-        (Phase::Succeeded, Some(stop @ (Stop::Requested | Stop::Covered)), _) if is_stock => stopped(stop, job),
-        // Only Java has a code for a timeout.
+        (Phase::Lost | Phase::Killed, None, Some(cause)) | (Phase::Unconfirmed, _, Some(cause)) => lost(cause),
+        (Phase::Killed, Some(stop), _) => stopped(stop, job),
+        // A stock executor has no code for a kill, and only Java has one for a timeout.
+        (Phase::Failed, Some(stop), _) if claim.target.instance.is_none() => stopped(stop, job),
         (Phase::Failed, None, _) if is_stock && at_timeout => stopped(Stop::Timeout, job),
         _ => return report,
     };
-    Report { times: report.times, log_tail: report.log_tail, ..meant }
+    Report { said: if is_stock { report.said } else { String::new() }, times: report.times, log_tail: report.log_tail, ..meant }
 }
 
 fn lost(cause: &str) -> Report {

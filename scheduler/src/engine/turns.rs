@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::Engine;
+use super::place::no_endpoints;
 use crate::ledger::{Stage, Stop, Trigger};
 use crate::{Action, Block, Job, JobKey, Millis, Misfire, Name, Now, Origin, Phase, Report, Scope};
 
@@ -13,6 +14,8 @@ struct Ahead {
     holding: usize,
     /// When the earliest of those began.
     began: Option<Millis>,
+    /// One of those waits for an endpoint.
+    is_starved: bool,
     /// Addresses that an earlier trigger is still being sent to.
     sending_to: Vec<Name>,
     /// Addresses at which an earlier trigger is open, so that this one may be queued there.
@@ -46,7 +49,8 @@ impl Engine {
                 self.jobs.remove(&job.key);
             }
         }
-        self.resume_delay(now, job);
+        self.review_lateness(now, job);
+        self.begin_rest(now, job);
         self.start_children(now);
     }
 
@@ -54,6 +58,9 @@ impl Engine {
     fn pass(&mut self, now: Now, job: &Arc<Job>, queue: &mut VecDeque<Trigger>) -> bool {
         let (mut ahead, mut some_wait) = (Ahead::default(), false);
         let mut running = queue.iter().filter(|trigger| trigger.is_running()).count();
+        if let Some(hold) = self.lead.holds.get(&job.key) {
+            (ahead.holding, ahead.began, running) = (1, Some(hold.began), running + 1);
+        }
         let makes_up_later = job.misfire == Misfire::FireOnceNow && queue.iter().any(|later| later.origin == Origin::Misfire);
         for index in 0..queue.len() {
             let trigger = &mut queue[index];
@@ -68,6 +75,11 @@ impl Engine {
                     Turn::Prepare => self.place(now, job, trigger),
                     Turn::Wait => {
                         some_wait |= trigger.start <= now.wall;
+                        if ahead.is_starved && trigger.start <= now.wall {
+                            trigger.starved_since.get_or_insert(now.wall);
+                        } else if !self.waits_for_its_pod(trigger) {
+                            trigger.starved_since = None;
+                        }
                         self.unclaim_unsent(job, trigger);
                     }
                     Turn::End(report) => {
@@ -89,7 +101,9 @@ impl Engine {
             }
             let trigger = &queue[index];
             running += usize::from(trigger.is_running());
-            ahead.add(job, trigger);
+            if !self.waits_for_its_pod(trigger) {
+                ahead.add(job, trigger);
+            }
         }
         self.actions.extend(some_wait.then_some(Action::Waiting(job.key)));
         false
@@ -133,10 +147,12 @@ impl Engine {
         if trigger.began.is_some() {
             return if job.scope == Scope::Cluster && others_run { Turn::Wait } else { Turn::Go };
         }
-        let is_late = trigger.origin == Origin::Schedule && !trigger.excused && now.wall - trigger.start > job.misfire_after;
-        let has_delay = || job.active_schedule().is_some_and(|schedule| schedule.delay().is_some());
-        if is_late && is_fresh && (job.misfire == Misfire::DoNothing || makes_up_later) && !has_delay() {
-            return Turn::End(Report::new(Phase::Missed, "Misfire", "it could not be sent within misfire.after"));
+        let drops_when_late = (job.misfire == Misfire::DoNothing || makes_up_later) && job.active_delay().is_none();
+        if drops_when_late && trigger.should_be_punctual() && job.is_too_late(trigger.due, now.wall - trigger.start) {
+            return Turn::End(match trigger.starved_since {
+                Some(_) => no_endpoints(job, None),
+                None => Report::new(Phase::Missed, "Misfire", "it could not be sent before it was too late"),
+            });
         }
         let in_single_file = matches!(trigger.origin, Origin::Backfill(_))
             || (trigger.origin == Origin::Misfire && job.misfire == Misfire::FireAll);
@@ -158,6 +174,13 @@ impl Engine {
         }
     }
 
+    /// A request for one pod that is not there must not keep the job from its other endpoints.
+    fn waits_for_its_pod(&self, trigger: &Trigger) -> bool {
+        let is_pinned =
+            || trigger.origin.request().and_then(|key| self.requests.get(&key)).is_some_and(|request| request.pod.is_some());
+        trigger.starved_since.is_some() && trigger.is_untouched() && is_pinned()
+    }
+
     pub(super) fn wait_on_pool(&mut self, job: &Job) {
         self.lead.waiting_on_pool.entry(job.executor.clone()).or_default().insert(job.key);
     }
@@ -169,6 +192,7 @@ impl Ahead {
             return;
         }
         self.holding += 1;
+        self.is_starved |= trigger.starved_since.is_some();
         self.began = self.began.into_iter().chain(trigger.began).min();
         for claim in trigger.runs.iter().filter(|_| job.scope == Scope::Executor).filter_map(|run| run.claim.as_ref()) {
             let is_sending = matches!(claim.stage, Stage::Unsent { .. }) || (claim.stage == Stage::Doubtful && claim.calling);

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::bytes::{Decoded, Reader, Writer};
-use super::{Claim, LEDGER_FORMAT, Ledger, LedgerError, Progress, Run, Stage, Stop, Trigger};
+use super::{Claim, Doubt, LEDGER_FORMAT, Ledger, LedgerError, Progress, Rest, Run, Stage, Stop, Trigger, extras};
 use crate::{JobKey, Mark, Origin, Outcome, Phase, PodRef, Target};
 
 const HEADER: u8 = 1;
@@ -21,6 +21,7 @@ const RESUMES: u8 = 6;
 const REQUESTS: u8 = 7;
 const REGISTRY: u8 = 8;
 const RECENT: u8 = 9;
+const DOUBTS: u8 = 10;
 
 const LARGEST_INFLATED: usize = 16 << 20;
 
@@ -39,19 +40,20 @@ struct Decoder {
     id: i64,
 }
 
-fn section(write: impl FnOnce(&mut Writer)) -> Writer {
+pub(super) fn section(write: impl FnOnce(&mut Writer)) -> Writer {
     let mut out = Writer::default();
     write(&mut out);
     out
 }
 
-fn sorted<T>(table: &FxHashMap<JobKey, T>) -> impl Iterator<Item = (u64, &T)> {
+/// In the order of the keys, each as its difference from the one before.
+pub(super) fn sorted<T>(table: &FxHashMap<JobKey, T>) -> impl Iterator<Item = (u64, &T)> {
     let mut rows: Vec<_> = table.iter().map(|(key, row)| (key.0, row)).collect();
     rows.sort_unstable_by_key(|(key, _)| *key);
     rows.into_iter().scan(0, |previous, (key, row)| Some((key - std::mem::replace(previous, key), row)))
 }
 
-fn next_key(from: &mut Reader, previous: &mut u64) -> Decoded<JobKey> {
+pub(super) fn next_key(from: &mut Reader, previous: &mut u64) -> Decoded<JobKey> {
     *previous = previous.wrapping_add(from.unsigned()?) & ((1 << 48) - 1);
     Ok(JobKey(*previous))
 }
@@ -59,15 +61,24 @@ fn next_key(from: &mut Reader, previous: &mut u64) -> Decoded<JobKey> {
 impl Ledger {
     pub fn encode(&self) -> Vec<u8> {
         let mut encoder = Encoder::default();
-        let mut keys = Writer::default();
+        let (mut keys, mut extras) = (Writer::default(), extras::Encoder::new(self));
         let queues = section(|out| {
             for (key, queue) in sorted(&self.queues) {
                 keys.unsigned(key);
                 out.count(queue.len());
-                queue.iter().for_each(|trigger| encoder.trigger(out, trigger));
+                for trigger in queue {
+                    encoder.trigger(out, trigger);
+                    extras.trigger(trigger);
+                }
             }
         });
         let recent = section(|out| self.recent_successes.iter().chain(&self.recent_others).for_each(|o| encoder.outcome(out, o)));
+        let doubts = section(|out| {
+            for Doubt { outcome, holds_until } in &self.doubts {
+                encoder.outcome(out, outcome);
+                out.optional(*holds_until);
+            }
+        });
         let header = section(|out| {
             out.signed(self.planned_through);
             out.signed(self.next_id as i64);
@@ -83,9 +94,9 @@ impl Ledger {
             }
         });
         let resumes = section(|out| {
-            for (key, due) in sorted(&self.resumes) {
+            for (key, rest) in sorted(&self.rests) {
                 out.unsigned(key);
-                out.signed(due - self.planned_through);
+                out.signed(rest.due - self.planned_through);
             }
         });
         let requests = section(|out| {
@@ -106,7 +117,7 @@ impl Ledger {
             }
         });
         let mut all = Writer::default();
-        for (number, content) in [
+        let mut sections = vec![
             (HEADER, header),
             (TARGETS, encoder.targets),
             (QUEUE_KEYS, keys),
@@ -116,7 +127,12 @@ impl Ledger {
             (REQUESTS, requests),
             (REGISTRY, registry),
             (RECENT, recent),
-        ] {
+        ];
+        if self.has_extras {
+            sections.push((DOUBTS, doubts));
+            sections.extend(extras.finish(self));
+        }
+        for (number, content) in sections {
             all.unsigned(number);
             all.bytes(&content.0);
         }
@@ -150,8 +166,14 @@ impl Ledger {
         let mut decoder = Decoder::default();
         rows(TARGETS, &mut |from, _| read_target(from).map(|target| decoder.targets.push(Arc::new(target))))?;
         let mut queues = open(QUEUES);
+        let mut extras = extras::Decoder::new(open)?;
         rows(QUEUE_KEYS, &mut |from, key| {
-            let queue = (0..queues.unsigned::<u32>()?).map(|_| decoder.trigger(&mut queues)).collect::<Decoded<VecDeque<_>>>()?;
+            let mut queue = VecDeque::new();
+            for _ in 0..queues.unsigned::<u32>()? {
+                let mut trigger = decoder.trigger(&mut queues)?;
+                extras.trigger(&mut trigger)?;
+                queue.push_back(trigger);
+            }
             ledger.queues.insert(next_key(from, key)?, queue);
             Ok(())
         })?;
@@ -163,7 +185,8 @@ impl Ledger {
             Ok(())
         })?;
         rows(RESUMES, &mut |from, key| {
-            ledger.resumes.insert(next_key(from, key)?, from.relative(planned_through)?);
+            let (key, due) = (next_key(from, key)?, from.relative(planned_through)?);
+            ledger.rests.insert(key, Rest { due, since: extras.rest_since(due)? });
             Ok(())
         })?;
         rows(REQUESTS, &mut |from, _| {
@@ -178,11 +201,17 @@ impl Ledger {
             Ok(())
         })?;
         rows(RECENT, &mut |from, _| {
-            let outcome = decoder.outcome(from)?;
+            let outcome = Outcome { params: extras.recent_params()?, ..decoder.outcome(from)? };
             let succeeded = outcome.phase == Phase::Succeeded;
             if succeeded { &mut ledger.recent_successes } else { &mut ledger.recent_others }.push_back(outcome);
             Ok(())
         })?;
+        rows(DOUBTS, &mut |from, _| {
+            ledger.doubts.push_back(Doubt { outcome: decoder.outcome(from)?, holds_until: from.optional(0)? });
+            Ok(())
+        })?;
+        ledger.handled_ats = extras.handled_ats(planned_through)?;
+        ledger.has_extras = sections.contains_key(&DOUBTS);
         Ok(ledger)
     }
 }
@@ -296,6 +325,8 @@ impl Decoder {
             worst: read_phase(from)?,
             unsuccessful: from.unsigned()?,
             runs: Vec::new(),
+            terms: None,
+            starved_since: None,
         };
         for _ in 0..from.unsigned::<u16>()? {
             let mut run = Run::new(from.unsigned()?, from.unsigned()?, from.relative(0)?);
@@ -326,6 +357,8 @@ impl Decoder {
             phase: read_phase(from)?,
             reason: from.text()?.to_owned().into(),
             message: from.text()?.to_owned(),
+            said: String::new(),
+            params: None,
             target: self.target(from)?,
             started: from.optional(due * 1000)?,
             finished: from.optional(due * 1000)?,
@@ -369,6 +402,7 @@ fn read_progress(from: &mut Reader) -> Decoded<Progress> {
         worst: read_phase(from)?,
         reason: from.text()?.to_owned(),
         message: from.text()?.to_owned(),
+        said: String::new(),
     })
 }
 

@@ -2,6 +2,7 @@
 
 mod bytes;
 mod codec;
+mod extras;
 mod work;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -9,7 +10,7 @@ use std::collections::{BTreeMap, VecDeque};
 use rustc_hash::FxHashMap;
 
 use crate::{JobKey, Mark, Millis, Name, Outcome, Phase, RunId, Second};
-pub(crate) use work::{Claim, Probe, Run, Stage, Stop, Trigger};
+pub(crate) use work::{Claim, Need, Params, Probe, Run, Stage, Stop, Terms, Trigger};
 
 /// Rises only when older releases could misread a payload; added sections do not need it.
 pub const LEDGER_FORMAT: u32 = 1;
@@ -49,6 +50,24 @@ pub struct Progress {
     pub worst: Phase,
     pub reason: String,
     pub message: String,
+    /// The executor's words on that result, which are not stored.
+    pub said: String,
+}
+
+/// A fixed-delay job that is not running.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Rest {
+    pub due: Second,
+    /// When its last scheduled trigger ended, if it has had one.
+    pub since: Option<Second>,
+}
+
+/// A run that was closed without its result.
+#[derive(Debug)]
+pub(crate) struct Doubt {
+    pub outcome: Outcome,
+    /// Until when it keeps its job's other runs from starting, because it may still be going.
+    pub holds_until: Option<Millis>,
 }
 
 #[derive(Debug, Default)]
@@ -62,8 +81,13 @@ pub struct Ledger {
     /// Each job's open triggers, in the order in which they take their turns.
     pub(crate) queues: FxHashMap<JobKey, VecDeque<Trigger>>,
     pub(crate) marks: FxHashMap<JobKey, Mark>,
-    /// When each fixed-delay job that is not running is next due.
-    pub(crate) resumes: FxHashMap<JobKey, Second>,
+    pub(crate) rests: FxHashMap<JobKey, Rest>,
+    /// The time of each `at` that has been fired or missed, until an annotation on its job says so.
+    pub(crate) handled_ats: FxHashMap<JobKey, Second>,
+    /// Oldest first.
+    pub(crate) doubts: VecDeque<Doubt>,
+    /// Whether its writer kept the sections of `extras`, so that what they lack did not happen.
+    pub(crate) has_extras: bool,
     pub(crate) requests: BTreeMap<u64, Progress>,
     /// Per executor, the registered addresses. Their last heartbeats are not stored.
     pub(crate) registry: BTreeMap<Name, BTreeMap<Name, Millis>>,
@@ -74,7 +98,7 @@ pub struct Ledger {
 
 impl Ledger {
     pub(crate) fn blank(replaces_lost: bool) -> Self {
-        Self { blank: true, replaces_lost, ..Self::default() }
+        Self { blank: true, replaces_lost, has_extras: true, ..Self::default() }
     }
 
     pub fn open_triggers(&self) -> usize {

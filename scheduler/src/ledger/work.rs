@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Millis, Name, Origin, Phase, RunId, Second, Target};
+use crate::{Millis, Name, Origin, Phase, RunId, Second, Target, stable_hash};
 
 #[derive(Debug)]
 pub struct Trigger {
@@ -21,6 +21,40 @@ pub struct Trigger {
     pub unsuccessful: u16,
     /// One for each unfinished shard.
     pub runs: Vec<Run>,
+    /// Fixed when its first run is placed.
+    pub terms: Option<Terms>,
+    /// Since when it, or the trigger that it waits behind, has had no endpoint.
+    pub starved_since: Option<Millis>,
+}
+
+/// What every run of a trigger is sent with, whatever is edited meanwhile.
+#[derive(Debug)]
+pub struct Terms {
+    pub wire_id: i32,
+    pub params: Params,
+    /// Of the job's params, by which a successor can tell whether they are still the same.
+    pub hash: u32,
+    pub need: Need,
+}
+
+/// How much of a trigger's terms is worth space in the ledger.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub enum Need {
+    /// The `jobId` and the hash, while the ledger is small. Most triggers are over within a commit or two.
+    Hash,
+    /// The text too, while the ledger is small.
+    Text,
+    /// All of it, whatever the size: the trigger has shards, or its job has been edited.
+    Always,
+}
+
+#[derive(Debug)]
+pub enum Params {
+    /// Those of its XxlTrigger, which cannot be edited.
+    Requested,
+    Text(Name),
+    /// The ledger had only their hash, and the job has others now.
+    Unknown,
 }
 
 #[derive(Debug)]
@@ -38,6 +72,8 @@ pub struct Run {
 pub enum Probe {
     #[default]
     None,
+    /// No endpoint answered, and the next probe is due then.
+    Resting(Millis),
     Asked(u64),
     Answered(Option<Arc<Target>>),
 }
@@ -51,18 +87,26 @@ pub struct Claim {
     pub stage: Stage,
     pub stop: Option<Stop>,
     // What follows is one leader's watch over the run, and is not stored.
+    /// From its trigger's terms.
+    pub wire_id: i32,
     pub calling: bool,
     pub ask_at: Millis,
     /// From when the timeout counts: time in an executor's queue is free.
     pub timed_from: Millis,
     pub was_queued: bool,
     pub announced: bool,
+    /// The commit that holds `stop`.
+    pub stop_commit: u64,
     pub stop_delivered: bool,
+    /// Since when a stock executor has called itself idle after a kill, which most do while the handler still runs.
+    pub unproved_since: Option<Millis>,
     /// Since when the executor has evidently not been working on it.
     pub idle_since: Option<Millis>,
     pub silent_since: Option<Millis>,
     /// How its container ended.
     pub death: Option<Name>,
+    /// Its pod can be seen, and does not show that end.
+    pub container_lives: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -87,7 +131,19 @@ pub enum Stop {
 impl Trigger {
     pub fn new(origin: Origin, due: Second, start: Millis) -> Self {
         let runs = vec![Run::new(0, 1, 0)];
-        Self { origin, due, start, began: None, excused: false, shards: 0, worst: Phase::Waiting, unsuccessful: 0, runs }
+        Self {
+            origin,
+            due,
+            start,
+            began: None,
+            excused: false,
+            shards: 0,
+            worst: Phase::Waiting,
+            unsuccessful: 0,
+            runs,
+            terms: None,
+            starved_since: None,
+        }
     }
 
     /// Whether later triggers must reckon with it.
@@ -100,9 +156,34 @@ impl Trigger {
         self.runs.iter().any(|run| run.sent_claim().is_some_and(|claim| claim.idle_since.is_none()))
     }
 
+    /// Whether it is a due time that has neither started nor had to wait for a run.
+    pub fn should_be_punctual(&self) -> bool {
+        self.origin == Origin::Schedule && !self.excused && self.is_untouched()
+    }
+
     /// Whether it is certain that no executor has ever had it.
     pub fn is_untouched(&self) -> bool {
         self.began.is_none() && self.runs.iter().all(|run| run.sent_claim().is_none())
+    }
+}
+
+impl Terms {
+    pub fn new(wire_id: i32, params: Params) -> Self {
+        let hash = if let Params::Text(text) = &params { Self::hash_of(text) } else { 0 };
+        Self { wire_id, params, hash, need: Need::Hash }
+    }
+
+    pub fn hash_of(params: &str) -> u32 {
+        if params.is_empty() { 0 } else { stable_hash(params) as u32 }
+    }
+
+    /// False if the need was as great already.
+    pub fn raise(&mut self, need: Need) -> bool {
+        let is_news = need > self.need;
+        if is_news {
+            self.need = need;
+        }
+        is_news
     }
 }
 
@@ -121,16 +202,20 @@ impl Claim {
     pub fn new(id: RunId, target: Arc<Target>, sent: Millis, stage: Stage) -> Self {
         Self {
             id,
+            container_lives: target.pod.is_some(),
             target,
             sent,
             stage,
             stop: None,
+            wire_id: 0,
             calling: false,
             ask_at: 0,
             timed_from: sent,
             was_queued: false,
             announced: false,
+            stop_commit: 0,
             stop_delivered: false,
+            unproved_since: None,
             idle_since: None,
             silent_since: None,
             death: None,

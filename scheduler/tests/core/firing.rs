@@ -7,9 +7,6 @@ use xxl_scheduler::*;
 
 use crate::world::*;
 
-const HOUR: Millis = 3_600_000;
-const DAY: Millis = 24 * HOUR;
-
 #[test]
 fn fires_each_second_on_time_with_few_commits() {
     let mut world = World::new(2, 0);
@@ -77,7 +74,7 @@ fn a_week_down_resumes_at_once_and_reports_one_gap() {
 fn misfire_strategies_run_none_the_latest_or_the_latest_hundred() {
     for (misfire, expected) in [(Misfire::DoNothing, 151..151), (Misfire::FireOnceNow, 150..151), (Misfire::FireAll, 51..151)] {
         let mut world = World::new(1, 0);
-        world.apply(Job { misfire, ..every("hourly", 3600) });
+        world.apply(Job { misfire, misfire_after: Some(30_000), ..every("hourly", 3600) });
         world.run_until(3000);
         world.outage(150 * HOUR + 600_000, |_| {});
         world.run_until(150 * HOUR + 700_000);
@@ -177,8 +174,8 @@ fn a_fixed_delay_counts_from_the_end_and_survives_the_death_of_every_executor() 
     world.crash_leader();
     world.run_until(100_000);
     world.executors[0].is_up = true;
-    world.run_until(110_000);
-    assert_eq!(world.endings("poll")[2], "Unconfirmed/Unreachable");
+    world.run_until(180_000);
+    assert_eq!(world.endings("poll")[2], "Unconfirmed/NoResult");
     assert_eq!(world.endings("poll").last().unwrap(), "Succeeded");
 }
 

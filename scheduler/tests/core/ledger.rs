@@ -6,6 +6,7 @@ use xxl_scheduler::*;
 use crate::world::*;
 
 const FORMAT_1: &[u8] = include_bytes!("../fixtures/ledger-1.bin");
+const FORMAT_1_WITH_EXTRAS: &[u8] = include_bytes!("../fixtures/ledger-1-extras.bin");
 
 /// At 2.9 s the ledger holds something of every kind.
 fn busy_world() -> World {
@@ -43,6 +44,65 @@ fn a_new_leader_carries_on_from_format_1() {
     assert_eq!(world.as_leader(|engine, now| engine.open_runs(now, |job| &*job.name == "long").len()), 2);
 }
 
+/// At 70.1 s the ledger holds something in every section that format 1 has gained.
+fn world_with_extras() -> World {
+    let mut world = World::new(0, 2);
+    world.executors[0].ignores_kills = true;
+    world.handler =
+        Box::new(|start| (if ["stubborn", "split"].contains(&&*start.job) { 100_000 } else { 10 }, Some(Phase::Succeeded)));
+    world.apply(Job { route: Route::First, ..once("stubborn", 1) });
+    world.apply(Job { route: Route::ShardingBroadcast, shards: Some(3), params: "day=1".into(), ..once("split", 1) });
+    world.apply(scheduled("poll", schedule(Cadence::Delay(500))));
+    world.apply(Job { executor: "shop/absent".into(), ..once("starved", 5) });
+    world.apply(Job { params: "before".into(), ..once("quick", 68) });
+    world.run_until(2000);
+    world.kill("stubborn");
+    world.run_until(69_000);
+    ["split", "quick"].into_iter().for_each(|job| world.edit(job, |job| job.params = "edited".into()));
+    world.apply(once("soon", 70));
+    world.run_until(70_100);
+    world
+}
+
+#[test]
+fn a_new_leader_carries_on_from_the_extras_of_format_1() {
+    let mut world = world_with_extras();
+    assert_eq!(inflate(&Ledger::decode(1, FORMAT_1_WITH_EXTRAS).unwrap().encode()), inflate(FORMAT_1_WITH_EXTRAS));
+    world.outage(70_200, |world| world.api.ledger.as_mut().unwrap().payload = FORMAT_1_WITH_EXTRAS.to_vec());
+    world.run_until(76_000);
+    assert_eq!(world.as_leader(|engine, _| engine.late(key("starved"))).map(|late| late.cause), Some(LateCause::NoEndpoint));
+    world.edit("poll", |job| job.schedule = Some(schedule(Cadence::Delay(150)).into()));
+    world.run_until(220_000);
+    assert_eq!(world.endings("stubborn"), ["Unconfirmed/StopUnproved", "Succeeded"]);
+    assert_eq!(world.starts_of("split").iter().map(|start| &*start.order.params).collect::<Vec<_>>(), ["day=1"; 3]);
+    assert_eq!((world.start_seconds("poll"), world.dues("soon")), (vec![1, 152], vec![70]));
+    let replayed = world.records.iter().find(|record| record.replayed && &*record.job.name == "quick");
+    assert_eq!(&**replayed.unwrap().params(), "before");
+}
+
+#[test]
+fn an_edit_does_not_cut_short_a_rest_that_began_before_the_extras() {
+    let mut world = busy_world();
+    world.outage(3000, |world| world.api.ledger.as_mut().unwrap().payload = FORMAT_1.to_vec());
+    world.run_until(9000);
+    world.edit("poll", |job| job.schedule = Some(schedule(Cadence::Delay(20)).into()));
+    world.run_until(25_000);
+    assert_eq!(world.start_seconds("poll"), [1, 22]);
+}
+
+#[test]
+fn it_holds_nothing_that_a_handler_said() {
+    let mut world = World::new(1, 0);
+    world.takes(10, Phase::Failed);
+    world.apply(job("settle"));
+    world.request("settle", |_| {});
+    for time in (600..3000).step_by(50) {
+        world.run_until(time);
+        assert!(!String::from_utf8_lossy(&world.stored_ledger()).contains(LAST_WORDS));
+    }
+    assert_eq!(world.outcomes("settle")[0].text(), LAST_WORDS);
+}
+
 #[test]
 fn an_added_section_is_skipped_and_a_later_format_refused() {
     let extended = [inflate(FORMAT_1), vec![99, 3, 1, 2, 3]].concat();
@@ -54,7 +114,13 @@ fn an_added_section_is_skipped_and_a_later_format_refused() {
 fn ten_thousand_jobs_a_second_fit_with_room_to_spare() {
     let mut world = World::new(2, 0);
     world.takes(700, Phase::Succeeded);
-    (0..10_000).for_each(|number| world.apply(every(&format!("job-{number}"), 1)));
+    (0..10_000).for_each(|number| {
+        world.apply(Job {
+            params: format!("account={number}").into(),
+            wire_id: key(&number.to_string()).0 as i32 & i32::MAX,
+            ..every(&format!("job-{number}"), 1)
+        });
+    });
     world.run_until(3500);
     assert_eq!(world.starts.len(), 30_000);
     let largest = world.api.commits.iter().map(|(_, bytes)| *bytes).max().unwrap();
@@ -73,8 +139,8 @@ proptest! {
     #![proptest_config(crate::seeded())]
 
     #[test]
-    fn a_damaged_payload_is_refused_or_survives_a_round_trip(edits in prop::collection::vec(any::<(prop::sample::Index, u8)>(), 1..5)) {
-        let mut bytes = inflate(FORMAT_1);
+    fn a_damaged_payload_is_refused_or_survives_a_round_trip(edits in prop::collection::vec(any::<(prop::sample::Index, u8)>(), 1..5), has_extras: bool) {
+        let mut bytes = inflate(if has_extras { FORMAT_1_WITH_EXTRAS } else { FORMAT_1 });
         edits.into_iter().for_each(|(at, byte)| *at.get_mut(&mut bytes) = byte);
         if let Ok(ledger) = Ledger::decode(1, &deflate(&bytes)) {
             prop_assert_eq!(Ledger::decode(1, &ledger.encode()).unwrap().open_triggers(), ledger.open_triggers());

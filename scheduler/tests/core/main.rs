@@ -1,13 +1,16 @@
 //! The scheduler on a fake clock: its behaviour, and its promises under seeded faults.
 
 mod cron;
+mod edits;
 mod firing;
+mod lateness;
 mod ledger;
 mod overlap;
 mod requests;
 mod results;
 mod routes;
 mod simulation;
+mod stopping;
 mod world;
 
 /// Property tests take the same cases every time. `PROPTEST_CASES` asks for more.

@@ -10,10 +10,6 @@ fn slow_job(sidecars: usize, stock: usize, block: Block, scope: Scope) -> World 
     world
 }
 
-fn never_overlaps(world: &World) -> bool {
-    world.starts.windows(2).all(|pair| pair[0].ended.is_some_and(|ended| ended <= pair[1].at))
-}
-
 #[test]
 fn serial_runs_wait_across_pods_scaling_and_leaders() {
     let mut world = slow_job(1, 1, Block::SerialExecution, Scope::Cluster);
@@ -22,7 +18,7 @@ fn serial_runs_wait_across_pods_scaling_and_leaders() {
     world.crash_leader();
     world.run_until(40_000);
     assert_eq!(world.dues("slow")[..6], [2, 4, 6, 8, 10, 12]);
-    assert!(never_overlaps(&world));
+    assert!(world.never_overlaps());
 }
 
 #[test]
@@ -57,7 +53,7 @@ fn cover_kills_the_earlier_run_wherever_it_is_and_does_not_retry_it() {
         world.edit("slow", |job| job.retry = retrying(3, 100));
         world.run_until(7000);
         assert_eq!((world.dues("slow"), world.endings("slow")), (vec![2, 4, 6], vec!["Killed/Covered".to_owned(); 2]));
-        assert!(never_overlaps(&world));
+        assert!(world.never_overlaps());
     }
 }
 

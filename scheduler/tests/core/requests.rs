@@ -43,6 +43,25 @@ fn a_backfill_runs_each_due_time_in_order_whatever_the_block_strategy() {
 }
 
 #[test]
+fn a_backfill_leaves_out_its_exceptions() {
+    let mut world = World::new(1, 0);
+    world.apply(Job { suspended: true, ..every("tick", 10) });
+    let range = Backfill { from: T0 - 40, to: T0 - 10, except: [T0 - 30, T0 - 10].into() };
+    let request = world.request("tick", |request| request.backfill = Some(range));
+    world.run_until(5000);
+    assert_eq!((world.dues("tick"), world.final_status(request).unwrap().triggers), (vec![-40, -20], 2));
+}
+
+#[test]
+fn a_restored_copy_of_a_request_that_had_ended_does_not_run() {
+    let mut world = World::new(1, 0);
+    world.apply(job("settle"));
+    let request = world.request("settle", |request| request.ended = Some(Phase::Succeeded));
+    world.run_until(5000);
+    assert_eq!((world.starts.len(), world.final_status(request).unwrap().worst), (0, Phase::Succeeded));
+}
+
+#[test]
 fn a_request_that_cannot_be_met_says_why() {
     let mut world = World::new(1, 0);
     world.apply(Job { suspended: true, ..every("tick", 1) });

@@ -107,25 +107,12 @@ fn a_refused_connection_moves_the_run_and_a_silence_does_not() {
 
     let mut world = World::new(0, 2);
     world.executors[0].is_hanging = true;
+    world.move_out_of_cluster(0);
     world.apply(Job { route: Route::First, ..once("doubted", 1) });
     world.apply(Job { route: Route::Last, ..every("other", 1) });
-    world.run_until(80_500);
+    world.run_until(620_500);
     assert_eq!((world.dues("doubted"), world.endings("doubted")), (vec![], vec!["Unconfirmed/Unreachable".to_owned()]));
-    assert_eq!(world.start_seconds("other"), (1..=80).collect::<Vec<_>>());
-}
-
-#[test]
-fn with_no_endpoint_a_run_waits_briefly_and_then_fails() {
-    let mut world = World::new(1, 0);
-    world.apply(once("patient", 2));
-    world.apply(once("unlucky", 20));
-    world.list(0, false);
-    world.run_until(4000);
-    world.list(0, true);
-    world.run_until(6000);
-    world.list(0, false);
-    world.run_until(21_000);
-    assert_eq!([world.endings("patient"), world.endings("unlucky")], [["Succeeded"], ["Failed/NoEndpoints"]]);
+    assert_eq!(world.start_seconds("other"), (1..=620).collect::<Vec<_>>());
 }
 
 #[test]

@@ -12,7 +12,7 @@ const FAULTS_END: Millis = 30_000;
 /// Due times up to here must be accounted for.
 const SCHEDULES_END: Second = 36;
 /// Time for every doubt to be settled.
-const END: Millis = 260_000;
+const END: Millis = 2_400_000;
 const LARGEST_SKEW: Millis = 2000;
 /// A leader may act on an outdated spec for as long as its watch is dead, by its own clock.
 const STALE_FOR: Millis = 10_000;
@@ -21,10 +21,21 @@ const STALE_FOR: Millis = 10_000;
 const STEADY: &str = "shop/steady";
 const SHAKY: &str = "shop/shaky";
 const STOCK: &str = "shop/stock";
+/// Those with `blockStrategy: SerialExecution` or `DiscardLater` across the cluster.
+const SERIAL: [&str; 11] =
+    ["steady", "long", "shards", "child", "manual", "edited", "shaky", "patient", "stubborn", "resting", "once"];
+const REST: Second = 9;
 
 fn until_the_end(name: &str, executor: &str, rate: Second) -> Job {
     let schedule = Schedule { not_after: Some(T0 + SCHEDULES_END), ..schedule(Cadence::Rate(rate)) };
     Job { executor: executor.into(), ..scheduled(name, schedule) }
+}
+
+fn resting_until(not_after: Second) -> Job {
+    Job {
+        executor: STEADY.into(),
+        ..scheduled("resting", Schedule { not_after: Some(T0 + not_after), ..schedule(Cadence::Delay(REST)) })
+    }
 }
 
 fn build(seed: u64, sabotage: Option<Sabotage>) -> World {
@@ -33,12 +44,15 @@ fn build(seed: u64, sabotage: Option<Sabotage>) -> World {
     for (executor, is_sidecar) in [(STEADY, true), (SHAKY, true), (STOCK, false)] {
         (0..2).for_each(|_| world.add_executor(executor, is_sidecar));
     }
+    world.executors[4].ignores_kills = true;
     for _ in 0..world.random.usize(2..=3) {
         let skew = world.random.i64(-LARGEST_SKEW..LARGEST_SKEW) * i64::from(seed.is_multiple_of(2));
         world.add_node(skew);
     }
     world.handler = Box::new(|start| match &*start.job {
         "long" => (2500, Some(Phase::Succeeded)),
+        "patient" => (70_000, Some(Phase::Succeeded)),
+        "stubborn" => (6000, Some(Phase::Succeeded)),
         "shards" | "shaky" if start.id % 5 == 0 => (50, Some(Phase::Failed)),
         _ => ((start.id % 300) as Millis + 1, Some(Phase::Succeeded)),
     });
@@ -57,7 +71,11 @@ fn build(seed: u64, sabotage: Option<Sabotage>) -> World {
         Job { executor: STEADY.into(), ..job("manual") },
         until_the_end("edited", STEADY, 2),
         Job { retry: retrying(1, 1000), ..until_the_end("shaky", SHAKY, 2) },
-        Job { scope: Scope::Executor, misfire_after: 5000, ..until_the_end("stock", STOCK, 1) },
+        until_the_end("patient", SHAKY, 15),
+        Job { timeout: Some(1000), retry: retrying(1, 100), ..until_the_end("stubborn", STOCK, 12) },
+        resting_until(SCHEDULES_END),
+        Job { executor: STEADY.into(), ..job("once") },
+        Job { scope: Scope::Executor, misfire_after: Some(5000), ..until_the_end("stock", STOCK, 1) },
     ] {
         world.apply(job);
     }
@@ -75,7 +93,7 @@ fn inject_fault(world: &mut World, may_delete: bool) {
     let index = world.leader().filter(|_| world.random.u8(..4) > 0).unwrap_or(anyone);
     let (length, executor) = (world.random.i64(100..9000), world.random.usize(2..world.executors.len()));
     let until = world.time + length;
-    match world.random.u8(..17) {
+    match world.random.u8(..22) {
         0 | 1 => world.crash(index),
         2 => world.stop_gracefully(index),
         3 => world.nodes[index].frozen_until = world.nodes[index].frozen_until.max(until),
@@ -113,6 +131,17 @@ fn inject_fault(world: &mut World, may_delete: bool) {
             }
             world.notify_watches();
         }
+        17 => world.cut_off(executor, length * 10),
+        18 => world.edit("shards", |job| job.params = length.to_string().into()),
+        19 => world.edit("stubborn", |job| job.wire_id = length as i32),
+        20 => world.edit("resting", |job| match length % 2 {
+            0 => job.schedule = resting_until(SCHEDULES_END + length % 7).schedule,
+            _ => job.suspended = !job.suspended,
+        }),
+        21 => {
+            let time = world.time / 1000 - T0 + length % 5 - 3;
+            world.edit("once", |job| job.schedule = once("once", time).schedule);
+        }
         _ => {}
     }
     world.after(length + 1000, move |world| world.start_node(index));
@@ -132,6 +161,11 @@ fn simulate(seed: u64, sabotage: Option<Sabotage>) -> Result<usize, String> {
             nothing_fires_early_or_in_the_past(&world)?;
             every_due_time_is_accounted_for(&world)?;
             requests_and_chains_hold(&world)?;
+            if world.ledger_losses.is_empty() {
+                no_serial_job_runs_beside_itself(&world)?;
+                edits_change_no_trigger_and_shorten_no_rest(&world)?;
+                records_of_stops_are_true(&world)?;
+            }
             return Ok(world.starts.len());
         }
     }
@@ -190,9 +224,49 @@ fn every_due_time_is_accounted_for(world: &World) -> Result<(), String> {
     }
     for job in ["steady", "long"].into_iter().filter(|_| world.ledger_losses.is_empty()) {
         for pair in world.starts_of(job).windows(2) {
-            let is_in_order = pair[0].ended.is_some_and(|ended| ended <= pair[1].at) && pair[0].order.due < pair[1].order.due;
-            ensure(is_in_order, || format!("overlapping or out of order: {pair:?}"))?;
+            ensure(pair[0].order.due < pair[1].order.due, || format!("out of order: {pair:?}"))?;
         }
+    }
+    let last_at = world.api.jobs[&key("once")].job.at().filter(|_| world.ledger_losses.is_empty());
+    let is_recorded = |time| world.records.iter().any(|record| &*record.job.name == "once" && record.outcome.due == time);
+    ensure(last_at.is_none_or(is_recorded), || format!("the `at` {last_at:?} has no record"))
+}
+
+fn no_serial_job_runs_beside_itself(world: &World) -> Result<(), String> {
+    for job in SERIAL {
+        // Nothing can call back a send that reaches a stock executor after that has denied having it.
+        let starts: Vec<_> = world.starts_of(job).into_iter().filter(|start| !world.denied.contains(&start.id)).collect();
+        for (index, earlier) in starts.iter().enumerate() {
+            let is_other_shard = |later: &Start| later.order.due == earlier.order.due && later.order.shard != earlier.order.shard;
+            let mut beside = starts[index + 1..].iter().take_while(|later| earlier.ended.is_none_or(|ended| ended > later.at));
+            if let Some(later) = beside.find(|later| !is_other_shard(later)) {
+                return Err(format!("at once: {earlier:?} and {later:?}"));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn edits_change_no_trigger_and_shorten_no_rest(world: &World) -> Result<(), String> {
+    let mut params = BTreeMap::new();
+    for Start { id, order, .. } in world.starts_of("shards") {
+        ensure(*params.entry(order.due).or_insert(&order.params) == &order.params, || format!("other params: {order:?}"))?;
+        let mut records = world.records.iter().filter(|record| record.outcome.id == *id && !record.replayed);
+        ensure(records.all(|record| *record.params() == order.params), || format!("recorded with other params: {order:?}"))?;
+    }
+    for pair in world.starts_of("resting").windows(2) {
+        let has_rested = pair[0].ended.is_some_and(|ended| pair[1].at >= ended + REST * 1000 - 2 * LARGEST_SKEW);
+        ensure(has_rested, || format!("too little rest: {pair:?}"))?;
+    }
+    Ok(())
+}
+
+fn records_of_stops_are_true(world: &World) -> Result<(), String> {
+    for Record { outcome, .. } in
+        world.records.iter().filter(|record| matches!(record.outcome.phase, Phase::Killed | Phase::TimedOut))
+    {
+        let start = world.starts.iter().find(|start| start.id == outcome.id);
+        ensure(start.is_none_or(|start| start.was_stopped), || format!("it was not stopped: {outcome:?}"))?;
     }
     Ok(())
 }
@@ -240,10 +314,37 @@ fn taking_out_a_safeguard_is_caught() {
     }
 }
 
-/// A suspended leader wakes while its successor is taking over, and then the ledger is deleted.
+/// A paused leader, whose clocks both stood still, commits once more while its successor is taking over.
 #[test]
 fn a_ledger_deleted_during_a_takeover_doubles_nothing() {
-    for seed in [76_650, 82_490] {
-        simulate(seed, None).unwrap();
+    for (paused_at, successor_stalls_after) in (3000..4000).step_by(100).flat_map(|at| (0..20).map(move |after| (at, after))) {
+        let mut world = World::new(2, 0);
+        world.apply(every("tick", 1));
+        world.run_until(paused_at);
+        let (old, holder) = (world.leader().unwrap(), world.api.lease.as_ref().unwrap().holder.clone());
+        let pass = |world: &mut World, millis| world.run_until(world.time - T0 * 1000 + millis);
+        let paused = world.time;
+        world.nodes[old].watch_dead_until = paused + 20_000;
+        while world.api.lease.as_ref().unwrap().holder == holder {
+            world.nodes[old].frozen_until = world.time + 2;
+            pass(&mut world, 1);
+        }
+        world.nodes[old].frozen_until = world.time + successor_stalls_after + 1;
+        pass(&mut world, successor_stalls_after);
+        world.nodes[1 - old].frozen_until = world.time + 1500;
+        (world.nodes[old].slept, world.nodes[old].skew) = (world.time - paused, paused - world.time);
+        pass(&mut world, 1400);
+        world.api.ledger = None;
+        world.run_until(30_000);
+        nothing_starts_twice(&world).unwrap();
     }
+}
+
+#[test]
+fn a_leader_whose_machine_was_suspended_does_not_trust_its_lease() {
+    let mut world = World::new(1, 0);
+    let leader = world.leader().unwrap();
+    let node = &mut world.nodes[leader];
+    node.slept += 5000;
+    assert!(!node.is_leading(world.time + 5000));
 }

@@ -73,7 +73,7 @@ impl World {
     }
 
     pub fn backfill(&mut self, job: &str, from: Second, to: Second) -> u64 {
-        self.request(job, |request| request.backfill = Some((T0 + from, T0 + to)))
+        self.request(job, |request| request.backfill = Some(Backfill { from: T0 + from, to: T0 + to, ..Backfill::default() }))
     }
 
     pub fn final_status(&self, request: u64) -> Option<&Progress> {

@@ -1,6 +1,6 @@
 //! Sidecars, which remember ids and keep results, and stock executors, which do neither.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use xxl_scheduler::*;
@@ -12,10 +12,12 @@ use super::{Sabotage, World};
 pub struct Start {
     pub id: RunId,
     pub job: Name,
+    pub wire_id: i32,
     pub order: Order,
     pub executor: usize,
     pub at: Millis,
     pub ended: Option<Millis>,
+    pub was_stopped: bool,
 }
 
 pub struct Executor {
@@ -24,6 +26,11 @@ pub struct Executor {
     pub is_up: bool,
     pub is_listed: bool,
     pub is_hanging: bool,
+    /// Until when no call reaches it and no result leaves it, while its runs go on.
+    pub cut_off_until: Millis,
+    /// Like a Java handler that ignores its interrupt: a kill only makes the executor call itself idle.
+    pub ignores_kills: bool,
+    disowned: BTreeSet<RunId>,
     /// Each run's place in `World::starts`.
     running: BTreeMap<RunId, usize>,
     /// A sidecar's journal.
@@ -31,14 +38,23 @@ pub struct Executor {
     deaths: Vec<(PodRef, Millis)>,
 }
 
+/// What every handler says as it ends.
+pub const LAST_WORDS: &str = "account 4711 is overdrawn";
+
+fn report(phase: Phase) -> Report {
+    Report { said: LAST_WORDS.to_owned(), ..Report::new(phase, "", "") }
+}
+
 impl Executor {
     fn is_sidecar(&self) -> bool {
         self.endpoint.target.instance.is_some()
     }
 
-    pub fn death_of(&self, target: &Target) -> Option<Death> {
-        let (_, at) = self.deaths.iter().find(|(pod, _)| Some(pod) == target.pod.as_ref())?;
-        Some(Death { cause: "OOMKilled".into(), at: Some(*at) })
+    pub fn container_of(&self, target: &Target) -> Option<Container> {
+        if let Some((_, at)) = self.deaths.iter().find(|(pod, _)| Some(pod) == target.pod.as_ref()) {
+            return Some(Container::Ended(Death { cause: "OOMKilled".into(), at: Some(*at) }));
+        }
+        (self.endpoint.target.pod == target.pod).then_some(Container::Lives)
     }
 }
 
@@ -58,6 +74,9 @@ impl World {
             is_up: true,
             is_listed: true,
             is_hanging: false,
+            cut_off_until: 0,
+            ignores_kills: false,
+            disowned: BTreeSet::new(),
             running: BTreeMap::new(),
             closed: BTreeMap::new(),
             deaths: Vec::new(),
@@ -67,7 +86,8 @@ impl World {
 
     pub fn pools(&self) -> BTreeMap<Name, Vec<Endpoint>> {
         let mut pools = BTreeMap::<Name, Vec<Endpoint>>::new();
-        for Executor { endpoint, is_listed, .. } in &self.executors {
+        for Executor { endpoint, is_listed, cut_off_until, .. } in &self.executors {
+            let is_listed = *is_listed && *cut_off_until <= self.time;
             pools.entry(endpoint.target.executor.clone()).or_default().extend(is_listed.then(|| endpoint.clone()));
         }
         pools
@@ -117,24 +137,35 @@ impl World {
         self.executors.iter().position(|executor| executor.endpoint.target.address == target.address).unwrap()
     }
 
-    fn runs_of(&self, index: usize, job: &Job) -> Vec<RunId> {
-        self.executors[index]
-            .running
-            .iter()
-            .filter(|(_, start)| self.starts[**start].job == job.name)
-            .map(|(id, _)| *id)
-            .collect()
+    fn runs_of(&self, index: usize, wire_id: i32) -> Vec<RunId> {
+        let Executor { running, disowned, .. } = &self.executors[index];
+        let of_job = running.iter().filter(|(id, start)| self.starts[**start].wire_id == wire_id && !disowned.contains(id));
+        of_job.map(|(id, _)| *id).collect()
+    }
+
+    /// Takes away its pod, as for an executor on a VM.
+    pub fn move_out_of_cluster(&mut self, index: usize) {
+        Arc::make_mut(&mut self.executors[index].endpoint.target).pod = None;
+        self.notify_watches();
+    }
+
+    /// It is off the network for that long, and out of the routing a little later.
+    pub fn cut_off(&mut self, index: usize, length: Millis) {
+        self.executors[index].cut_off_until = self.executors[index].cut_off_until.max(self.time + length);
+        for delay in [length.min(10_000) - 1, length] {
+            self.after(delay, World::notify_watches);
+        }
     }
 
     pub fn passes_probe(&self, target: &Target, job: &Job, idle: bool) -> bool {
         let executor = &self.executors[self.at(target)];
-        executor.is_up && !executor.is_hanging && (!idle || self.runs_of(self.at(target), job).is_empty())
+        executor.is_up && !executor.is_hanging && (!idle || self.runs_of(self.at(target), job.wire_id).is_empty())
     }
 
     pub fn call_executor(&mut self, node: usize, call: Call) {
         let (life, index, there, back) = (self.nodes[node].life, self.at(&call.target), self.latency(), self.latency());
-        let is_lost =
-            self.nodes[node].cannot_reach_executors_until > self.time || self.executors[index].is_hanging || self.is_unlucky();
+        let cut_off_until = self.nodes[node].cannot_reach_executors_until.max(self.executors[index].cut_off_until);
+        let is_lost = cut_off_until > self.time || self.executors[index].is_hanging || self.is_unlucky();
         let is_late = there + back > 5000 || self.is_unlucky();
         let reply = {
             let call = call.clone();
@@ -166,14 +197,16 @@ impl World {
             return Answer::Silent;
         }
         if !executor.is_sidecar() {
-            let runs = self.runs_of(index, &call.job);
+            let runs = self.runs_of(index, call.wire_id);
             match &call.kind {
                 CallKind::Send(order) => self.start_run(index, call, order),
-                CallKind::Ask if runs.is_empty() => return Answer::Idle,
-                CallKind::Ask => {}
-                CallKind::Stop => {
-                    runs.into_iter().for_each(|id| self.end_run(index, id, Some(Report::new(Phase::Failed, "", "killed"))))
+                CallKind::Ask if runs.is_empty() => {
+                    self.denied.extend((!self.starts.iter().any(|start| start.id == call.id)).then_some(call.id));
+                    return Answer::Idle;
                 }
+                CallKind::Ask | CallKind::Release => {}
+                CallKind::Stop if self.executors[index].ignores_kills => self.executors[index].disowned.extend(runs),
+                CallKind::Stop => runs.into_iter().for_each(|id| self.stop_run(index, id, report(Phase::Failed))),
             }
             return Answer::Open;
         }
@@ -185,7 +218,7 @@ impl World {
             CallKind::Send(order) if !is_known || self.sabotage == Some(Sabotage::Deduplication) => {
                 self.start_run(index, call, order)
             }
-            CallKind::Stop if is_known => self.end_run(index, call.id, Some(Report::new(Phase::Killed, "Requested", ""))),
+            CallKind::Stop if is_known => self.stop_run(index, call.id, Report::new(Phase::Killed, "Requested", "")),
             _ if !is_known => drop(self.executors[index].closed.insert(call.id, Answer::Withdrawn)),
             _ => {}
         }
@@ -193,12 +226,27 @@ impl World {
     }
 
     fn start_run(&mut self, index: usize, call: &Call, order: &Order) {
-        let start =
-            Start { id: call.id, job: call.job.name.clone(), order: order.clone(), executor: index, at: self.time, ended: None };
+        let start = Start {
+            id: call.id,
+            job: call.job.name.clone(),
+            wire_id: call.wire_id,
+            order: order.clone(),
+            executor: index,
+            at: self.time,
+            ended: None,
+            was_stopped: false,
+        };
         let ((duration, phase), id) = ((self.handler)(&start), call.id);
         self.executors[index].running.insert(id, self.starts.len());
         self.starts.push(start);
-        self.after(duration, move |world| world.end_run(index, id, phase.map(|phase| Report::new(phase, "", ""))));
+        self.after(duration, move |world| world.end_run(index, id, phase.map(report)));
+    }
+
+    fn stop_run(&mut self, index: usize, id: RunId, report: Report) {
+        if let Some(start) = self.executors[index].running.get(&id) {
+            self.starts[*start].was_stopped = true;
+        }
+        self.end_run(index, id, Some(report));
     }
 
     fn end_run(&mut self, index: usize, id: RunId, report: Option<Report>) {
@@ -223,7 +271,8 @@ impl World {
         if holder.map_or(!executor.closed.contains_key(&id), |(node, life)| self.nodes[node].life != life) {
             return;
         }
-        let (name, is_up) = (executor.endpoint.target.executor.clone(), executor.is_up || holder.is_some());
+        let name = executor.endpoint.target.executor.clone();
+        let is_up = (executor.is_up || holder.is_some()) && executor.cut_off_until <= self.time;
         let leader = self.leader().filter(|leader| is_up && self.nodes[*leader].cannot_reach_executors_until <= self.time);
         let taken = leader.map(|leader| {
             let node = &mut self.nodes[leader];

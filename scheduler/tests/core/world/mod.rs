@@ -4,16 +4,18 @@ mod api;
 mod executor;
 mod node;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 pub use api::Api;
-pub use executor::{Executor, Start};
+pub use executor::{Executor, LAST_WORDS, Start};
 pub use node::Node;
 use xxl_scheduler::*;
 
 /// A Monday, at midnight UTC.
 pub const T0: Second = 1_799_020_800;
+pub const HOUR: Millis = 3_600_000;
+pub const DAY: Millis = 24 * HOUR;
 pub const EXECUTOR: &str = "shop/orders";
 
 type Event = Box<dyn FnOnce(&mut World)>;
@@ -44,6 +46,8 @@ pub struct World {
     pub starts: Vec<Start>,
     pub records: Vec<Record>,
     pub ledger_losses: Vec<Millis>,
+    /// Runs that a stock executor was asked about, and denied, while they were still on their way to it.
+    pub denied: BTreeSet<RunId>,
 }
 
 pub fn key(name: &str) -> JobKey {
@@ -58,7 +62,6 @@ pub fn job(name: &str) -> Job {
         ready: true,
         executor: EXECUTOR.into(),
         wire_id: (key(name).0 % 1000) as i32 + 1,
-        misfire_after: 30_000,
         ..Job::default()
     }
 }
@@ -104,6 +107,7 @@ impl World {
             starts: Vec::new(),
             records: Vec::new(),
             ledger_losses: Vec::new(),
+            denied: BTreeSet::new(),
         }
     }
 
@@ -159,6 +163,18 @@ impl World {
     pub fn outcomes(&self, job: &str) -> Vec<&Outcome> {
         let records = self.records.iter().filter(|record| &*record.job.name == job && !record.replayed);
         records.map(|record| &record.outcome).filter(|outcome| outcome.phase.is_over()).collect()
+    }
+
+    pub fn never_overlaps(&self) -> bool {
+        self.starts.windows(2).all(|pair| pair[0].ended.is_some_and(|ended| ended <= pair[1].at))
+    }
+
+    pub fn kill(&mut self, job: &str) -> bool {
+        self.as_leader(|engine, now| engine.kill(now, key(job), None))
+    }
+
+    pub fn stored_ledger(&self) -> Vec<u8> {
+        miniz_oxide::inflate::decompress_to_vec_zlib(&self.api.ledger.as_ref().unwrap().payload).unwrap()
     }
 
     /// Each outcome as `Phase` or `Phase/Reason`.

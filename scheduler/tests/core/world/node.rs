@@ -1,6 +1,7 @@
 //! One operator process: the real `Replica`, and stand-ins for its adapters.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use xxl_scheduler::*;
 
@@ -21,7 +22,8 @@ pub struct Node {
     pub watch_dead_until: Millis,
     wake_at: Option<Millis>,
     is_sync_pending: bool,
-    jobs: BTreeMap<JobKey, (u64, i64)>,
+    /// The version of each, and its generation and annotation.
+    jobs: BTreeMap<JobKey, (u64, (i64, Option<Second>))>,
     requests: BTreeSet<u64>,
     fresh_round: Option<u64>,
 }
@@ -174,7 +176,7 @@ impl World {
             Action::EndpointDown(_) => self.in_process(index, life, 500, move |world| world.sync_soon(index)),
             Action::Leading { ledger_lost, .. } => self.ledger_losses.extend(ledger_lost.then_some(self.time)),
             Action::LedgerUnreadable(error) => panic!("{error}"),
-            Action::Waiting(_) | Action::RequestChanged(_) | Action::RegistryChanged(_) => {}
+            Action::Waiting(_) | Action::LateChanged(_) | Action::RequestChanged(_) | Action::RegistryChanged(_) => {}
         }
     }
 
@@ -237,12 +239,14 @@ impl World {
         let Node { replica: Some(replica), jobs, requests, .. } = &mut self.nodes[index] else { return };
         replica.lease_watched(now, api.lease.clone());
         let engine = &mut replica.engine;
-        pools.into_iter().for_each(|(name, endpoints)| engine.set_executor(now, &name, api.is_suspended, endpoints));
-        engine.bury(now, |target| self.executors.iter().find_map(|executor| executor.death_of(target)));
+        pools.into_iter().for_each(|(name, endpoints)| engine.set_executor(&name, api.is_suspended, endpoints));
+        let container_of = |target: &Target| self.executors.iter().find_map(|executor| executor.container_of(target));
+        engine.observe_containers(now, |target| container_of(target).unwrap_or(Container::Unseen));
         for (key, stored) in &api.jobs {
-            match jobs.insert(*key, (stored.version, stored.job.generation)) {
+            let edition = (stored.job.generation, stored.job.handled_at);
+            match jobs.insert(*key, (stored.version, edition)) {
                 Some((version, _)) if version == stored.version => {}
-                Some((_, generation)) if generation == stored.job.generation => engine.set_shown(*key, stored.shown),
+                Some((_, known)) if known == edition => engine.set_shown(*key, stored.shown),
                 _ => engine.set_job(now, stored.job.clone(), stored.shown),
             }
         }
@@ -263,7 +267,9 @@ impl World {
         let marks: Vec<_> = stale.filter_map(|(key, (version, _))| Some((*key, *version, mark_of(key)?))).take(50).collect();
         let progress = node.requests.iter().filter_map(|key| Some((*key, replica.engine.progress(*key)?.clone())));
         let finished: Vec<_> = progress.filter(|(_, progress)| progress.finished >= progress.triggers).collect();
-        if marks.is_empty() && finished.is_empty() {
+        let handled_at = |key: &JobKey| Some((*key, replica.engine.summary(node.now(self.time), *key)?.handled_at?));
+        let annotations: Vec<_> = node.jobs.keys().filter_map(handled_at).collect();
+        if marks.is_empty() && finished.is_empty() && annotations.is_empty() {
             return;
         }
         let write = move |world: &mut World| {
@@ -271,6 +277,12 @@ impl World {
                 let next = world.api.next_version();
                 if let Some(stored) = world.api.jobs.get_mut(&key).filter(|stored| stored.version == version) {
                     (stored.shown, stored.version) = (Some(mark), next);
+                }
+            }
+            for (key, time) in annotations {
+                let next = world.api.next_version();
+                if let Some(stored) = world.api.jobs.get_mut(&key) {
+                    (Arc::make_mut(&mut stored.job).handled_at, stored.version) = (Some(time), next);
                 }
             }
             for (key, progress) in finished {

@@ -1,0 +1,65 @@
+//! Jobs whose due times wait for longer than anyone would expect.
+
+use std::collections::VecDeque;
+
+use super::{Engine, limits};
+use crate::ledger::Trigger;
+use crate::{Action, Job, JobKey, Millis, Now, Origin, Second};
+
+/// The oldest due time of a job that has waited too long.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Late {
+    pub due: Second,
+    pub cause: LateCause,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum LateCause {
+    NoEndpoint,
+    EarlierRun,
+}
+
+impl Engine {
+    /// `None` on a standby.
+    pub fn late(&self, key: JobKey) -> Option<Late> {
+        self.lead.late.get(&key).copied()
+    }
+
+    pub(super) fn review_lateness(&mut self, now: Now, job: &Job) {
+        let mut late = None;
+        match self.lead.ledger.queues.get(&job.key).and_then(first_to_be_late) {
+            None => {}
+            Some(_) if self.pools.get(&job.executor).is_some_and(|pool| pool.suspended) => {}
+            Some((from, found)) if from <= now.wall => late = Some(found),
+            Some((from, _)) => self.wake_at(job.key, from),
+        }
+        let before = match late {
+            Some(late) => self.lead.late.insert(job.key, late),
+            None => self.lead.late.remove(&job.key),
+        };
+        if before.map(|late| late.cause) != late.map(|late| late.cause) {
+            self.actions.push(Action::LateChanged(job.key));
+        }
+    }
+}
+
+/// With the time from which it is, if nothing changes.
+fn first_to_be_late(queue: &VecDeque<Trigger>) -> Option<(Millis, Late)> {
+    let mut due_times = queue.iter().filter(|trigger| trigger.origin.request().is_none());
+    while let Some(trigger) = due_times.next() {
+        if let Some(since) = trigger.starved_since {
+            return Some((since + limits::LATE_AFTER, Late { due: trigger.due, cause: LateCause::NoEndpoint }));
+        }
+        if is_behind_a_run(trigger) {
+            let from = due_times.next()?.start.max(trigger.start + limits::LATE_AFTER);
+            return Some((from, Late { due: trigger.due, cause: LateCause::EarlierRun }));
+        }
+    }
+    None
+}
+
+/// In our queue or in an executor's. Times that are being made up were late to begin with, and do not count.
+fn is_behind_a_run(trigger: &Trigger) -> bool {
+    let is_in_executors_queue = || trigger.runs.iter().flat_map(|run| &run.claim).any(|claim| claim.was_queued);
+    trigger.origin != Origin::Misfire && ((trigger.excused && trigger.is_untouched()) || is_in_executors_queue())
+}
