@@ -11,7 +11,9 @@ use xxl_protocol::extension::{self, Ending, IdBatch, RunBatch, RunResult, RunSta
 use xxl_protocol::server::{Received, receive, unreadable};
 use xxl_protocol::{Callback, JobRequest, LogRequest, Reply, RunRequest, SUCCESS, WRONG_TOKEN, admin_operation};
 
+use crate::handlers::Handler;
 use crate::logs::read_page;
+use crate::run::Interrupt;
 use crate::sidecar::Sidecar;
 
 type Shared = State<Arc<Sidecar>>;
@@ -55,7 +57,7 @@ async fn call(State(sidecar): Shared, request: Request) -> Result<Reply, Reply> 
         (_, "run" | "trigger") => run(&sidecar, body.json()?),
         (_, "kill") => {
             let job = body.json::<JobRequest>()?.job_id;
-            sidecar.stop(&killed(), |run| run.job == job);
+            sidecar.stop(&Interrupt::Stop(killed()), |run| run.job == job);
             Ok(Reply::ok())
         }
         (_, "log") => log(&sidecar, body.json()?).await,
@@ -68,7 +70,8 @@ async fn call(State(sidecar): Shared, request: Request) -> Result<Reply, Reply> 
             let batch: IdBatch = body.json()?;
             check_instance(&sidecar, batch.instance)?;
             if operation == extension::STOP_PATH {
-                sidecar.stop(&killed(), |run| batch.ids.contains(&run.id));
+                let interrupt = if batch.ended { Interrupt::Abandon(application_ended()) } else { Interrupt::Stop(killed()) };
+                sidecar.stop(&interrupt, |run| batch.ids.contains(&run.id));
             }
             sidecar.settle(&batch.ids).map(Reply::with_runs).map_err(Reply::error)
         }
@@ -80,6 +83,10 @@ fn killed() -> RunResult {
     RunResult::new(Ending::Killed, "Requested", "scheduling center kill job.")
 }
 
+fn application_ended() -> RunResult {
+    RunResult::new(Ending::Lost, "UpstreamEnded", "the application ended during the run")
+}
+
 fn check_instance(sidecar: &Sidecar, meant: u64) -> Result<(), Reply> {
     let is_us = sidecar.workers.lock().book.instance == meant;
     if is_us { Ok(()) } else { Err(Reply::new(extension::OTHER_INSTANCE, "this is meant for another sidecar instance")) }
@@ -87,10 +94,12 @@ fn check_instance(sidecar: &Sidecar, meant: u64) -> Result<(), Reply> {
 
 async fn beat(sidecar: &Sidecar) -> Reply {
     let mut reply = sidecar.obstacle().await.map_or_else(Reply::ok, Reply::error);
+    let http = sidecar.handlers.local.iter().filter(|(_, handler)| matches!(handler, Handler::Http(_)));
     reply.sidecar = Some(Box::new(extension::Sidecar {
         instance: sidecar.workers.lock().book.instance,
         version: env!("CARGO_PKG_VERSION").to_owned(),
         handlers: sidecar.handlers.local.keys().cloned().collect(),
+        http: http.map(|(name, _)| name.clone()).collect(),
         upstream: sidecar.upstream.is_some(),
     }));
     reply

@@ -3,6 +3,8 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 
+pub const HANDLERS_VARIABLE: &str = "XXL_HANDLERS_INLINE";
+
 /// An XXL-JOB executor that runs commands, HTTP calls and scripts, each run exactly once.
 #[derive(Parser)]
 #[command(name = "xxl-sidecar", version, args_conflicts_with_subcommands = true)]
@@ -19,6 +21,9 @@ pub enum Command {
     Install { path: PathBuf },
     /// Wait until the sidecar has finished and reported its runs: a preStop hook for the application
     Drain(Hook),
+    /// What `drain` leaves behind for --grace-seconds
+    #[command(hide = true)]
+    EndContainer { after_seconds: u64 },
 }
 
 #[derive(Args)]
@@ -39,8 +44,11 @@ pub struct Serve {
     #[arg(long, env = "XXL_HANDLERS", value_name = "FILE")]
     pub handlers: Option<PathBuf>,
     /// The content of that file, in its place
-    #[arg(long, env = "XXL_HANDLERS_INLINE", value_name = "YAML", conflicts_with = "handlers")]
+    #[arg(long, env = HANDLERS_VARIABLE, value_name = "YAML", conflicts_with = "handlers")]
     pub handlers_inline: Option<String>,
+    /// Run the scripts that jobs carry, and so any code that a holder of the token sends
+    #[arg(long, env = "XXL_ALLOW_SCRIPTS", value_parser = clap::builder::BoolishValueParser::new())]
+    pub allow_scripts: bool,
     /// Holds the record of runs and their logs. It must outlive restarts of the sidecar
     #[arg(long, env = "XXL_DATA_DIR", value_name = "DIR", default_value = "/var/lib/xxl")]
     pub data_dir: PathBuf,
@@ -68,6 +76,9 @@ pub struct Hook {
     /// The sidecar's data folder, mounted in this container too
     #[arg(long, env = "XXL_DATA_DIR", value_name = "DIR", default_value = "/var/lib/xxl")]
     pub data_dir: PathBuf,
+    /// Kill this container's processes so long after the drain, in place of a grace period that was raised for runs
+    #[arg(long, env = "XXL_GRACE_SECONDS", value_name = "N")]
+    pub grace_seconds: Option<u64>,
     /// Take at least this long, in place of a `sleep` hook
     #[arg(long, value_name = "SECONDS", default_value_t = 0)]
     pub at_least: u64,

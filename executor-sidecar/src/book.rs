@@ -29,6 +29,11 @@ pub struct Book {
     journal: Journal,
 }
 
+/// The result of an HTTP handler that we had to hang up on.
+pub fn call_lost(cause: &str) -> RunResult {
+    RunResult::new(Ending::Unconfirmed, "CallLost", format!("{cause} before the handler answered, so it may still be going"))
+}
+
 impl Runs {
     fn apply(&mut self, line: Line) {
         match line {
@@ -108,6 +113,8 @@ impl Book {
         for (run, started) in runs.open.values().copied().collect::<Vec<_>>() {
             if !started && run.from_operator && !contents.damaged {
                 runs.apply(Line::Closed(run.id, true, None));
+            } else if started && run.http {
+                runs.apply(Line::Finished(run.id, call_lost("the sidecar restarted")));
             } else if !(started && run.upstream) {
                 let lost = RunResult::new(Ending::Lost, "SidecarRestarted", "the sidecar restarted during the run");
                 runs.apply(Line::Finished(run.id, lost));

@@ -16,11 +16,14 @@ use tokio::time::{Instant, timeout, timeout_at};
 use xxl_protocol::extension::{Ending, RunResult};
 
 use crate::args::Hook;
+use crate::run::Interrupt;
 use crate::sidecar::Sidecar;
 use crate::workers::Workers;
 
 const SOCKET: &str = "drain.sock";
 const LAPSES_AFTER: Duration = Duration::from_secs(10);
+/// A pod whose runs have ended does not wait longer for an operator that is away.
+const DELIVERY_PATIENCE: Duration = Duration::from_secs(20);
 /// For runs that were cut short to end, and for the last results to be delivered.
 const LAST_WORDS: Duration = Duration::from_secs(7);
 /// For the reply to the question that ended the drain to be written.
@@ -36,6 +39,8 @@ struct State {
     began: Option<Instant>,
     holders: usize,
     released: Option<Instant>,
+    /// The runs that outlasted the last hook. A `SIGTERM` that follows gives them no second allowance.
+    overdue: Vec<u64>,
 }
 
 impl Drain {
@@ -76,10 +81,13 @@ pub async fn shut_down(sidecar: &Arc<Sidecar>) {
     tracing::info!("draining");
     let deadline = sidecar.drain.hold();
     sidecar.withdraw_queued();
+    let message = "the run was cut short: the sidecar was told to stop, and its drain time ran out";
+    let cut_short = Interrupt::Abandon(RunResult::new(Ending::Lost, "CutShort", message));
+    let overdue = std::mem::take(&mut sidecar.drain.state.lock().overdue);
+    sidecar.stop(&cut_short, |run| overdue.contains(&run.id));
     let finish = async {
         if timeout_at(deadline, sidecar.until(has_finished)).await.is_err() {
-            let message = "the run was cut short: the sidecar was told to stop, and its drain time ran out";
-            sidecar.stop(&RunResult::new(Ending::Lost, "CutShort", message), |_| true);
+            sidecar.stop(&cut_short, |_| true);
         }
         if timeout(LAST_WORDS, sidecar.until(has_reported)).await.is_err() {
             tracing::warn!("stopping with undelivered results, which stay in the data folder");
@@ -96,11 +104,21 @@ pub async fn serve_hooks(sidecar: Arc<Sidecar>, folder: PathBuf) {
         Ok(listener) => listener,
         Err(error) => return tracing::warn!(%error, "cannot listen for preStop hooks"),
     };
-    while let Ok((hook, _)) = listener.accept().await {
+    while let Ok((mut hook, _)) = listener.accept().await {
         tracing::info!("draining for the application's preStop hook");
         let deadline = sidecar.drain.hold();
         sidecar.withdraw_queued();
-        let _ = timeout_at(deadline, sidecar.until(has_reported)).await;
+        let finish = async {
+            sidecar.until(has_finished).await;
+            let _ = timeout(DELIVERY_PATIENCE, sidecar.until(has_reported)).await;
+        };
+        tokio::select! {
+            finished = timeout_at(deadline, finish) => if finished.is_err() {
+                sidecar.drain.state.lock().overdue = sidecar.workers.lock().book.runs.all_open().map(|run| run.id).collect();
+            },
+            // Its container was killed, as after a failed liveness probe.
+            _ = hook.read_u8() => {}
+        }
         sidecar.drain.release();
         drop(hook);
     }
@@ -112,6 +130,9 @@ pub async fn hook(hook: Hook) -> anyhow::Result<()> {
     match UnixStream::connect(hook.data_dir.join(SOCKET)).await {
         Ok(mut sidecar) => drop(sidecar.read_u8().await),
         Err(error) => eprintln!("xxl-sidecar: no sidecar to drain in {}: {error}", hook.data_dir.display()),
+    }
+    if let Some(Err(error)) = hook.grace_seconds.map(crate::grace::start_countdown) {
+        eprintln!("xxl-sidecar: cannot limit the application's grace period: {error:#}");
     }
     least.await;
     if let Some(url) = hook.then_get {

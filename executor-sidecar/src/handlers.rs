@@ -5,7 +5,11 @@ use std::collections::BTreeMap;
 use anyhow::{Context, bail, ensure};
 use serde::Deserialize;
 use url::Url;
+use xxl_protocol::extension::{Ending, RunResult};
 use xxl_protocol::{BEAN, RunRequest};
+
+const NO_SCRIPTS: &str = "this sidecar runs no scripts; start it with --allow-scripts or, if it was injected, \
+                          set allowScripts on its XxlExecutor and restart its pod";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -68,21 +72,23 @@ impl Handlers {
         Ok(Self { local, upstream: file.upstream.as_deref().map(http_url).transpose().context("upstream")? })
     }
 
-    /// What runs this request, or XXL-JOB's words for why nothing does.
-    pub fn resolve(&self, request: &RunRequest) -> Result<Handler, String> {
+    /// What runs this request, or why nothing does, in XXL-JOB's words where it has them.
+    pub fn resolve(&self, request: &RunRequest, allow_scripts: bool) -> Result<Handler, RunResult> {
+        let refuse = |reason, message| Err(RunResult::new(Ending::Failed, reason, message));
         let script = |interpreter, suffix| Ok(Handler::Script { interpreter, suffix });
         let is_named = request.glue_type == BEAN || request.glue_type.is_empty();
         match (&*request.glue_type, self.local.get(&*request.executor_handler)) {
             (_, Some(handler)) if is_named => Ok(handler.clone()),
+            _ if !is_named && !allow_scripts => refuse("ScriptsNotAllowed", NO_SCRIPTS.to_owned()),
             _ if self.upstream.is_some() => Ok(Handler::Upstream),
-            _ if is_named => Err(format!("job handler [{}] not found.", request.executor_handler)),
+            _ if is_named => refuse("HandlerNotFound", format!("job handler [{}] not found.", request.executor_handler)),
             ("GLUE_SHELL", _) => script("bash", "sh"),
             ("GLUE_PYTHON", _) => script("python3", "py"),
             ("GLUE_PYTHON2", _) => script("python", "py"),
             ("GLUE_PHP", _) => script("php", "php"),
             ("GLUE_NODEJS", _) => script("node", "js"),
             ("GLUE_POWERSHELL", _) => script("pwsh", "ps1"),
-            (other, _) => Err(format!("glueType[{other}] is not valid.")),
+            (other, _) => refuse("HandlerNotFound", format!("glueType[{other}] is not valid.")),
         }
     }
 }

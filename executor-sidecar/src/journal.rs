@@ -29,6 +29,9 @@ pub struct Accepted {
     pub sent: i64,
     pub from_operator: bool,
     pub upstream: bool,
+    /// An HTTP handler has it, and goes on without us.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub http: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

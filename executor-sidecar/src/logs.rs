@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use xxl_protocol::LogPage;
 
 use crate::args::Serve;
+use crate::output::{from_first_character, last_words, read_line};
 
 /// Kept of output that is over its limit.
 const KEPT_END: usize = 16 << 10;
@@ -17,7 +18,6 @@ const KEPT_END: usize = 16 << 10;
 const TAIL: usize = 4 << 10;
 const PAGE_LINES: u32 = 1000;
 const PAGE_BYTES: usize = 512 << 10;
-const LONGEST_LINE: u64 = 64 << 10;
 /// What a file takes on disk however small it is.
 const BLOCK: u64 = 4096;
 
@@ -119,11 +119,12 @@ impl RunLog<'_> {
     }
 
     fn last_bytes(&self, count: usize) -> Vec<u8> {
-        self.end.range(self.end.len().saturating_sub(count)..).copied().collect()
+        let bytes: Vec<_> = self.end.range(self.end.len().saturating_sub(count)..).copied().collect();
+        from_first_character(&bytes).to_vec()
     }
 
-    pub fn last_line(&self) -> Option<String> {
-        String::from_utf8_lossy(&self.last_bytes(512)).lines().map(str::trim).rfind(|line| !line.is_empty()).map(str::to_owned)
+    pub fn last_words(&self) -> Option<String> {
+        last_words(&String::from_utf8_lossy(&self.last_bytes(KEPT_END))).map(str::to_owned)
     }
 
     /// Returns the end of the output.
@@ -140,7 +141,7 @@ impl RunLog<'_> {
     }
 }
 
-/// A page from line `from`. A line that is still being written waits for the next page, and a very long one counts as several.
+/// A page from line `from`. A line that is still being written waits for the next page.
 pub fn read_page(path: &Path, from: u32, run_is_over: bool) -> io::Result<LogPage> {
     let mut page = LogPage { from_line_num: from, is_end: run_is_over, ..LogPage::default() };
     let mut reader = match File::open(path) {
@@ -150,8 +151,7 @@ pub fn read_page(path: &Path, from: u32, run_is_over: bool) -> io::Result<LogPag
     let mut line = Vec::new();
     loop {
         line.clear();
-        let length = reader.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line)? as u64;
-        if length == 0 || !(run_is_over || length == LONGEST_LINE || line.ends_with(b"\n")) {
+        if !read_line(&mut reader, &mut line)? && (line.is_empty() || !run_is_over) {
             return Ok(page);
         }
         if page.log_content.len() >= PAGE_BYTES || page.to_line_num + 1 >= from.max(1).saturating_add(PAGE_LINES) {
@@ -159,7 +159,7 @@ pub fn read_page(path: &Path, from: u32, run_is_over: bool) -> io::Result<LogPag
         }
         page.to_line_num += 1;
         if page.to_line_num >= from {
-            page.log_content += &String::from_utf8_lossy(line.strip_suffix(b"\n").unwrap_or(&line));
+            page.log_content += &String::from_utf8_lossy(&line);
             page.log_content.push('\n');
         }
     }

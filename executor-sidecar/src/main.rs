@@ -5,11 +5,13 @@ mod api;
 mod args;
 mod book;
 mod drain;
+mod grace;
 mod handlers;
 mod init;
 mod journal;
 mod logs;
 mod metrics;
+mod output;
 mod run;
 mod sidecar;
 mod token;
@@ -29,6 +31,7 @@ fn main() -> ExitCode {
     let result = match (cli.command, cli.serve) {
         (Some(Command::Install { path }), _) => init::install(&path),
         (Some(Command::Drain(hook)), _) => block_on(drain::hook(hook)),
+        (Some(Command::EndContainer { after_seconds }), _) => grace::end_container(after_seconds),
         _ if std::process::id() == 1 => init::supervise(),
         (None, serve) => block_on(run(serve)),
     };

@@ -36,6 +36,7 @@ pub struct Sidecar {
     pub drain: Drain,
     pub logs: Logs,
     pub scripts: PathBuf,
+    pub allow_scripts: bool,
     pub metrics: Metrics,
     _lock: File,
 }
@@ -62,6 +63,8 @@ impl Sidecar {
         ensure!(lock.try_lock().is_ok(), "another sidecar is using {}; give each its own --data-dir", folder.display());
         let _ = fs::remove_dir_all(&scripts);
         fs::create_dir_all(&scripts)?;
+        // Node looks for modules beside a script's file, and not in the working directory.
+        let _ = std::os::unix::fs::symlink(std::path::absolute("node_modules")?, scripts.join("node_modules"));
 
         let sidecar = Arc::new(Self {
             upstream: handlers.upstream.as_ref().map(|url| Peer::new(http.clone(), url.as_str())),
@@ -70,6 +73,7 @@ impl Sidecar {
             drain: Drain::new(Duration::from_secs(args.drain_seconds.into())),
             logs: Logs::open(folder.join("logs"), args)?,
             metrics: Metrics::new()?,
+            allow_scripts: args.allow_scripts,
             handlers,
             token,
             admins,

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tokio::sync::oneshot;
+use tokio::sync::mpsc;
 use xxl_protocol::extension::{Ending, RunResult, RunState};
 use xxl_protocol::{COVER_EARLY, DISCARD_LATER, DISCARDED, RunRequest};
 
@@ -25,7 +25,7 @@ pub struct Workers {
     pub book: Book,
     by_job: FxHashMap<i32, Worker>,
     queued_bytes: usize,
-    /// Runs that a drain handed back. The operator learns of that only by asking.
+    /// Runs that were handed back. The operator learns of that only by asking.
     pub unasked: FxHashSet<u64>,
 }
 
@@ -38,7 +38,7 @@ struct Worker {
 struct Running {
     id: u64,
     broadcast: Option<i64>,
-    interrupt: Option<oneshot::Sender<Interrupt>>,
+    interrupt: mpsc::UnboundedSender<Box<Interrupt>>,
 }
 
 /// The due time, for a shard that may run beside the other shards of its trigger.
@@ -91,16 +91,16 @@ impl Workers {
     }
 
     /// Ends the job's runs that `wanted` picks: queued ones at once, running ones when their handlers have stopped.
-    fn stop(&mut self, job: i32, result: &RunResult, wanted: impl Fn(u64, Option<i64>) -> bool) {
+    fn stop(&mut self, job: i32, interrupt: &Interrupt, wanted: impl Fn(u64, Option<i64>) -> bool) {
         let Some(worker) = self.by_job.get_mut(&job) else { return };
-        for run in worker.running.iter_mut().filter(|run| wanted(run.id, run.broadcast)) {
-            let _ = run.interrupt.take().map(|interrupt| interrupt.send(Interrupt::Stop(result.clone())));
+        for run in worker.running.iter().filter(|run| wanted(run.id, run.broadcast)) {
+            let _ = run.interrupt.send(interrupt.clone().into());
         }
         worker.queue.retain(|(request, handler)| {
             let keep = !wanted(request.log_id, broadcast_of(request, handler));
             if !keep {
                 self.queued_bytes -= size_of(request);
-                self.book.note(Line::Finished(request.log_id, result.clone()));
+                self.book.note(Line::Finished(request.log_id, interrupt.clone().result()));
             }
             keep
         });
@@ -122,15 +122,16 @@ impl Sidecar {
                 self.metrics.duplicates.inc();
                 continue;
             }
-            let handler = match self.handlers.resolve(&request) {
+            let handler = match self.handlers.resolve(&request, self.allow_scripts) {
                 _ if is_draining => Err(RunState::Withdrawn),
                 Ok(handler) => workers.refusal(&request, &handler, admitted.len()).map_or(Ok(handler), Err),
-                Err(message) => Err(finished(Ending::Failed, "HandlerNotFound", message)),
+                Err(refusal) => Err(RunState::Finished(refusal.into())),
             };
             match handler {
                 Ok(handler) => {
                     let (job, sent, upstream) = (request.job_id, request.log_date_time, handler == Handler::Upstream);
-                    lines.push(Line::Accepted(Accepted { id, job, sent, from_operator, upstream }));
+                    let http = matches!(handler, Handler::Http(_));
+                    lines.push(Line::Accepted(Accepted { id, job, sent, from_operator, upstream, http }));
                     admitted.push((request, handler));
                 }
                 Err(state) => {
@@ -145,7 +146,7 @@ impl Sidecar {
         let jobs: Vec<_> = admitted.iter().map(|(request, _)| request.job_id).collect();
         for (request, handler) in admitted {
             if request.executor_block_strategy == COVER_EARLY {
-                let covered = RunResult::new(Ending::Killed, "Covered", "block strategy effect：Cover Early");
+                let covered = Interrupt::Stop(RunResult::new(Ending::Killed, "Covered", "block strategy effect：Cover Early"));
                 let broadcast = broadcast_of(&request, &handler);
                 workers.stop(request.job_id, &covered, |_, other| other.is_none() || other != broadcast);
                 self.changed.send_replace(());
@@ -175,10 +176,10 @@ impl Sidecar {
     }
 
     /// Ends the open runs that `wanted` picks.
-    pub fn stop(self: &Arc<Self>, result: &RunResult, wanted: impl Fn(&Accepted) -> bool) {
+    pub fn stop(self: &Arc<Self>, interrupt: &Interrupt, wanted: impl Fn(&Accepted) -> bool) {
         let mut workers = self.workers.lock();
         let runs: Vec<_> = workers.book.runs.all_open().filter(wanted).collect();
-        runs.iter().for_each(|run| workers.stop(run.job, result, |id, _| id == run.id));
+        runs.iter().for_each(|run| workers.stop(run.job, interrupt, |id, _| id == run.id));
         self.start_next(&mut workers, &runs.iter().map(|run| run.job).collect::<Vec<_>>(), false);
         self.changed.send_replace(());
     }
@@ -198,19 +199,18 @@ impl Sidecar {
 
     /// Passes on a result from the upstream executor.
     pub fn upstream_reported(&self, id: u64, result: RunResult) {
-        let mut workers = self.workers.lock();
+        let workers = self.workers.lock();
         let Some(run) = workers.book.runs.open(id).filter(|run| run.upstream) else { return };
-        let running = workers.by_job.get_mut(&run.job).and_then(|worker| worker.running.iter_mut().find(|run| run.id == id));
-        if let Some(interrupt) = running.and_then(|run| run.interrupt.take()) {
-            let _ = interrupt.send(Interrupt::Reported(result));
+        if let Some(running) = workers.by_job.get(&run.job).and_then(|worker| worker.running.iter().find(|run| run.id == id)) {
+            let _ = running.interrupt.send(Interrupt::Reported(result).into());
         }
     }
 
     pub fn resume_upstream_runs(self: &Arc<Self>) {
         let Workers { book, by_job, .. } = &mut *self.workers.lock();
         for run in book.runs.all_open() {
-            let (interrupt, interrupted) = oneshot::channel();
-            by_job.entry(run.job).or_default().running.push(Running { id: run.id, broadcast: None, interrupt: Some(interrupt) });
+            let (interrupt, interrupted) = mpsc::unbounded_channel();
+            by_job.entry(run.job).or_default().running.push(Running { id: run.id, broadcast: None, interrupt });
             let request = RunRequest { job_id: run.job, log_id: run.id, log_date_time: run.sent, ..RunRequest::default() };
             tokio::spawn(run::perform(self.clone(), request, None, interrupted));
         }
@@ -223,8 +223,20 @@ impl Sidecar {
             result.log_tail = String::new();
         }
         workers.book.note(Line::Finished(id, result));
+        self.go_on_without(&mut workers, job, id);
+    }
+
+    /// Hands a run that could not be passed on back to the operator, which waits for an endpoint that can take it.
+    pub fn hand_back(self: &Arc<Self>, job: i32, id: u64) {
+        let mut workers = self.workers.lock();
+        workers.book.note(Line::Closed(id, true, None));
+        workers.unasked.insert(id);
+        self.go_on_without(&mut workers, job, id);
+    }
+
+    fn go_on_without(self: &Arc<Self>, workers: &mut Workers, job: i32, id: u64) {
         workers.by_job.entry(job).and_modify(|worker| worker.running.retain(|run| run.id != id));
-        self.start_next(&mut workers, &[job], false);
+        self.start_next(workers, &[job], false);
         self.changed.send_replace(());
     }
 
@@ -238,8 +250,8 @@ impl Sidecar {
                     && worker.running.iter().all(|run| broadcast.is_some() && run.broadcast == broadcast)
                     && let Some((request, handler)) = worker.queue.pop_front()
                 {
-                    let (interrupt, interrupted) = oneshot::channel();
-                    worker.running.push(Running { id: request.log_id, broadcast, interrupt: Some(interrupt) });
+                    let (interrupt, interrupted) = mpsc::unbounded_channel();
+                    worker.running.push(Running { id: request.log_id, broadcast, interrupt });
                     workers.queued_bytes -= size_of(&request);
                     starting.push((request, handler, interrupted));
                 }

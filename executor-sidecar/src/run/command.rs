@@ -1,36 +1,36 @@
-//! Commands and scripts: a process group each, with no shell in between.
+//! Commands and scripts: a session each, with no shell in between.
 
+use std::ffi::OsString;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::pin::pin;
-use std::process::Stdio;
+use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
-use nix::sys::signal::{Signal, killpg};
-use nix::unistd::Pid;
+use nix::sys::signal::Signal;
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 use tokio::process::{Child, Command};
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::timeout;
 use xxl_protocol::extension::{Ending, RunResult};
 
-use super::{Interrupt, Run};
+use super::tree::{MARK_VARIABLE, Tree};
+use super::{Interrupts, Run, STOP_PATIENCE, stop_unproved};
+use crate::args::HANDLERS_VARIABLE;
 use crate::token::TOKEN_VARIABLE;
 
-/// Between TERM and KILL.
-const KILL_GRACE: Duration = Duration::from_secs(5);
 /// A process that the command left behind may hold the pipe open for ever.
 const OUTPUT_GRACE: Duration = Duration::from_millis(200);
 
 impl Run<'_> {
-    pub async fn script(&mut self, interpreter: &str, suffix: &str, interrupt: impl Future<Output = Interrupt>) -> RunResult {
+    pub async fn script(&mut self, interpreter: &str, suffix: &str, interrupts: &mut Interrupts) -> RunResult {
         let request = self.request;
         let file = self.sidecar.scripts.join(format!("{}.{suffix}", request.log_id));
         let result = match std::fs::write(&file, &*request.glue_source) {
             Ok(()) => {
                 let (index, total) = (request.broadcast_index.to_string(), request.broadcast_total.max(1).to_string());
                 let command = [interpreter, &file.to_string_lossy(), &request.executor_params, &index, &total].map(String::from);
-                self.command(&command, interrupt).await
+                self.command(&command, (suffix == "py").then(python_path), interrupts).await
             }
             Err(error) => RunResult::new(Ending::Failed, "CannotStart", format!("cannot store the script: {error}")),
         };
@@ -38,12 +38,13 @@ impl Run<'_> {
         result
     }
 
-    pub async fn command(&mut self, command: &[String], interrupt: impl Future<Output = Interrupt>) -> RunResult {
-        let (mut child, mut output) = match self.spawn(command) {
+    pub async fn command(&mut self, command: &[String], python_path: Option<OsString>, interrupts: &mut Interrupts) -> RunResult {
+        let mark = format!("{:x}", fastrand::u64(..));
+        let (mut child, mut output) = match self.spawn(command, &mark, python_path) {
             Ok(started) => started,
             Err(error) => return RunResult::new(Ending::Failed, "CannotStart", format!("cannot start {}: {error}", command[0])),
         };
-        let ended = {
+        let (ended, is_output_closed) = {
             let mut copy = pin!(async {
                 let mut buffer = Vec::with_capacity(8192);
                 while output.read_buf(&mut buffer).await.is_ok_and(|count| count > 0) {
@@ -51,62 +52,72 @@ impl Run<'_> {
                     buffer.clear();
                 }
             });
-            let mut end = pin!(async {
-                tokio::select! {
-                    biased;
-                    status = child.wait() => Ok(status),
-                    interrupt = interrupt => {
-                        end_group(&mut child).await;
-                        Err(interrupt.result())
-                    }
-                }
-            });
+            let mut end = pin!(wait_for_end(&mut child, mark, interrupts));
             tokio::select! {
-                () = &mut copy => end.await,
-                ended = &mut end => {
-                    let _ = timeout(OUTPUT_GRACE, copy).await;
-                    ended
-                }
+                () = &mut copy => (end.await, true),
+                ended = &mut end => (ended, timeout(OUTPUT_GRACE, copy).await.is_ok()),
             }
         };
+        if !is_output_closed {
+            // Writing to a closed pipe would kill what the command has left in the background.
+            tokio::spawn(async move { tokio::io::copy(&mut output, &mut tokio::io::sink()).await });
+        }
         match ended {
-            Ok(Ok(status)) if status.success() => RunResult::new(Ending::Succeeded, "", ""),
-            Ok(Ok(status)) => match status.code() {
+            Ok(status) if status.success() => RunResult::new(Ending::Succeeded, "", ""),
+            Ok(status) => match status.code() {
                 Some(code) => self.failure("ExitCode", format!("exit code {code}")),
                 None => self.failure("Signal", format!("ended by signal {}", status.signal().unwrap_or(0))),
             },
-            Ok(Err(error)) => RunResult::new(Ending::Unconfirmed, "ExitUnknown", format!("cannot learn the exit code: {error}")),
             Err(result) => result,
         }
     }
 
-    fn spawn(&self, words: &[String]) -> io::Result<(Child, pipe::Receiver)> {
+    fn spawn(&self, words: &[String], mark: &str, python_path: Option<OsString>) -> io::Result<(Child, pipe::Receiver)> {
         let (reader, writer) = io::pipe()?;
         let mut command = Command::new(&words[0]);
         command.args(&words[1..]).envs(self.facts()).env("XXL_JOB_PARAMS", &*self.request.executor_params);
-        command.env_remove(TOKEN_VARIABLE).stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer).process_group(0);
-        // A run that outlived its sidecar would be reported as lost, and could then overlap with its own retry.
-        #[cfg(target_os = "linux")]
-        // SAFETY: `prctl` is one system call, which is allowed between fork and exec.
+        command.env(MARK_VARIABLE, mark).env_remove(TOKEN_VARIABLE).env_remove(HANDLERS_VARIABLE);
+        command.envs(python_path.map(|path| ("PYTHONPATH", path)));
+        // Python holds back what it prints to a pipe, and loses that when it is killed.
+        if std::env::var_os("PYTHONUNBUFFERED").is_none() {
+            command.env("PYTHONUNBUFFERED", "1");
+        }
+        command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
+        // SAFETY: each is one system call, which is allowed between fork and exec.
         unsafe {
-            command.pre_exec(|| Ok(nix::sys::prctl::set_pdeathsig(Signal::SIGKILL)?));
+            command.pre_exec(|| {
+                nix::unistd::setsid()?;
+                // A run that outlived its sidecar would be reported as lost, and could then overlap with its own retry.
+                Ok(nix::sys::prctl::set_pdeathsig(Signal::SIGKILL)?)
+            });
         }
         let output = pipe::Receiver::from_owned_fd(reader.into())?;
         Ok((command.spawn()?, output))
     }
 }
 
-async fn end_group(child: &mut Child) {
-    let Some(group) = child.id().map(|id| Pid::from_raw(id as i32)) else { return };
-    let deadline = Instant::now() + KILL_GRACE;
-    let _ = killpg(group, Signal::SIGTERM);
-    let _ = tokio::time::timeout_at(deadline, child.wait()).await;
-    while killpg(group, None).is_ok() {
-        if Instant::now() >= deadline {
-            let _ = killpg(group, Signal::SIGKILL);
-            break;
-        }
-        sleep(Duration::from_millis(20)).await;
+/// The command's exit status, or the result that stands in for it. Only a success may leave processes behind, since
+/// those would work beside a retry.
+async fn wait_for_end(child: &mut Child, mark: String, interrupts: &mut Interrupts) -> Result<ExitStatus, RunResult> {
+    let tree = child.id().map(|root| Tree::new(root, mark));
+    let ended = tokio::select! {
+        biased;
+        status = child.wait() => status.map_err(|error| {
+            RunResult::new(Ending::Unconfirmed, "ExitUnknown", format!("cannot learn the exit code: {error}"))
+        }),
+        interrupt = interrupts.next() => Err(interrupt.result()),
+    };
+    if let Some(tree) = tree.filter(|_| !ended.as_ref().is_ok_and(ExitStatus::success))
+        && !tree.end(STOP_PATIENCE).await
+    {
+        return Err(stop_unproved("some of its processes could not be ended"));
     }
-    let _ = child.wait().await;
+    ended
+}
+
+/// Python looks for modules beside a script's file, and not in the working directory.
+fn python_path() -> OsString {
+    let mut path = std::env::var_os("PYTHONPATH").unwrap_or_default();
+    path.push(if path.is_empty() { "." } else { ":." });
+    path
 }

@@ -1,16 +1,28 @@
 //! HTTP handlers: one POST, whose reply is the run's log.
 
+use encoding_rs::{CoderResult, Decoder, Encoding};
+use tokio::time::Instant;
 use url::Url;
 use xxl_protocol::client::describe;
 use xxl_protocol::extension::{Ending, RunResult};
 
-use super::{Interrupt, Run};
+use super::{Interrupt, Interrupts, Run, STOP_PATIENCE, sleep_until, stop_unproved};
+use crate::book::call_lost;
 
 impl Run<'_> {
-    pub async fn http(&mut self, url: &Url, interrupt: impl Future<Output = Interrupt>) -> RunResult {
-        tokio::select! {
-            result = self.post(url) => result,
-            interrupt = interrupt => interrupt.result(),
+    /// Hanging up does not stop a handler, so a kill or a timeout only limits the wait for its answer.
+    pub async fn http(&mut self, url: &Url, interrupts: &mut Interrupts) -> RunResult {
+        let (mut call, mut give_up_at) = (std::pin::pin!(self.post(url)), None);
+        loop {
+            tokio::select! {
+                biased;
+                result = &mut call => return result,
+                interrupt = interrupts.next() => match interrupt {
+                    Interrupt::Abandon(_) => return call_lost("the sidecar had to stop"),
+                    _ => give_up_at = give_up_at.or(Some(Instant::now() + STOP_PATIENCE)),
+                },
+                () = sleep_until(give_up_at) => return stop_unproved("the handler has not answered in ten minutes"),
+            }
         }
     }
 
@@ -30,9 +42,13 @@ impl Run<'_> {
             }
             Err(error) => return RunResult::new(Ending::Lost, "NoReply", format!("the handler hung up: {}", describe(error))),
         };
+        let mut decoder = declared_charset(&response).map(Encoding::new_decoder);
         loop {
             match response.chunk().await {
-                Ok(Some(chunk)) => self.log.write(&chunk),
+                Ok(Some(chunk)) => match &mut decoder {
+                    Some(decoder) => self.log.write(decode(decoder, &chunk).as_bytes()),
+                    None => self.log.write(&chunk),
+                },
                 Ok(None) if response.status().is_success() => return RunResult::new(Ending::Succeeded, "", ""),
                 Ok(None) => return self.failure("HttpStatus", format!("HTTP {}", response.status().as_u16())),
                 Err(error) => {
@@ -41,4 +57,17 @@ impl Run<'_> {
             }
         }
     }
+}
+
+fn declared_charset(response: &reqwest::Response) -> Option<&'static Encoding> {
+    let content_type: mime::Mime = response.headers().get("content-type")?.to_str().ok()?.parse().ok()?;
+    Encoding::for_label(content_type.get_param(mime::CHARSET)?.as_str().as_bytes())
+}
+
+/// The decoder keeps a character that straddles two chunks.
+fn decode(decoder: &mut Decoder, chunk: &[u8]) -> String {
+    let mut text = String::with_capacity(decoder.max_utf8_buffer_length(chunk.len()).unwrap_or(0));
+    let (result, ..) = decoder.decode_to_string(chunk, &mut text, false);
+    debug_assert_eq!(result, CoderResult::InputEmpty);
+    text
 }

@@ -2,12 +2,14 @@
 
 mod command;
 mod http;
+mod tree;
 mod upstream;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::oneshot;
+use tokio::sync::mpsc;
+use tokio::time::Instant;
 use xxl_protocol::RunRequest;
 use xxl_protocol::extension::{Ending, RunResult};
 use xxl_protocol::process::unix_millis;
@@ -17,12 +19,23 @@ use crate::logs::RunLog;
 use crate::sidecar::Sidecar;
 
 const LONGEST_MESSAGE: usize = 2048;
+/// How long work that cannot be forced to stop is waited for, once it has been told to.
+const STOP_PATIENCE: Duration = Duration::from_secs(600);
 
+#[derive(Clone)]
 pub enum Interrupt {
-    /// End the run, with this result.
+    /// End the run. It has this result if that is what ends it.
     Stop(RunResult),
+    /// The same, with no time left to wait for its end.
+    Abandon(RunResult),
     /// The upstream executor has ended it.
     Reported(RunResult),
+}
+
+/// What a run is told, and its timeout.
+struct Interrupts {
+    told: mpsc::UnboundedReceiver<Box<Interrupt>>,
+    timeout: Option<(Instant, i32)>,
 }
 
 struct Run<'a> {
@@ -32,26 +45,28 @@ struct Run<'a> {
 }
 
 /// Without a handler it follows a run that the upstream executor got before this process started.
-pub async fn perform(sidecar: Arc<Sidecar>, request: RunRequest, handler: Option<Handler>, told: oneshot::Receiver<Interrupt>) {
+pub async fn perform(
+    sidecar: Arc<Sidecar>,
+    request: RunRequest,
+    handler: Option<Handler>,
+    told: mpsc::UnboundedReceiver<Box<Interrupt>>,
+) {
     let started = unix_millis();
     let mut run = Run { sidecar: &sidecar, request: &request, log: sidecar.logs.begin(request.log_id) };
     // An upstream executor enforces the timeout itself, and gets time to say so.
-    let grace = u64::from(matches!(handler, Some(Handler::Upstream)));
-    let interrupt = async {
-        let timeout = request.executor_timeout;
-        tokio::select! {
-            Ok(interrupt) = told => interrupt,
-            () = tokio::time::sleep(Duration::from_secs(u64::from(timeout.unsigned_abs()) + grace)), if timeout > 0 => {
-                Interrupt::Stop(RunResult::new(Ending::TimedOut, "Timeout", format!("not done after {timeout} s")))
-            }
-            else => std::future::pending().await,
-        }
-    };
+    let (seconds, grace) = (request.executor_timeout, u64::from(matches!(handler, Some(Handler::Upstream))));
+    let timeout =
+        (seconds > 0).then(|| (Instant::now() + Duration::from_secs(u64::from(seconds.unsigned_abs()) + grace), seconds));
+    let interrupts = &mut Interrupts { told, timeout };
     let mut result = match &handler {
-        Some(Handler::Exec(command)) => Box::pin(run.command(command, interrupt)).await,
-        Some(Handler::Script { interpreter, suffix }) => Box::pin(run.script(interpreter, suffix, interrupt)).await,
-        Some(Handler::Http(url)) => Box::pin(run.http(url, interrupt)).await,
-        Some(Handler::Upstream) | None => Box::pin(run.upstream(handler.is_some(), interrupt)).await,
+        Some(Handler::Exec(command)) => Box::pin(run.command(command, None, interrupts)).await,
+        Some(Handler::Script { interpreter, suffix }) => Box::pin(run.script(interpreter, suffix, interrupts)).await,
+        Some(Handler::Http(url)) => Box::pin(run.http(url, interrupts)).await,
+        Some(Handler::Upstream) | None => match Box::pin(run.upstream(handler.is_some(), interrupts)).await {
+            Ok(result) => result,
+            Err(_) if request.xxl.is_some() => return sidecar.hand_back(request.job_id, request.log_id),
+            Err(never_left) => RunResult::new(Ending::Failed, "CannotStart", format!("upstream: {never_left}")),
+        },
     };
     result.message.truncate(result.message.floor_char_boundary(LONGEST_MESSAGE));
     result.times = handler.is_some().then(|| (started, unix_millis()));
@@ -61,10 +76,34 @@ pub async fn perform(sidecar: Arc<Sidecar>, request: RunRequest, handler: Option
 }
 
 impl Interrupt {
-    fn result(self) -> RunResult {
-        let (Self::Stop(result) | Self::Reported(result)) = self;
+    pub fn result(self) -> RunResult {
+        let (Self::Stop(result) | Self::Abandon(result) | Self::Reported(result)) = self;
         result
     }
+}
+
+impl Interrupts {
+    /// Loses nothing when it is cancelled.
+    async fn next(&mut self) -> Interrupt {
+        tokio::select! {
+            Some(interrupt) = self.told.recv() => *interrupt,
+            () = sleep_until(self.timeout.map(|(at, _)| at)) => {
+                let seconds = self.timeout.take().map_or(0, |(_, seconds)| seconds);
+                Interrupt::Stop(RunResult::new(Ending::TimedOut, "Timeout", format!("not done after {seconds} s")))
+            }
+        }
+    }
+}
+
+async fn sleep_until(time: Option<Instant>) {
+    match time {
+        Some(time) => tokio::time::sleep_until(time).await,
+        None => std::future::pending().await,
+    }
+}
+
+fn stop_unproved(why: &str) -> RunResult {
+    RunResult::new(Ending::Unconfirmed, "StopUnproved", format!("it was told to stop and may still be going: {why}"))
 }
 
 impl Run<'_> {
@@ -85,7 +124,7 @@ impl Run<'_> {
 
     /// A failure, with the last thing the handler said.
     fn failure(&self, reason: &str, what: String) -> RunResult {
-        let message = self.log.last_line().map_or_else(|| what.clone(), |line| format!("{what}: {line}"));
+        let message = self.log.last_words().map_or_else(|| what.clone(), |line| format!("{what}: {line}"));
         RunResult::new(Ending::Failed, reason, message)
     }
 }

@@ -8,51 +8,71 @@ use xxl_protocol::client::{CallError, Peer, json};
 use xxl_protocol::extension::{Ending, RunResult};
 use xxl_protocol::{JobRequest, LogRequest, Reply, RunRequest, SERIAL_EXECUTION};
 
-use super::{Interrupt, Run};
+use super::{Interrupt, Interrupts, Run, STOP_PATIENCE, sleep_until, stop_unproved};
 
 const POLL_EVERY: Duration = Duration::from_secs(1);
 /// A Java executor closes its port 5 s before it ends its runs and reports them.
 const CLOSED_FOR: Duration = Duration::from_secs(8);
 const IDLE_FOR: Duration = Duration::from_secs(60);
-/// How long a killed run gets to end before the job's next one is sent.
-const KILL_GRACE: Duration = Duration::from_secs(1);
+/// How long a run that is abandoned still gets to report.
+const LAST_CHANCE: Duration = Duration::from_secs(1);
 const LOG_PAGES: usize = 20;
 /// Calls at once, so that a burst does not open a connection for each of its runs.
 static TURNS: Semaphore = Semaphore::const_new(32);
 
 impl Run<'_> {
-    pub async fn upstream(&mut self, must_send: bool, interrupt: impl Future<Output = Interrupt>) -> RunResult {
+    /// Fails if the run never reached the application.
+    pub async fn upstream(&mut self, must_send: bool, interrupts: &mut Interrupts) -> Result<RunResult, CallError> {
         let Some(peer) = self.sidecar.upstream.clone() else {
-            return RunResult::new(Ending::Unconfirmed, "NoUpstream", "the sidecar restarted without its upstream");
+            return Ok(RunResult::new(Ending::Unconfirmed, "NoUpstream", "the sidecar restarted without its upstream"));
         };
-        if must_send && let Some(refusal) = self.send(&peer).await {
-            return refusal;
+        if must_send && let Some(refusal) = self.send(&peer).await? {
+            return Ok(refusal);
         }
         let result = tokio::select! {
-            result = self.watch(&peer) => result,
-            interrupt = interrupt => match interrupt {
+            result = self.watch(&peer, Some(IDLE_FOR)) => result,
+            interrupt = interrupts.next() => match interrupt {
                 Interrupt::Reported(result) => result,
-                Interrupt::Stop(result) => {
-                    let _ = self.call_about_job(&peer, "kill").await;
-                    sleep(KILL_GRACE).await;
-                    result
-                }
+                stop => Box::pin(self.stop(&peer, stop, interrupts)).await,
             },
         };
         self.copy_log(&peer).await;
-        result
+        Ok(result)
     }
 
-    async fn send(&self, peer: &Peer) -> Option<RunResult> {
+    async fn send(&self, peer: &Peer) -> Result<Option<RunResult>, CallError> {
         let request = RunRequest { executor_block_strategy: SERIAL_EXECUTION.into(), xxl: None, ..self.request.clone() };
         let _turn = TURNS.acquire().await;
         match peer.run(&self.sidecar.token.credentials(), json(&request)).await {
-            Ok(reply) => (!reply.is_ok()).then(|| RunResult::new(Ending::Failed, "Rejected", reply.msg)),
-            Err(error @ (CallError::NotSent(_) | CallError::Closed)) => {
-                Some(RunResult::new(Ending::Failed, "CannotStart", format!("upstream: {error}")))
-            }
+            Ok(reply) => Ok((!reply.is_ok()).then(|| RunResult::new(Ending::Failed, "Rejected", reply.msg))),
             // It may have arrived, so wait for its result like any other.
-            Err(CallError::NoReply(_)) => None,
+            Err(CallError::NoReply(_)) => Ok(None),
+            Err(never_left) => Err(never_left),
+        }
+    }
+
+    /// A kill only asks the handler to stop, and has the executor call itself idle at once. Its result is the proof.
+    async fn stop(&self, peer: &Peer, first: Interrupt, interrupts: &mut Interrupts) -> RunResult {
+        let is_gone = matches!(self.call_about_job(peer, "kill").await, Err(CallError::Closed));
+        let mut is_abandoned = matches!(first, Interrupt::Abandon(_));
+        let mut give_up_at = Instant::now() + if is_abandoned { LAST_CHANCE } else { STOP_PATIENCE };
+        let mut meant = first.result();
+        let mut watch = std::pin::pin!(self.watch(peer, None));
+        loop {
+            tokio::select! {
+                interrupt = interrupts.next() => match interrupt {
+                    Interrupt::Reported(result) if result.ending == Ending::Succeeded => return result,
+                    Interrupt::Reported(result) => return RunResult { message: result.message, ..meant },
+                    Interrupt::Abandon(result) if !is_abandoned => {
+                        (is_abandoned, meant, give_up_at) = (true, result, Instant::now() + LAST_CHANCE);
+                    }
+                    Interrupt::Stop(_) | Interrupt::Abandon(_) => {}
+                },
+                ended = &mut watch => return ended,
+                () = sleep_until(Some(give_up_at)) => {
+                    return if is_abandoned && is_gone { meant } else { stop_unproved("the application has sent no result") };
+                }
+            }
         }
     }
 
@@ -61,8 +81,8 @@ impl Run<'_> {
         peer.call(&self.sidecar.token.credentials(), operation, json(&JobRequest { job_id: self.request.job_id })).await
     }
 
-    /// Returns only once no result can be expected any more.
-    async fn watch(&self, peer: &Peer) -> RunResult {
+    /// Returns only once no result can be expected any more, or the application has been idle for `idle_limit`.
+    async fn watch(&self, peer: &Peer, idle_limit: Option<Duration>) -> RunResult {
         let (mut closed_since, mut idle_since) = (None, None);
         loop {
             sleep(POLL_EVERY).await;
@@ -74,7 +94,10 @@ impl Run<'_> {
                 Ok(reply) if reply.is_ok() && closed_since.is_some() => {
                     return RunResult::new(Ending::Lost, "UpstreamEnded", "the application restarted during the run");
                 }
-                Ok(reply) if reply.is_ok() && idle_since.get_or_insert_with(Instant::now).elapsed() >= IDLE_FOR => {
+                Ok(reply)
+                    if reply.is_ok()
+                        && idle_limit.is_some_and(|limit| idle_since.get_or_insert_with(Instant::now).elapsed() >= limit) =>
+                {
                     return RunResult::new(
                         Ending::Unconfirmed,
                         "NoResult",
