@@ -1,8 +1,9 @@
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 TARGET := $(or $(CARGO_TARGET_DIR),target)
+RELEASED := 2fb37ef
 STATIC := RUSTC_WORKSPACE_WRAPPER='$(CURDIR)/deploy/images/static-rustc'
 
-.PHONY: demo test test-pods lint generate images chaos bench
+.PHONY: demo test test-pods test-upgrade lint generate images chaos bench
 
 demo:
 	cargo build --locked --workspace
@@ -15,6 +16,13 @@ test-pods:
 	$(STATIC) cargo build --locked --workspace
 	deploy/images/build.sh $(TARGET)/debug xxl-operator:test $(TARGET)/images/test.tar
 	e2e/pods/run $(TARGET)/images/test.tar $(ARGS)
+
+test-upgrade:
+	cargo build --locked --workspace
+	mkdir -p $(TARGET)/released
+	git archive $(RELEASED) | tar -x -C $(TARGET)/released
+	cd $(TARGET)/released && cargo build --locked --target-dir target -p xxl-operator -p xxl-sidecar
+	$(TARGET)/debug/upgrade $(TARGET)/released/target/debug
 
 lint:
 	.ci/lint

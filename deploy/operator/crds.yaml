@@ -339,6 +339,17 @@ spec:
                     maxLength: 63
                     nullable: true
                     type: string
+                  drain:
+                    description: 'How long runs may go on once their pod is told to
+                      end. It is added to the pod''s grace period. Unset: 15m.'
+                    maxLength: 32
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration like 90s, 15m or 1h30m (the units
+                        are h, m, s and ms; a day is 24h)
+                      rule: self.matches('^ *(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)
+                        *$')
                   handlers:
                     additionalProperties:
                       properties:
@@ -526,7 +537,7 @@ spec:
               tokenSecret:
                 description: |-
                   A Secret labelled xxljob.dev/token with the key token and, during a rotation, previousToken. When unset, the
-                  operator generates NAME-xxl-token.
+                  operator generates NAME-xxl-token, which outlives this object.
                 maxLength: 253
                 minLength: 1
                 nullable: true
@@ -797,16 +808,16 @@ spec:
                 type: integer
               misfire:
                 default:
-                  after: 30s
                   strategy: DoNothing
                 description: What becomes of due times that could not be fired in
                   time.
                 properties:
                   after:
-                    default: 30s
-                    description: How late a due time may be and still run as usual.
-                      At least 1s.
+                    description: |-
+                      How late a due time may be and still run as usual, also when it waits for an endpoint. At least 1s. Unset: until
+                      the next due time, for 30s at least and 1h at most.
                     maxLength: 32
+                    nullable: true
                     type: string
                     x-kubernetes-validations:
                     - message: must be a duration like 90s, 15m or 1h30m (the units
@@ -945,7 +956,8 @@ spec:
                 nullable: true
                 properties:
                   at:
-                    description: One due time, in RFC 3339.
+                    description: One due time, in RFC 3339. One that has just passed
+                      still runs, as misfire allows.
                     format: date-time
                     nullable: true
                     type: string
@@ -1112,7 +1124,7 @@ spec:
               conditions:
                 description: |-
                   Ready: the job can run as written. Stalled: it is not scheduled until something is fixed. Failing: its last
-                  trigger failed for good.
+                  trigger failed for good. Late: a due time has waited too long for an endpoint or an earlier run.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -1424,6 +1436,13 @@ spec:
                   one after another. At most 1000, none in the future.
                 nullable: true
                 properties:
+                  except:
+                    description: Due times of the range to leave out, in RFC 3339.
+                    items:
+                      maxLength: 40
+                      type: string
+                    maxItems: 1000
+                    type: array
                   from:
                     description: The first time of the range, in RFC 3339.
                     format: date-time

@@ -37,6 +37,10 @@ rules:
   - apiGroups: [xxljob.dev]
     resources: [xxljobs/status, xxlexecutors/status, xxltriggers/status, xxlcalendars/status]
     verbs: [patch]
+  # For the annotations that keep a restored copy from running again.
+  - apiGroups: [xxljob.dev]
+    resources: [xxljobs, xxltriggers]
+    verbs: [patch]
   # For spec.ttl.
   - apiGroups: [xxljob.dev]
     resources: [xxltriggers]
@@ -44,10 +48,10 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch]
-  # Executor tokens. The operator asks only for Secrets labelled xxljob.dev/token, which RBAC cannot express.
+  # Executors' tokens and handlers. The operator asks only for Secrets labelled xxljob.dev/token, which RBAC cannot express.
   - apiGroups: [""]
     resources: [secrets]
-    verbs: [list, watch, create]
+    verbs: [list, watch, create, patch]
   - apiGroups: [""]
     resources: [events]
     verbs: [create]

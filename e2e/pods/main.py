@@ -21,6 +21,8 @@ from harness import LOGS, Failure, run
 CHECKS: dict[str, Callable[[], None]] = {
     "first-job": first_job.check,
     "rollout": draining.rollout,
+    "long-run": draining.long_run,
+    "recreated-executor": draining.recreated_executor,
     "deleted-pod": draining.deleted_pod,
     "killed-container": lost.check,
     "history": history.check,

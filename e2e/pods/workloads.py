@@ -8,7 +8,7 @@ from images import APPLICATION
 from kube import Namespace
 
 LABEL = "xxljob.dev/executor"
-HANDLERS = ("tick", "slow", "hang-once", "keep-params", "orphan", "settle")
+HANDLERS = ("tick", "slow", "hang-once", "keep-params", "orphan", "settle", "until-told")
 
 
 def xxl(kind: str, name: str, **spec: object) -> Json:
@@ -42,6 +42,7 @@ class App:
     replicas: int = 1
     stock: bool = False
     grace_seconds: int = 30
+    command: tuple[str, ...] = ("/app/serve",)
 
     @property
     def folder(self) -> Path:
@@ -56,7 +57,7 @@ class App:
         container = {
             "name": "app",
             "image": APPLICATION,
-            "command": ["/app/stock-executor" if self.stock else "/app/serve"],
+            "command": ["/app/stock-executor"] if self.stock else self.command,
             "workingDir": "/seen",
             "volumeMounts": [{"name": "seen", "mountPath": "/seen"}],
         }

@@ -28,6 +28,11 @@ class Printer:
 
 
 def authenticate(server: SMTP, session: Session, envelope: Envelope, mechanism: str, login: LoginPassword) -> AuthResult:
+    if login.login == b"expired":
+        # As Chinese providers refuse: in GBK, which this library cannot send by itself.
+        if server.transport is not None:
+            server.transport.write("535 登录失败，密码已过期\r\n".encode("gbk"))
+        return AuthResult(success=False, handled=True)
     return AuthResult(success=(login.login, login.password) == (b"xxl", b"smtp-secret"), handled=False)
 
 

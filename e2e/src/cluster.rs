@@ -176,6 +176,15 @@ impl Cluster {
         self.call(Method::POST, &path_of(&format!("{namespace}:{}s", kind.to_lowercase())), Some(object))
     }
 
+    /// Deletes one of our objects and creates it again as a restore from a backup does: without its status.
+    pub fn restore(&self, object: &str) {
+        let saved = self.get(object);
+        self.delete(object);
+        let metadata = json!({"name": saved["metadata"]["name"], "annotations": saved["metadata"]["annotations"]});
+        let copy = json!({"apiVersion": saved["apiVersion"], "kind": saved["kind"], "metadata": metadata, "spec": saved["spec"]});
+        self.call(Method::POST, &path_of(object.split('/').next().unwrap()), Some(copy)).unwrap();
+    }
+
     pub fn create_jobs(&self, names: std::ops::Range<usize>, spec: impl Fn(usize) -> Value + Sync) {
         std::thread::scope(|scope| {
             for lane in 0..8 {
@@ -267,6 +276,12 @@ impl Cluster {
         let running = json!({"name": "app", "image": "none", "imageID": "", "ready": true, "restartCount": 0, "containerID": format!("test://{name}-0"), "state": {"running": {}}});
         let status = json!({"phase": "Running", "podIP": ip, "conditions": [{"type": "Ready", "status": "True"}], "containerStatuses": [running]});
         self.patch(&format!("pods/{name}/status"), json!({"status": status}));
+    }
+
+    /// What etcd has been sent so far.
+    pub fn bytes_sent_to_etcd(&self) -> f64 {
+        let page = crate::http().get(format!("http://127.0.0.1:{}/metrics", self.etcd_port)).send().unwrap().text().unwrap();
+        crate::programs::sum_of(&page, "etcd_network_client_grpc_received_bytes_total")
     }
 
     pub fn operator_write_count(&self) -> usize {

@@ -61,6 +61,17 @@ impl Database {
         Some(Self { url: format!("{url}/xxl"), server, port, folder })
     }
 
+    /// As after a failover to a replica: new sessions can or cannot write, and those that could are ended.
+    pub fn set_postgres_read_only(&self, is_read_only: bool) {
+        let mut client = Command::new(program("psql"));
+        client.arg(self.url.replace(&format!("{}/xxl", self.port), &format!("{}/postgres", self.port)));
+        client.args(["-c", &format!("ALTER DATABASE xxl SET default_transaction_read_only = {is_read_only}")]);
+        if is_read_only {
+            client.args(["-c", "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = 'xxl'"]);
+        }
+        succeed(&mut client);
+    }
+
     pub fn mariadb() -> Option<Self> {
         if tools::lacks("a test with MariaDB", &["mariadb-install-db", "mariadbd", "mariadb"]) {
             return None;

@@ -1,6 +1,6 @@
 //! Our own programs, started as a user would start them.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::cluster::{Cluster, SYSTEM};
@@ -12,6 +12,7 @@ pub struct Operator {
     /// The admin API.
     pub url: String,
     pub metrics_url: String,
+    program: PathBuf,
     arguments: Vec<String>,
     kubeconfig: PathBuf,
     log: PathBuf,
@@ -37,9 +38,17 @@ impl Cluster {
         ];
         arguments.extend(flags.iter().map(|flag| flag.to_string()));
         let log = self.path(&format!("{name}.log"));
-        let process = Operator::spawn(&arguments, &kubeconfig, &log);
-        let operator =
-            Operator { process, url, metrics_url: format!("http://127.0.0.1:{metrics_port}"), arguments, kubeconfig, log };
+        let program = self.program("xxl-operator");
+        let process = Operator::spawn(&program, &arguments, &kubeconfig, &log);
+        let operator = Operator {
+            process,
+            url,
+            metrics_url: format!("http://127.0.0.1:{metrics_port}"),
+            program,
+            arguments,
+            kubeconfig,
+            log,
+        };
         operator.wait_until_ready();
         operator
     }
@@ -60,16 +69,24 @@ impl Cluster {
 }
 
 /// A temporary folder in which executors run.
-pub struct Workshop(tempfile::TempDir);
+pub struct Workshop {
+    folder: tempfile::TempDir,
+    /// Where the programs of another release are, while those are to be started.
+    pub release: parking_lot::Mutex<Option<PathBuf>>,
+}
 
 impl Workshop {
     #[expect(clippy::new_without_default, reason = "it creates a folder")]
     pub fn new() -> Self {
-        Self(tempfile::Builder::new().prefix("xxl-").tempdir().unwrap())
+        Self { folder: tempfile::Builder::new().prefix("xxl-").tempdir().unwrap(), release: Default::default() }
+    }
+
+    fn program(&self, name: &str) -> PathBuf {
+        self.release.lock().as_ref().map_or_else(|| tools::built(name), |folder| folder.join(name))
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
+        self.folder.path().join(name)
     }
 
     pub fn sidecar(&self, app: &str, token: &str, admins: &[&str], handlers: &str) -> Sidecar {
@@ -89,12 +106,15 @@ impl Workshop {
             format!("--app={app}"),
             format!("--handlers={}", handlers_file.display()),
             format!("--token-file={}", token_file.display()),
-            format!("--data-dir={}", data.display()),
         ];
+        if !flags.iter().any(|flag| flag.starts_with("--data-dir")) {
+            arguments.push(format!("--data-dir={}", data.display()));
+        }
         arguments.extend(flags.iter().map(|flag| flag.to_string()));
         let (url, folder) = (format!("http://{ip}:{port}"), self.path(""));
-        let process = Sidecar::spawn(&arguments, &folder, &log, &url);
-        Sidecar { process, url, port, data, token_file, arguments, folder, log }
+        let program = self.program("xxl-sidecar");
+        let process = Sidecar::spawn(&program, &arguments, &folder, &log, &url);
+        Sidecar { process, url, port, data, token_file, program, arguments, folder, log }
     }
 
     /// What the `record` handler of [`HANDLERS`] has seen of a job, in the order in which its runs began.
@@ -173,8 +193,8 @@ fn answers(url: String) -> bool {
 }
 
 impl Operator {
-    fn spawn(arguments: &[String], kubeconfig: &std::path::Path, log: &std::path::Path) -> Process {
-        let mut command = Command::new(tools::built("xxl-operator"));
+    fn spawn(program: &Path, arguments: &[String], kubeconfig: &Path, log: &Path) -> Process {
+        let mut command = Command::new(program);
         command.args(arguments).env("KUBECONFIG", kubeconfig);
         Process::start(command, log)
     }
@@ -185,7 +205,7 @@ impl Operator {
 
     /// With the same ports and data.
     pub fn start_again(&mut self) {
-        self.process = Self::spawn(&self.arguments, &self.kubeconfig, &self.log);
+        self.process = Self::spawn(&self.program, &self.arguments, &self.kubeconfig, &self.log);
         self.wait_until_ready();
     }
 
@@ -204,15 +224,16 @@ pub struct Sidecar {
     pub port: u16,
     pub data: PathBuf,
     pub token_file: PathBuf,
+    program: PathBuf,
     arguments: Vec<String>,
     folder: PathBuf,
     log: PathBuf,
 }
 
 impl Sidecar {
-    fn spawn(arguments: &[String], folder: &std::path::Path, log: &std::path::Path, url: &str) -> Process {
-        let mut command = Command::new(tools::built("xxl-sidecar"));
-        command.args(arguments).current_dir(folder).env("PORT", url.rsplit(':').next().unwrap());
+    fn spawn(program: &Path, arguments: &[String], folder: &Path, log: &Path, url: &str) -> Process {
+        let mut command = Command::new(program);
+        command.args(arguments).current_dir(folder).env_remove("PYTHONUNBUFFERED").env("PORT", url.rsplit(':').next().unwrap());
         let process = Process::start(command, log);
         wait_until("the sidecar to listen", || answers(format!("{url}/healthz")));
         process
@@ -220,7 +241,7 @@ impl Sidecar {
 
     /// With the same port and data.
     pub fn start_again(&mut self) {
-        self.process = Self::spawn(&self.arguments, &self.folder, &self.log, &self.url);
+        self.process = Self::spawn(&self.program, &self.arguments, &self.folder, &self.log, &self.url);
     }
 
     pub fn metric(&self, series: &str) -> f64 {

@@ -18,7 +18,10 @@ pub struct Listener {
 
 impl Listener {
     pub fn start(ip: &str, serve: impl Fn(&TcpStream) + Send + Sync + 'static) -> Self {
-        let port = crate::free_port();
+        Self::start_on(ip, crate::free_port(), serve)
+    }
+
+    pub fn start_on(ip: &str, port: u16, serve: impl Fn(&TcpStream) + Send + Sync + 'static) -> Self {
         let (socket, serve) = (TcpListener::bind((ip, port)).unwrap(), Arc::new(serve));
         let listener =
             Self { port, address: socket.local_addr().unwrap(), is_closed: Arc::default(), connections: Arc::default() };
@@ -56,15 +59,18 @@ impl Drop for Listener {
 pub struct Proxy {
     pub listener: Listener,
     is_black_hole: Arc<AtomicBool>,
+    backends: Arc<Mutex<Vec<u16>>>,
 }
 
 impl Proxy {
     /// Passes each connection to one of these ports that takes it.
     pub fn to(ports: Vec<u16>) -> Self {
         let is_black_hole = Arc::<AtomicBool>::default();
-        let swallows = is_black_hole.clone();
+        let (swallows, backends) = (is_black_hole.clone(), Arc::new(Mutex::new(ports)));
+        let ports = backends.clone();
         let listener = Listener::start("127.0.0.1", move |client| {
-            let mut backends = ports.iter().cycle().skip(fastrand::usize(..ports.len())).take(ports.len());
+            let ports = ports.lock().clone();
+            let mut backends = ports.iter().cycle().skip(fastrand::usize(..=ports.len())).take(ports.len());
             let Some(server) = backends.find_map(|port| TcpStream::connect(("127.0.0.1", *port)).ok()) else { return };
             let _ = server.set_nodelay(true);
             thread::scope(|scope| {
@@ -72,7 +78,11 @@ impl Proxy {
                 pump(&server, client, &swallows);
             });
         });
-        Self { listener, is_black_hole }
+        Self { listener, is_black_hole, backends }
+    }
+
+    pub fn add_backend(&self, port: u16) {
+        self.backends.lock().push(port);
     }
 
     pub fn port(&self) -> u16 {

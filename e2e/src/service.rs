@@ -14,24 +14,34 @@ impl Cluster {
 
     /// One operator for each port at which the API server can be reached.
     pub fn operators_through(&self, api_ports: &[u16], flags: &[&str]) -> (Proxy, Vec<Operator>) {
-        let ports: Vec<_> = api_ports.iter().map(|_| free_port()).collect();
-        let service = Proxy::to(ports.clone());
+        let service = Proxy::to(Vec::new());
         self.kubectl(&["create", "service", "externalname", "xxl-operator", "--external-name=localhost", "--namespace", SYSTEM]);
         for file in ["webhooks.yaml", "apiservice.yaml"] {
             let manifest = std::fs::read_to_string(repository(&format!("deploy/operator/{file}"))).unwrap();
             self.try_apply(&manifest.replace("port: 443", &format!("port: {}", service.port()))).unwrap();
         }
-        let start = |(port, api_port): (u16, &u16)| {
-            let listen = format!("--tls-listen=127.0.0.1:{port}");
-            let own = ["--allow-cidr=127.0.0.1/32", &listen, "--webhook-config=xxl-operator", "--api-service"];
-            self.operator_with(
-                *api_port,
-                &[&own, &["--sidecar-image=xxl-operator:test", "--sidecar-admin=http://operator"][..], flags].concat(),
-            )
-        };
-        let operators = ports.into_iter().zip(api_ports).map(start).collect();
+        let operators = api_ports.iter().map(|api_port| self.operator_behind(&service, *api_port, flags)).collect();
         wait_until("the history API", || !self.get("xxlruns").is_null());
         (service, operators)
+    }
+
+    /// A new replica with an empty disk, which joins the Service once it is ready.
+    pub fn operator_behind(&self, service: &Proxy, api_port: u16, flags: &[&str]) -> Operator {
+        let port = free_port();
+        let listen = format!("--tls-listen=127.0.0.1:{port}");
+        let own = ["--allow-cidr=127.0.0.1/32", &listen, "--webhook-config=xxl-operator", "--api-service"];
+        let injection = ["--sidecar-image=xxl-operator:test", "--sidecar-admin=http://operator"];
+        let operator = self.operator_with(api_port, &[&own, &injection[..], flags].concat());
+        service.add_backend(port);
+        operator
+    }
+
+    /// Today's and any earlier totals of a job in the namespace `default`: succeeded, failed and skipped.
+    pub fn totals(&self, job: &str) -> [u64; 3] {
+        let path = format!("/apis/runs.xxljob.dev/v1alpha1/namespaces/default/xxldailytotals?fieldSelector=spec.job={job}");
+        let days = crate::wait_for("the totals", || self.call(reqwest::Method::GET, &path, None).ok());
+        ["succeeded", "failed", "skipped"]
+            .map(|field| crate::items(&days["items"]).iter().filter_map(|day| day[field].as_u64()).sum())
     }
 
     /// Every run in the history of the namespace `default` that the field selector picks, newest first.

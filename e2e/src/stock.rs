@@ -1,7 +1,7 @@
 //! Real XXL-JOB executors: a few lines of ours (in `e2e/executors`) on each published library.
 //!
 //! Each has the handler `work`, which logs and notes its start, and then fails or sleeps if its params say so.
-//! The Go one also notes the run's id, after params that begin with `count`.
+//! The Go one also notes the run's id, after params that begin with `count`, and with `until FILE` ignores kills.
 
 use std::fs;
 use std::path::PathBuf;

@@ -9,7 +9,7 @@ import { lastDays, outcomeChart, outcomeLegend } from './charts.js';
 import { h, patch } from './dom.js';
 import { t, term } from './i18n.js';
 import { icon } from './icons.js';
-import { isFailing, isNotReady, scheduleText, stateBadge, taskText } from './job-state.js';
+import { isFailing, isLate, isNotReady, scheduleText, stateBadge, taskText } from './job-state.js';
 import { freshJob } from './job-store.js';
 import { executorLink, jobLink, runLink } from './links.js';
 import { managerOf, manifestOf } from './manifest.js';
@@ -58,6 +58,7 @@ function warnings(job) {
   return [
     ready && isNotReady(job) && notice('warn', `${t('Not ready')} · ${ready.reason}`, ready.message),
     failing && isFailing(job) && notice('bad', t('The last trigger failed'), failing.message || term(failing.reason)),
+    isLate(job) && notice('warn', t('Late'), condition(job, 'Late')?.message ?? ''),
     manager && notice('info', t('{0} manages this job, and may undo changes made here.', manager)),
   ];
 }

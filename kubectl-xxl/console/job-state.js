@@ -11,6 +11,9 @@ import { badge, condition } from './widgets.js';
 export const isFailing = (job) => condition(job, 'Failing')?.status === 'True';
 
 /** @param {Job} job */
+export const isLate = (job) => condition(job, 'Late')?.status === 'True';
+
+/** @param {Job} job */
 export const isNotReady = (job) => condition(job, 'Ready')?.status === 'False';
 
 /** @param {Job} job */
@@ -27,6 +30,7 @@ const isScheduled = (job) =>
 export const STATES = [
   { id: 'not-ready', label: 'Not ready', tone: 'warn', holds: isNotReady },
   { id: 'failing', label: 'Failing', tone: 'bad', holds: isFailing },
+  { id: 'late', label: 'Late', tone: 'warn', holds: isLate },
   { id: 'running', label: 'Running', tone: 'info', holds: (job) => Boolean(job.status?.active) },
   { id: 'suspended', label: 'Suspended', tone: 'idle', holds: (job) => Boolean(job.spec.suspend) },
   { id: 'scheduled', label: 'Scheduled', tone: 'good', holds: isScheduled },
@@ -42,7 +46,8 @@ export function stateBadge(job) {
 
 /** @param {Job} job */
 export function problemOf(job) {
-  const cause = isNotReady(job) ? condition(job, 'Ready') : isFailing(job) ? condition(job, 'Failing') : undefined;
+  const holding = ['Failing', 'Late'].map((type) => condition(job, type)).find((found) => found?.status === 'True');
+  const cause = isNotReady(job) ? condition(job, 'Ready') : holding;
   return cause?.message || cause?.reason;
 }
 

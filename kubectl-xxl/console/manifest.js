@@ -10,7 +10,7 @@ export const DEFAULTS = {
   route: 'RoundRobin',
   blockStrategy: 'SerialExecution',
   blockScope: 'Cluster',
-  misfire: { strategy: 'DoNothing', after: '30s' },
+  misfire: { strategy: 'DoNothing' },
   retry: { limit: 0, backoff: '10s', maxBackoff: '10m', unconfirmed: false },
   alert: {},
   schedule: {},

@@ -8,7 +8,7 @@ import { h, patch } from './dom.js';
 import { endpointCount, executorBadge, isDown } from './executors-page.js';
 import { count, percent } from './format.js';
 import { t } from './i18n.js';
-import { isFailing, isNotReady, problemOf, stateBadge } from './job-state.js';
+import { isFailing, isLate, isNotReady, problemOf, stateBadge } from './job-state.js';
 import { allJobs, loadJobs, RELOAD_CHECK_MS } from './job-store.js';
 import { executorLink, idOf, jobLink, jobsLink } from './links.js';
 import { empty } from './notices.js';
@@ -30,7 +30,7 @@ function tile(name, href) {
 }
 
 /** @param {Job} job */
-const troubleSince = (job) => condition(job, isNotReady(job) ? 'Ready' : 'Failing')?.lastTransitionTime ?? '';
+const troubleSince = (job) => condition(job, isNotReady(job) ? 'Ready' : isFailing(job) ? 'Failing' : 'Late')?.lastTransitionTime ?? '';
 
 /** @param {Job[]} jobs */
 function troubleTable(jobs) {
@@ -104,7 +104,7 @@ export function overviewPage(view) {
     const failing = jobs.filter(isFailing).length;
     tiles.jobs.show(count(jobs.length), t('{0} suspended', jobs.filter((job) => job.spec.suspend).length));
     tiles.failing.show(count(failing), t('{0} not ready', jobs.filter(isNotReady).length), failing > 0);
-    return troubleTable(jobs.filter((job) => isFailing(job) || isNotReady(job)));
+    return troubleTable(jobs.filter((job) => isFailing(job) || isLate(job) || isNotReady(job)));
   });
 
   const health = view.live(10_000, async () => {

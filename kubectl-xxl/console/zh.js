@@ -69,6 +69,7 @@ export const phrases = {
   All: '全部',
   'Not ready': '未就绪',
   Failing: '失败中',
+  Late: '已延迟',
   Running: '运行中',
   Suspended: '已暂停',
   Scheduled: '调度中',

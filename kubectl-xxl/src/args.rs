@@ -141,6 +141,9 @@ pub struct Backfill {
     /// Its end, which counts too. A bare date means the end of that day [default: now]
     #[arg(long, value_name = "TIME")]
     pub to: Option<String>,
+    /// Also run the due times that the history shows as succeeded
+    #[arg(long)]
+    pub again: bool,
     /// Only print the due times
     #[arg(long)]
     pub dry_run: bool,

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use tokio::task::JoinSet;
 use xxl_crds::EndpointStatus;
-use xxl_scheduler::{Endpoint, Name, Now, Target};
+use xxl_scheduler::{Endpoint, Name, Target};
 
 use crate::dispatch::{Condition, Health};
 use crate::index::{ExecutorRecord, Pod, PodFacts, Pods};
@@ -40,10 +40,12 @@ pub async fn run(operator: Arc<Operator>) {
     let mut pod_watches = HashMap::<Name, (Arc<Mirror>, JoinSet<()>)>::new();
     loop {
         operator.rediscover.notified().await;
-        let pending = operator.change(|state, _| {
+        let pending = operator.change(|state, now| {
             let namespaces: HashSet<_> = state.index.executors.values().map(|executor| executor.meta.namespace.clone()).collect();
             pod_watches.retain(|namespace, _| namespaces.contains(namespace));
-            state.index.pods.retain(|namespace, _| namespaces.contains(namespace));
+            if state.index.pods.extract_if(|namespace, _| !namespaces.contains(namespace)).count() > 0 {
+                state.observe_containers(now);
+            }
             for namespace in namespaces {
                 state.index.pods.entry(namespace.clone()).or_default();
                 pod_watches.entry(namespace.clone()).or_insert_with(|| {
@@ -58,7 +60,7 @@ pub async fn run(operator: Arc<Operator>) {
             let watch = executor.split('/').next().and_then(|namespace| pod_watches.get(namespace));
             // The end of the first list brings us back here.
             if watch.is_none_or(|(mirror, _)| mirror.has_listed())
-                && !operator.change(|state, now| discover(&operator, state, now, &executor))
+                && !operator.change(|state, _| discover(&operator, state, &executor))
             {
                 operator.rediscover(&executor);
             }
@@ -97,7 +99,7 @@ fn candidates(state: &State, id: &Name, executor: &ExecutorRecord, unready: &mut
 }
 
 /// False if it must be tried again shortly.
-fn discover(operator: &Arc<Operator>, state: &mut State, now: Now, id: &Name) -> bool {
+fn discover(operator: &Arc<Operator>, state: &mut State, id: &Name) -> bool {
     let Some(executor) = state.index.executors.get(id) else {
         operator.links.keep(operator, id, None, Vec::new());
         return true;
@@ -138,9 +140,12 @@ fn discover(operator: &Arc<Operator>, state: &mut State, now: Now, id: &Name) ->
             let reference = pod.as_ref().map(|pod| pod.reference(socket.port(), sidecar.is_some()));
             let instance = sidecar.as_ref().map(|sidecar| sidecar.instance);
             let target = Target { executor: id.clone(), address, instance, fronted: false, pod: reference };
-            let fronted = || Target { fronted: true, pod: pod.as_ref().map(|pod| pod.upstream_reference()), ..target.clone() };
+            let in_application =
+                |fronted| Arc::new(Target { fronted, pod: pod.as_ref().map(|pod| pod.upstream_reference()), ..target.clone() });
+            let with_http = sidecar.as_ref().filter(|sidecar| !sidecar.http.is_empty());
             usable.push(Endpoint {
-                upstream: sidecar.as_ref().filter(|sidecar| sidecar.upstream).map(|_| Arc::new(fronted())),
+                upstream: sidecar.as_ref().filter(|sidecar| sidecar.upstream).map(|_| in_application(true)),
+                http: with_http.map(|sidecar| (Arc::new(sidecar.http.clone()), in_application(false))),
                 handlers: sidecar.map(|sidecar| Arc::new(sidecar.handlers.clone())).unwrap_or_default(),
                 labels: pod.map(|pod| pod.labels.clone()),
                 target: Arc::new(target),
@@ -150,11 +155,11 @@ fn discover(operator: &Arc<Operator>, state: &mut State, now: Now, id: &Name) ->
     if !is_complete && executor.usable.is_empty() {
         return false;
     }
-    publish(state, now, id, usable, listed);
+    publish(state, id, usable, listed);
     true
 }
 
-fn publish(state: &mut State, now: Now, id: &Name, mut usable: Vec<Endpoint>, listed: Vec<EndpointStatus>) {
+fn publish(state: &mut State, id: &Name, mut usable: Vec<Endpoint>, listed: Vec<EndpointStatus>) {
     let Some(executor) = state.index.executors.get_mut(id) else { return };
     // Open runs and the ledger share a target by pointer, so an unchanged endpoint keeps its own.
     let before: HashMap<_, _> = executor.usable.iter().map(|endpoint| (&endpoint.target.address, endpoint)).collect();
@@ -166,7 +171,7 @@ fn publish(state: &mut State, now: Now, id: &Name, mut usable: Vec<Endpoint>, li
     let handlers: BTreeSet<_> = usable.iter().flat_map(|endpoint| endpoint.handlers.iter().cloned()).collect();
     let knows_all = |endpoint: &Endpoint| endpoint.target.instance.is_some() && endpoint.upstream.is_none();
     let handlers = (handlers, !usable.is_empty() && usable.iter().all(knows_all));
-    state.replica.engine.set_executor(now, id, executor.spec.as_ref().is_ok_and(|spec| spec.suspend), usable.clone());
+    state.replica.engine.set_executor(id, executor.spec.as_ref().is_ok_and(|spec| spec.suspend), usable.clone());
     (executor.usable, executor.endpoints) = (usable, Some(listed));
     state.statuses.push(Subject::Executor(id.clone()), Need::Prompt);
     if std::mem::replace(&mut executor.handlers, handlers) != executor.handlers {

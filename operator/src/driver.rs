@@ -87,6 +87,7 @@ fn perform(operator: &Arc<Operator>, actions: Vec<Action>, for_sidecars: &mut Ve
                 operator.state.lock().statuses.push(status::Subject::Trigger(key), status::Need::Prompt)
             }
             Action::Waiting(key) => operator.state.lock().statuses.push(status::Subject::Job(key), status::Need::Routine),
+            Action::LateChanged(key) => operator.state.lock().note_lateness(key),
             Action::RegistryChanged(executor) => operator.rediscover(&executor),
             Action::EndpointDown(target) => operator.links.mark_down(operator, &target),
             Action::Leading { term, ledger_lost } => begin_leading(operator, term, ledger_lost),
@@ -102,11 +103,12 @@ fn perform(operator: &Arc<Operator>, actions: Vec<Action>, for_sidecars: &mut Ve
 
 fn begin_leading(operator: &Operator, term: u64, ledger_lost: bool) {
     operator.metrics.leader_changes.inc();
-    let identity = operator.change(|state, now| {
-        state.bury_runs(now);
+    let (identity, predecessor) = operator.change(|state, now| {
+        state.observe_containers(now);
         state.review_every_status();
-        state.replica.identity().to_owned()
+        (state.replica.identity().to_owned(), state.replica.predecessor().cloned())
     });
+    operator.metrics.count_dropped_history(operator.history.begin_term(&identity, term, predecessor.as_ref()));
     operator.events.about_lease(operator, "LeaderElected", format!("{identity} leads, in term {term}"), false);
     if ledger_lost {
         let message = "The ledger was missing. Schedules restart from now; due times since the last commit were not fired, \
@@ -120,9 +122,15 @@ fn publish(operator: &Operator, records: Vec<Record>) {
     if records.is_empty() {
         return;
     }
-    for Record { job, outcome, .. } in records.iter().filter(|record| !record.replayed && record.outcome.phase.is_over()) {
-        operator.metrics.count_run(outcome);
+    for Record { job, outcome, corrects, .. } in
+        records.iter().filter(|record| !record.replayed && record.outcome.phase.is_over())
+    {
         let (namespace, name, phase) = (&*job.namespace, &*job.name, outcome.phase.name());
+        if corrects.is_some() {
+            tracing::info!(namespace, job = name, run = outcome.id, due = outcome.due, phase, "a result came late");
+            continue;
+        }
+        operator.metrics.count_run(outcome);
         if outcome.phase.is_failure() {
             let (reason, detail) = (&*outcome.reason, &outcome.message);
             tracing::warn!(namespace, job = name, run = outcome.id, due = outcome.due, phase, reason, detail, "run ended");
@@ -134,6 +142,5 @@ fn publish(operator: &Operator, records: Vec<Record>) {
         let mut state = operator.state.lock();
         records.iter().for_each(|record| state.note_job_record(record));
     }
-    let dropped = operator.history.take(records);
-    operator.metrics.dropped.with_label_values(&["history"]).inc_by(dropped as u64);
+    operator.metrics.count_dropped_history(operator.history.take(records));
 }

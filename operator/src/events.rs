@@ -49,7 +49,7 @@ impl Events {
         let has_turned = |condition: &&Condition| now().second() - condition.last_transition_time.0.as_second() <= 2;
         for condition in conditions.0.iter().filter(has_turned) {
             let is_warning = match (&*condition.type_, &*condition.status) {
-                ("Ready", "False") | ("Failing" | "Failed" | "Expiring", "True") => true,
+                ("Ready", "False") | ("Failing" | "Late" | "Failed" | "Expiring", "True") => true,
                 ("Failing", "False") => false,
                 _ => continue,
             };

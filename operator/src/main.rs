@@ -13,6 +13,7 @@ mod job_api;
 mod leader_objects;
 mod metrics;
 mod operator;
+mod replicas;
 mod runs_api;
 mod status;
 mod watch;
@@ -71,7 +72,7 @@ async fn run(args: Args) -> anyhow::Result<()> {
     tracing::info!(identity = operator.state.lock().replica.identity(), namespace = %operator.namespace, "started");
 
     let mut tasks = JoinSet::new();
-    tasks.spawn(serve(admin_listener, admin::router(operator.clone())));
+    tasks.spawn(replicas::serve_plain_and_tls(operator.clone(), admin_listener, admin::router(operator.clone())));
     tasks.spawn(serve(metrics_listener, metrics::router(operator.clone())));
     tasks.spawn(driver::run(operator.clone()));
     tasks.spawn(dispatch::pass_on_answers(operator.clone()));
@@ -85,11 +86,11 @@ async fn run(args: Args) -> anyhow::Result<()> {
     tasks.spawn(history::logs::keep_copying(operator.clone()));
     tasks.spawn(alerts::run(operator.clone()));
     if operator.args.api_service {
-        tasks.spawn(history::peers::keep_in_touch(operator.clone()));
         tasks.spawn(runs_api::follow_front_proxy(operator.clone()));
     }
     watch::start_all(&operator, &mut tasks);
     if let Some(address) = operator.args.tls_listen {
+        tasks.spawn(history::pull::follow_peers(operator.clone()));
         tasks.spawn(webhook::serve(operator.clone(), bind("--tls-listen", address).await?));
     }
 

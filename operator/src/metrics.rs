@@ -147,6 +147,12 @@ impl Metrics {
         }
     }
 
+    pub fn count_dropped_history(&self, count: usize) {
+        if count > 0 {
+            self.dropped.with_label_values(&["history"]).inc_by(count as u64);
+        }
+    }
+
     pub fn count_commit(&self, written: &Written) {
         let result = match written {
             Written::Stored(_) => "stored",
@@ -178,12 +184,14 @@ pub fn router(operator: Arc<Operator>) -> Router {
     Router::new().route("/metrics", get(metrics)).route("/healthz", get(alive)).route("/readyz", get(ready)).with_state(operator)
 }
 
-/// A standby is ready too: it takes executors' calls. Nothing here depends on a leader or on the history store.
+/// A standby is ready too: it takes executors' calls. Only a new history waits for a leader, and not for long.
 async fn ready(Shared(operator): Shared<Arc<Operator>>) -> (StatusCode, &'static str) {
     if !operator.watches.have_listed() {
         (StatusCode::SERVICE_UNAVAILABLE, "the watches have not listed everything yet")
     } else if operator.args.tls_listen.is_some() && !operator.has_certificate.load(Relaxed) {
         (StatusCode::SERVICE_UNAVAILABLE, "the webhooks have no certificate yet")
+    } else if operator.args.tls_listen.is_some() && !operator.history.has_caught_up() {
+        (StatusCode::SERVICE_UNAVAILABLE, "the history is still being copied from the other replicas")
     } else {
         (StatusCode::OK, "ok")
     }
@@ -223,7 +231,7 @@ fn render(operator: &Operator) -> prometheus::Result<String> {
         )?;
         if is_leading {
             let load = state.replica.engine.load();
-            depth("status", state.statuses.depth());
+            depth("status", state.statuses.depth() + state.large_statuses.waiting.depth());
             depth("requests", load.waiting_requests);
             gauges.single(
                 "xxl_ledger_bytes",

@@ -19,13 +19,16 @@ use crate::events::Events;
 use crate::history::History;
 use crate::index::Index;
 use crate::metrics::Metrics;
+use crate::replicas::{Address, Tls};
 use crate::runs_api::FrontProxy;
-use crate::status::StatusQueue;
+use crate::status::{LargeQueue, StatusQueue};
 use crate::watch::Watches;
 
 pub struct Operator {
     pub args: Args,
     pub namespace: String,
+    pub address: Address,
+    pub tls: Tls,
     /// It never retries by itself, and every call on it is given a deadline.
     pub kube: kube::Client,
     pub http: reqwest::Client,
@@ -52,6 +55,7 @@ pub struct State {
     pub replica: Replica,
     pub index: Index,
     pub statuses: StatusQueue,
+    pub large_statuses: LargeQueue,
     pub incidents: Incidents,
 }
 
@@ -88,7 +92,7 @@ pub fn has_code(error: &kube::Error, codes: &[u16]) -> bool {
 
 impl Operator {
     pub async fn connect(args: Args, listening: SocketAddr) -> anyhow::Result<Arc<Self>> {
-        let identity = format!("{}#{:08x}", args.advertised(listening)?, fastrand::u32(..));
+        let address = Address { url: args.advertised(listening)?, has_tls: args.tls_listen.is_some() };
         let (history, alerts) = (History::open(&args)?, Alerts::open(args.alerts.clone())?);
         let mut config = kube::Config::infer().await.context("cannot find a cluster: set KUBECONFIG, or run in a pod")?;
         config.default_retry = false;
@@ -100,9 +104,10 @@ impl Operator {
             kube: config.try_into()?,
             http: xxl_protocol::client::builder().build()?,
             state: Mutex::new(State {
-                replica: Replica::new(identity, fastrand::u64(..)),
+                replica: Replica::new(address.new_identity(), fastrand::u64(..)),
                 index: Index::default(),
                 statuses: StatusQueue::default(),
+                large_statuses: LargeQueue::default(),
                 incidents: Incidents::default(),
             }),
             changed: Notify::new(),
@@ -118,6 +123,8 @@ impl Operator {
             front_proxy: Mutex::default(),
             alerts,
             metrics: Metrics::new()?,
+            tls: Tls::default(),
+            address,
             args,
         }))
     }
@@ -140,9 +147,9 @@ impl Operator {
         }
     }
 
-    /// The leader's `--advertise` URL, if that is another replica.
-    pub fn other_leader(&self) -> Option<String> {
+    /// The holder of the Lease, if that is another process.
+    pub fn other_leader(&self) -> Option<Address> {
         let replica = &self.state.lock().replica;
-        Some(replica.holder().filter(|holder| *holder != replica.identity())?.split('#').next()?.to_owned())
+        replica.holder().filter(|holder| *holder != replica.identity()).map(Address::of)
     }
 }

@@ -39,10 +39,17 @@ pub trait Watched:
     Resource<DynamicType = (), Scope = NamespaceResourceScope> + Clone + Debug + DeserializeOwned + Send + Sync + 'static
 {
     const LABEL: Option<&str> = None;
+    /// Whether an object counts as gone once it is being deleted, however long a finalizer keeps it.
+    const GOES_AT_ONCE: bool = false;
 
     /// `content` is the reason why the object cannot be read, if so.
     fn apply(state: &mut State, now: Now, meta: Meta, content: Result<Self, String>);
     fn remove(state: &mut State, now: Now, key: ObjectKey);
+
+    /// Of its spec and status, for a kind whose status we write.
+    fn content_bytes(&self) -> usize {
+        0
+    }
 
     /// An object whose status takes a barrier, if this kind has one.
     fn barrier_holder(_state: &State, _namespace: Option<&str>) -> Option<Meta> {
@@ -64,11 +71,18 @@ pub struct Meta {
     pub generation: i64,
     pub version: u64,
     pub created: xxl_scheduler::Second,
+    /// About what etcd stores anew at each write to the object.
+    pub bytes: usize,
+}
+
+pub fn json_bytes(value: &impl serde::Serialize) -> usize {
+    serde_json::to_vec(value).map_or(0, |json| json.len())
 }
 
 impl Meta {
     pub fn of(metadata: &ObjectMeta) -> Self {
         let (key, version) = key_and_version(metadata);
+        let texts = metadata.annotations.iter().chain(&metadata.labels).flatten();
         Self {
             key,
             version,
@@ -77,6 +91,7 @@ impl Meta {
             name: metadata.name.as_deref().unwrap_or_default().into(),
             generation: metadata.generation.unwrap_or(0),
             created: metadata.creation_timestamp.as_ref().map_or(0, |time| time.0.as_second()),
+            bytes: texts.map(|(key, value)| key.len() + value.len()).sum(),
         }
     }
 
@@ -198,9 +213,15 @@ impl Mirror {
                 let is_listed = matches!(event, Ok(Event::InitApply(_)));
                 match event {
                     Ok(Event::Apply(object) | Event::InitApply(object)) => {
-                        let meta = Meta::of(object.meta());
+                        let mut meta = Meta::of(object.meta());
                         listed.extend(is_listed.then_some(meta.key));
-                        if versions.insert(meta.key, meta.version) != Some(meta.version) {
+                        if versions.insert(meta.key, meta.version) == Some(meta.version) {
+                            continue;
+                        }
+                        if K::GOES_AT_ONCE && object.meta().deletion_timestamp.is_some() {
+                            K::remove(state, now, meta.key);
+                        } else {
+                            meta.bytes += object.0.as_ref().map_or(0, K::content_bytes);
                             K::apply(state, now, meta, readable(object));
                         }
                     }

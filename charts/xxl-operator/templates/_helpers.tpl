@@ -69,6 +69,10 @@ matchExpressions:
 - apiGroups: [xxljob.dev]
   resources: [xxljobs/status, xxlexecutors/status, xxltriggers/status, xxlcalendars/status]
   verbs: [patch]
+# For the annotations that keep a restored copy from running again.
+- apiGroups: [xxljob.dev]
+  resources: [xxljobs, xxltriggers]
+  verbs: [patch]
 # For spec.ttl.
 - apiGroups: [xxljob.dev]
   resources: [xxltriggers]
@@ -77,7 +81,7 @@ matchExpressions:
 # For XxlExecutors that set allowJobApi.
 - apiGroups: [xxljob.dev]
   resources: [xxljobs]
-  verbs: [create, update, patch, delete]
+  verbs: [create, update, delete]
 - apiGroups: [xxljob.dev]
   resources: [xxltriggers]
   verbs: [create]
@@ -85,10 +89,10 @@ matchExpressions:
 - apiGroups: [""]
   resources: [pods]
   verbs: [list, watch]
-# Executor tokens. The operator asks only for Secrets labelled xxljob.dev/token, which RBAC cannot express.
+# Executors' tokens and handlers. The operator asks only for Secrets labelled xxljob.dev/token, which RBAC cannot express.
 - apiGroups: [""]
   resources: [secrets]
-  verbs: [list, watch, create]
+  verbs: [list, watch, create, patch]
 - apiGroups: [""]
   resources: [events]
   verbs: [create]

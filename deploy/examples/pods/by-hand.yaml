@@ -22,7 +22,7 @@ spec:
       # A Service named xxl-… would add XXL_… variables, which the sidecar reads as flags.
       enableServiceLinks: false
       # 8 s more than --drain-seconds.
-      terminationGracePeriodSeconds: 60
+      terminationGracePeriodSeconds: 908
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532
@@ -51,7 +51,7 @@ spec:
             - --app=reports
             - --data-dir=/xxl/data
             - --token-file=/xxl-token/token
-            - --drain-seconds=52
+            - --drain-seconds=900
           env:
             - name: XXL_HANDLERS_INLINE
               value: |

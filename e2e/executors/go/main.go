@@ -35,6 +35,13 @@ func work(ctx context.Context, run *xxl.RunReq) string {
 	if strings.HasPrefix(params, "fail") {
 		panic("余额不足")
 	}
+	// Works until the file exists, whatever it is told meanwhile.
+	if file, found := strings.CutPrefix(params, "until "); found {
+		for _, err := os.Stat(file); err != nil; _, err = os.Stat(file) {
+			time.Sleep(50 * time.Millisecond)
+		}
+		note("finished " + params)
+	}
 	if strings.HasPrefix(params, "sleep") {
 		pause, err := time.ParseDuration(strings.TrimPrefix(params, "sleep "))
 		if err != nil {

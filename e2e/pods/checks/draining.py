@@ -5,7 +5,7 @@ import time
 import ticks
 from harness import expect, note, until
 from kube import Namespace
-from workloads import App
+from workloads import App, xxl
 
 
 def rollout() -> None:
@@ -20,6 +20,48 @@ def rollout() -> None:
     new = set(app.pods())
     until("a tick on each new pod", lambda: new <= {tick.pod for tick in ticks.started(app)})
     ticks.expect_every_second(app)
+    app.namespace.discard()
+
+
+def long_run() -> None:
+    """A run outlasts its pod's own grace period several times over, and idle pods that ignore TERM do not."""
+    namespace = Namespace("long-run").create()
+    busy = App(namespace, "busy", grace_seconds=4)
+    deaf = App(namespace, "deaf", grace_seconds=4, command=("sleep", "2147483647"))
+    wrapped = App(namespace, "wrapped", grace_seconds=4, command=("sh", "-c", "sleep 2147483647; true"))
+    busy.deploy(busy.job("until-told"))
+    for app in (deaf, wrapped):
+        app.deploy()
+    for app in (busy, deaf, wrapped):
+        app.await_endpoints()
+    busy.trigger("until-told")
+    until("the run to start", lambda: busy.seen("until-told"))
+    (old,), idle = busy.pods(), {*deaf.pods(), *wrapped.pods()}
+
+    namespace.kubectl("rollout", "restart", "deployment")
+    until("the busy pod to be deleted", lambda: busy.pods()[old]["metadata"].get("deletionTimestamp"))
+    deleted = time.monotonic()
+    until("the idle pods to go", lambda: not idle & set(namespace.pods("xxljob.dev/executor")), seconds=40)
+    idle_took = time.monotonic() - deleted
+    until("the run to be well past the pod's own grace period", lambda: time.monotonic() - deleted > 30)
+    (busy.folder / "told").touch()
+    outcome = busy.outcome("until-told")
+    expect([run["phase"] for run in outcome["runs"]] == ["Succeeded"], f"the run ended as {outcome}")
+    expect(busy.seen("until-told") == [f"started {old}", f"ended {old}"], f"the command wrote {busy.seen('until-told')}")
+    until("the busy pod to go", lambda: old not in busy.pods(), seconds=20)
+    note(f"with 4 s of grace, a run succeeded 30 s after its pod's deletion; idle pods that ignore TERM went in {idle_took:.0f} s")
+    namespace.discard()
+
+
+def recreated_executor() -> None:
+    app = App(Namespace("recreated").create())
+    app.deploy(app.job("keep-params"))
+    app.await_endpoints()
+    executor = app.namespace.get("xxlexecutor", app.name)
+    app.namespace.kubectl("delete", "xxlexecutor", app.name, "--cascade=foreground")
+    app.namespace.apply(xxl("XxlExecutor", app.name, **executor["spec"]))
+    app.trigger("keep-params")
+    expect(app.outcome("keep-params")["phase"] == "Succeeded", "the pod gets no runs from its new XxlExecutor")
     app.namespace.discard()
 
 

@@ -3,12 +3,14 @@
 import os
 import re
 import time
+from datetime import UTC, datetime, timedelta
 
 import release
 import ticks
-from harness import REPOSITORY, STATE, expect, note, run, until, write
+from harness import REPOSITORY, STATE, Json, expect, note, run, until, write
 from images import OPERATOR
 from kube import Namespace, name_of
+from node import ctr
 from release import SYSTEM
 from workloads import App, labelled_pod
 
@@ -25,11 +27,47 @@ def upgrade() -> None:
     expect(images == [f"{OPERATOR}:next"] * 2, f"the replicas run {images}")
     ticks.expect_every_second(app)
     release.expect_no_restarts()
+    for takes_leader in (True, False):
+        lose_replica(takes_leader)
+    expect_whole_history(app)
     app.namespace.discard()
 
 
+def lose_replica(takes_leader: bool) -> None:
+    """Its process is killed and its disk goes with its pod, with no time to hand anything on."""
+    leader = until("a leader", release.leader)
+    name, pod = next((name, pod) for name, pod in release.pods().items() if (name == leader) == takes_leader)
+    ctr("tasks", "kill", "--signal=SIGSTOP", container := pod["status"]["containerStatuses"][0]["containerID"].split("/")[-1])
+    SYSTEM.kubectl("delete", "pod", name, "--grace-period=0", "--force")
+    ctr("tasks", "kill", "--signal=SIGKILL", container)
+    until("two ready replicas", lambda: [is_ready(pod) for pod in release.pods().values()] == [True, True], seconds=90)
+    release.await_service()
+
+
+def is_ready(pod: Json) -> bool:
+    return any(status["ready"] for status in pod["status"].get("containerStatuses", []))
+
+
+def expect_whole_history(app: App) -> None:
+    last = (datetime.now(UTC) + timedelta(seconds=3)).strftime("%Y-%m-%dT%H:%M:%SZ")
+    app.namespace.apply(app.job("tick", schedule={"cron": "* * * * * ?", "notAfter": last}))
+    until("the last tick", lambda: last in app.seen("ticks-ended"))
+    ran = sorted(app.seen("ticks-ended"))
+
+    def stored() -> list[str]:
+        return sorted(run["spec"]["scheduledTime"] for run in app.namespace.runs("tick", "Succeeded"))
+
+    def counted() -> int:
+        return sum(day["succeeded"] for day in app.namespace.items("xxldailytotals"))
+
+    until(f"all {len(ran)} runs in the history", lambda: stored() == ran, seconds=20)
+    until(f"totals of {len(ran)}", lambda: counted() >= len(ran), seconds=20)
+    expect(counted() == len(ran), f"{len(ran)} runs are counted as {counted()}")
+    note(f"after the upgrade and the loss of each replica, history and totals have all {len(ran)} runs")
+
+
 def uninstall() -> None:
-    # A sidecar with results and nobody to take them uses up its grace period.
+    # A sidecar with results and nobody to take them waits a while for somebody.
     app = App(Namespace("uninstall").create(), grace_seconds=4)
     app.deploy(app.job("tick", schedule={"fixedRate": "1s"}))
     until("a run", lambda: app.seen("ticks-ended"))

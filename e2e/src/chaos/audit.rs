@@ -51,6 +51,12 @@ impl Report {
             seen.entry(run.job).or_default().push((run.due, run.attempt, run.shard));
             self.sidecar_runs += 1;
         }
+        for job in (0..plan.leader_faults).map(|number| format!("late-{number}")) {
+            let runs = seen.remove(&job).unwrap_or_default();
+            if runs.len() != 1 {
+                self.problems.push(format!("{job} was due once, and ran at {runs:?}"));
+            }
+        }
         let numbered = (0..plan.jobs).filter(|number| !is_stock(*number)).map(|number| (format!("job-{number}"), 1));
         let others = OTHERS.into_iter().filter(|(name, _)| *name != "mute").chain([("child", 5)]);
         for (job, period) in numbered.chain(others.map(|(name, period)| (name.to_owned(), period))) {

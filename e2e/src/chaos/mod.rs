@@ -56,6 +56,7 @@ pub fn run(plan: &Plan) -> Report {
     for (number, fault) in ROUND.into_iter().cycle().take(plan.leader_faults).enumerate() {
         // Picks the instant within the second; nothing is waited for.
         std::thread::sleep(Duration::from_millis(random.u64(..1000)));
+        workload::arrive_late(&stage.cluster, number);
         takeovers.push((fault, stage.depose(fault)));
         stage.settle(now_millis() / 1000);
         if number == plan.leader_faults / 2 {

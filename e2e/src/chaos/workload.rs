@@ -33,13 +33,23 @@ pub fn begin(cluster: &Cluster, jobs: usize) -> i64 {
             "retried" => json!({"params": "[ $XXL_ATTEMPT = 2 ]", "retry": {"limit": 1, "backoff": "500ms"}}),
             "parent" => json!({"children": [{"name": "child"}]}),
             _ => {
-                json!({"executor": "mute", "blockScope": "Executor", "schedule": {"fixedRate": "5s", "notBefore": time_of(first), "notAfter": time_of(first + 5)}})
+                json!({"executor": "mute", "blockScope": "Executor", "timeout": "30s", "schedule": {"fixedRate": "5s", "notBefore": time_of(first), "notAfter": time_of(first + 5)}})
             }
         };
         cluster.create("XxlJob", name, spec("sidecars", period, fields));
     }
     assert!(now_millis() / 1000 < first, "the jobs were not created before their first due time");
     first
+}
+
+/// A job whose only due time has just passed, as the leader is about to be hit.
+pub fn arrive_late(cluster: &Cluster, number: usize) {
+    let schedule = json!({"at": time_of(now_millis() / 1000 - 2)});
+    cluster.create(
+        "XxlJob",
+        &format!("late-{number}"),
+        json!({"executor": "sidecars", "handler": "record", "schedule": schedule}),
+    );
 }
 
 /// Ends every schedule, and returns the last due second.

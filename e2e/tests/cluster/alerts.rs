@@ -15,17 +15,41 @@ fn sign(key: &str, message: &str) -> Vec<u8> {
     hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, key.as_bytes()), message.as_bytes()).as_ref().to_vec()
 }
 
+/// For STARTTLS on the first port and TLS on the second.
+fn smtp_server(cluster: &Cluster, ports: [u16; 2]) -> Process {
+    let mut smtp = tools::python_with("aiosmtpd", "1.4.6");
+    smtp.arg(repository("e2e/smtp/server.py")).args(ports.map(|port| port.to_string()));
+    smtp.args([cluster.path("apiserver.crt"), cluster.path("apiserver.key")]);
+    let smtp = Process::start(smtp, &cluster.path("smtp.log"));
+    wait_until("the SMTP server", || smtp.output().contains("listening"));
+    smtp
+}
+
+#[test]
+fn a_mail_servers_refusal_in_gbk_is_logged_with_its_code() {
+    if tools::lacks("the test of a refused login", &["python3"]) {
+        return;
+    }
+    let (cluster, ports) = (Cluster::start(), [free_port(), free_port()]);
+    let (_smtp, file) = (smtp_server(&cluster, ports), cluster.path("alerts.yaml"));
+    let login = json!({"host": "localhost", "port": ports[0], "caFile": cluster.path("ca.crt"), "username": "expired", "password": "x", "from": "xxl@example.com"});
+    std::fs::write(&file, json!({"smtp": login}).to_string()).unwrap();
+    let shop = Shop::in_full(cluster, 1, 1, &[&format!("--alerts={}", file.display())]);
+    shop.job("settle", json!({"alert": {"emails": ["ops@example.com"]}}));
+    shop.cluster.run_job("settle", "false");
+    let complaint = wait_for("the refusal", || {
+        shop.operators[0].process.output().lines().find_map(|line| Some(line.split_once("cannot deliver an alert")?.1.to_owned()))
+    });
+    assert!(complaint.contains("535"), "{complaint}");
+}
+
 #[test]
 fn a_spell_of_failures_is_one_alert_and_one_recovery_everywhere_across_a_failover() {
     if tools::lacks("the test of alerts", &["python3"]) {
         return;
     }
     let (cluster, ports) = (Cluster::start(), [free_port(), free_port()]);
-    let mut smtp = tools::python_with("aiosmtpd", "1.4.6");
-    smtp.arg(repository("e2e/smtp/server.py")).args(ports.map(|port| port.to_string()));
-    smtp.args([cluster.path("apiserver.crt"), cluster.path("apiserver.key")]);
-    let smtp = Process::start(smtp, &cluster.path("smtp.log"));
-    wait_until("the SMTP server", || smtp.output().contains("listening"));
+    let smtp = smtp_server(&cluster, ports);
     let mails = || smtp.output().lines().filter_map(|line| line.parse().ok()).collect::<Vec<Value>>();
 
     let receiver =

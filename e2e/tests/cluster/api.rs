@@ -53,7 +53,7 @@ fn the_schema_refuses_what_it_can_and_fills_in_defaults() {
     assert!(edit.unwrap_err().contains("cannot be changed"));
 
     let job = cluster.get("xxljobs/right-0");
-    assert_eq!(job["spec"]["misfire"], json!({"strategy": "DoNothing", "after": "30s"}));
+    assert_eq!(job["spec"]["misfire"], json!({"strategy": "DoNothing"}));
     assert_eq!((&job["spec"]["route"], &job["spec"]["retry"]["maxBackoff"]), (&json!("RoundRobin"), &json!("10m")));
     assert_eq!(job["status"]["observedGeneration"], -1);
     wait_until("the manual", || {

@@ -145,3 +145,21 @@ fn schedules_bounds_calendars_and_misfires() {
     wait_until("the catch-up", || cluster.recorded("fireall").last().unwrap().due > now);
     assert_every_second_once(&cluster.recorded("fireall"));
 }
+
+#[test]
+fn statuses_of_large_jobs_keep_to_a_budget_of_bytes_and_delay_no_other() {
+    let shop = Shop::open(1, 1);
+    let cluster = &shop.cluster;
+    let script = json!({"language": "Shell", "source": format!("exit 0\n#{}", "x".repeat(520_000))});
+    for number in 0..10 {
+        shop.job(&format!("large-{number}"), json!({"handler": null, "script": script, "schedule": every_second()["schedule"]}));
+    }
+    let (bytes_before, began) = (cluster.bytes_sent_to_etcd(), now_millis());
+    shop.job("clock", every_second());
+    cluster.wait("xxljobs/clock", "to show a run", |job| job["status"]["lastRun"].is_object());
+    wait_until("the first large job's status", || cluster.get("xxljobs/large-0")["status"]["observedGeneration"] == 1);
+    cluster.wait_for_runs("clock", 12);
+    let per_second = (cluster.bytes_sent_to_etcd() - bytes_before) * 1000.0 / (now_millis() - began) as f64;
+    assert!(per_second < 1e6, "{per_second}");
+    cluster.wait_for_reason("xxljobs/large-9", "Scheduled");
+}

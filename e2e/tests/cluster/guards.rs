@@ -68,7 +68,11 @@ fn nothing_aims_the_operator_outside_its_bounds() {
             &json!({"registryGroup": "EXECUTOR", "registryKey": "probe", "registryValue": address}),
         );
     }
-    cluster.create("XxlJob", "elsewhere:probe", job_spec("probe", every_second()));
+    cluster.create(
+        "XxlJob",
+        "elsewhere:probe",
+        job_spec("probe", json!({"schedule": {"fixedRate": "1s"}, "misfire": {"after": "2s"}})),
+    );
     let job = cluster.wait("elsewhere:xxljobs/probe", "to fail", |job| job["status"]["lastFailure"].is_object());
     assert_eq!(job["status"]["lastFailure"]["reason"], "NoEndpoints");
     assert!(cluster.wait_for_reason("elsewhere:xxlexecutors/probe", "NoEndpoints").contains("--allow-cidr"));

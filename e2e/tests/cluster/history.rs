@@ -7,7 +7,7 @@ use xxl_e2e::process::{Signal, run};
 use xxl_e2e::programs::assert_every_second_once;
 use xxl_e2e::*;
 
-use crate::{Shop, every_second, gate};
+use crate::{Shop, every_second, gate, let_clock_tick};
 
 #[test]
 fn runs_are_served_under_the_callers_own_rights_and_only_through_the_api_server() {
@@ -89,13 +89,70 @@ fn a_shared_database_outlives_the_replica_that_wrote_to_it() {
 }
 
 #[test]
-fn a_store_that_hangs_drops_history_and_delays_no_trigger() {
+fn a_store_that_hangs_delays_no_trigger() {
     let (cluster, store) = (Cluster::start(), Mock::start(|_| HANG));
     let url = format!("--history-url=postgres://xxl:hunter2@127.0.0.1:{}/xxl", store.listener.port);
     let operator = cluster.operator_with(cluster.port, &["--allow-cidr=127.0.0.1/32", &url]);
     let shop = Shop::staff(cluster, vec![operator], 1);
     shop.job("clock", every_second());
-    wait_until("history to be dropped", || shop.operators[0].metric("xxl_queue_dropped_total{queue=\"history\"}") > 0.0);
+    wait_until("the history to wait", || shop.operators[0].process.output().contains("cannot write the history"));
     assert_every_second_once(&shop.cluster.wait_for_runs("clock", 10));
     assert!(!shop.operators[0].process.output().contains("hunter2"));
+}
+
+/// Ends the job `clock`, and waits until the history and the totals have each of its runs once.
+fn expect_whole_history_of_clock(cluster: &Cluster) {
+    cluster.patch("xxljobs/clock", json!({"spec": {"schedule": {"notAfter": time_of(now_millis() / 1000 + 2)}}}));
+    cluster.wait_for_reason("xxljobs/clock", "ScheduleEnded");
+    let ran: Vec<_> = cluster.recorded("clock").iter().rev().map(|run| run.id.to_string()).collect();
+    let stored = || cluster.history("spec.job=clock,status.phase=Succeeded");
+    wait_until("every run", || stored().iter().map(|run| text(&run["metadata"]["name"])).eq(&ran));
+    wait_until("the totals", || cluster.totals("clock")[0] >= ran.len() as u64);
+    assert_eq!(cluster.totals("clock"), [ran.len() as u64, 0, 0]);
+}
+
+#[test]
+fn history_outlives_a_rollout_and_the_loss_of_either_replica() {
+    let mut shop = Shop::in_full(Cluster::start(), 2, 0, &[]);
+    let (cluster, service) = (&shop.cluster, shop.service.as_ref().unwrap());
+    let port_of = |operator: &Operator| operator.url.rsplit(':').next().unwrap().parse().unwrap();
+    let admin = proxy::Proxy::to(shop.operators.iter().map(port_of).collect());
+    let sidecar = cluster.sidecar("orders", &shop.token, &[&format!("http://127.0.0.1:{}", admin.port())], programs::HANDLERS);
+    shop.job("settle", json!({}));
+    let failure = cluster.run_job("settle", "echo overdrawn; exit 3")["runs"][0]["id"].to_string();
+    shop.job("clock", every_second());
+
+    for (signal, takes_leader) in
+        [(Signal::SIGTERM, false), (Signal::SIGTERM, true), (Signal::SIGKILL, true), (Signal::SIGKILL, false)]
+    {
+        let_clock_tick(cluster, 2);
+        let victim = usize::from((cluster.leader(&shop.operators) == 1) == takes_leader);
+        let mut old = shop.operators.remove(victim);
+        // A rollout starts the new pod first.
+        if signal == Signal::SIGKILL {
+            old.process.end(signal);
+        }
+        shop.operators.push(cluster.operator_behind(service, cluster.port, &[]));
+        admin.add_backend(port_of(&shop.operators[1]));
+        if signal == Signal::SIGTERM {
+            old.process.end(signal);
+        }
+    }
+    expect_whole_history_of_clock(cluster);
+    std::fs::remove_dir_all(sidecar.data.join("logs")).unwrap();
+    assert!(cluster.plugin(&["logs", &failure]).contains("overdrawn"));
+    assert_eq!(cluster.totals("settle"), [0, 1, 0]);
+}
+
+#[test]
+fn runs_wait_for_a_database_that_is_read_only() {
+    let Some(database) = Database::postgres() else { return };
+    let shop = Shop::in_full(Cluster::start(), 1, 1, &[&format!("--history-url={}", database.url)]);
+    shop.job("clock", every_second());
+    wait_until("a stored run", || !shop.cluster.history("status.phase=Succeeded").is_empty());
+    database.set_postgres_read_only(true);
+    wait_until("a refusal", || shop.operators[0].process.output().contains("cannot write the history"));
+    let_clock_tick(&shop.cluster, 5);
+    database.set_postgres_read_only(false);
+    expect_whole_history_of_clock(&shop.cluster);
 }

@@ -3,18 +3,24 @@
 mod alerts;
 mod api;
 mod chaos;
+mod commands;
 mod console;
 mod cutover;
 mod discovery;
+mod edits;
 mod firing;
 mod guards;
 mod history;
 mod import;
+mod injection;
 mod job_api;
+mod lateness;
+mod leaks;
 mod plugin;
 mod runs;
 mod sidecar;
 mod stock;
+mod stopping;
 
 use serde_json::{Value, json};
 use xxl_e2e::programs::HANDLERS;
@@ -46,7 +52,9 @@ impl Shop {
     fn staff(cluster: Cluster, operators: Vec<Operator>, sidecars: usize) -> Self {
         let token = cluster.executor("orders", json!({"registry": {}, "allowScripts": true}));
         let admins: Vec<_> = operators.iter().map(|operator| &*operator.url).collect();
-        let started = (0..sidecars).map(|_| cluster.sidecar("orders", &token, &admins, HANDLERS)).collect();
+        let started = (0..sidecars)
+            .map(|_| cluster.sidecar_at("127.0.0.1", "orders", &token, &admins, HANDLERS, &["--allow-scripts"]))
+            .collect();
         cluster.wait_for_endpoints("orders", sidecars);
         Self { sidecars: started, operators, token, service: None, cluster }
     }
@@ -74,6 +82,11 @@ fn gate(name: &str) -> String {
 
 fn open_gate(cluster: &Cluster, name: &str) {
     std::fs::write(cluster.path(name), "").unwrap();
+}
+
+/// Waits until a job that is due every second has run that many more times.
+fn let_clock_tick(cluster: &Cluster, seconds: usize) {
+    cluster.wait_for_runs("clock", cluster.recorded("clock").len() + seconds);
 }
 
 /// The phases of a trigger's runs.

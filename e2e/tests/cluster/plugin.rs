@@ -91,3 +91,26 @@ fn jobs_are_followed_killed_suspended_foreseen_and_backfilled() {
     let wrong = cluster.try_create("XxlJob", "wrong", crate::job_spec("orders", json!({"schedule": {"cron": "0 0 25 * * ?"}})));
     assert_has(&wrong.unwrap_err(), &["spec.schedule.cron", "0-23"]);
 }
+
+#[test]
+fn a_backfill_leaves_out_what_has_wholly_succeeded() {
+    let shop = Shop::in_full(Cluster::start(), 1, 1, &[]);
+    let cluster = &shop.cluster;
+    let params = "[ -e fixed ] || [ $XXL_SCHEDULED_TIME/$XXL_SHARD_INDEX != 2026-01-02T00:00:00Z/1 ]";
+    shop.job(
+        "daily",
+        json!({"schedule": {"cron": "@daily"}, "suspend": true, "route": "ShardingBroadcast", "shards": 2, "params": params}),
+    );
+    let backfill =
+        |more: &[&str]| cluster.try_plugin(&[&["backfill", "daily", "--from=2026-01-01", "--to=2026-01-03"], more].concat());
+    assert_has(&backfill(&[]).unwrap_err(), &["2 of 3 due times succeeded"]);
+    open_gate(cluster, "fixed");
+    assert_eq!(backfill(&["--dry-run"]).unwrap().lines().count(), 1);
+    assert_has(&backfill(&[]).unwrap(), &["2 of 3 due times have succeeded already", "--again", "1 of 1 due times succeeded"]);
+    assert_has(&backfill(&[]).unwrap(), &["3 of 3 due times have succeeded already"]);
+    assert_eq!(
+        cluster.recorded("daily")[6..].iter().map(|run| time_of(run.due)).collect::<Vec<_>>(),
+        ["2026-01-02T00:00:00Z"; 2]
+    );
+    assert_has(&backfill(&["--again"]).unwrap(), &["3 of 3 due times succeeded"]);
+}

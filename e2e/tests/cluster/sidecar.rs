@@ -12,13 +12,13 @@ use xxl_e2e::*;
 
 use crate::gate;
 
-const TOKEN: &str = "a-test-token";
+pub const TOKEN: &str = "a-test-token";
 
-fn call(sidecar: &Sidecar, path: &str, body: Value) -> Value {
+pub fn call(sidecar: &Sidecar, path: &str, body: Value) -> Value {
     post(&format!("{}/{path}", sidecar.url), TOKEN, &body)
 }
 
-fn run(sidecar: &Sidecar, job: u32, id: u64, handler: &str, params: &str) -> Value {
+pub fn run(sidecar: &Sidecar, job: u32, id: u64, handler: &str, params: &str) -> Value {
     call(
         sidecar,
         "run",
@@ -26,12 +26,12 @@ fn run(sidecar: &Sidecar, job: u32, id: u64, handler: &str, params: &str) -> Val
     )
 }
 
-fn result(admin: &Mock, id: u64) -> Value {
+pub fn result(admin: &Mock, id: u64) -> Value {
     let results = || admin.requests("/api/callback").into_iter().flat_map(|request| items(&request.json()).to_vec());
     wait_for(&format!("the result of run {id}"), || results().find(|result| result["logId"] == id))
 }
 
-fn log(sidecar: &Sidecar, id: u64, from: u64) -> Value {
+pub fn log(sidecar: &Sidecar, id: u64, from: u64) -> Value {
     call(sidecar, "log", json!({"logId": id, "fromLineNum": from}))["content"].clone()
 }
 
@@ -172,6 +172,19 @@ fn a_stock_executor_behind_it_gains_deduplication_and_kept_logs() {
     assert_eq!([1, 2, 3].map(|id| result(&admin, id)["xxl"]["ending"].clone()), ["Succeeded", "Failed", "Lost"]);
     assert_eq!(application.seen(), ["started sleep 300ms", "started fail", "started sleep"]);
     assert_eq!(log(&sidecar, 2, 1)["logContent"], "working on fail\n");
+}
+
+#[test]
+fn a_hook_that_is_killed_ends_its_drain() {
+    let (shop, admin) = (Workshop::new(), Mock::start(|_| ok()));
+    let sidecar = shop.sidecar_at("127.0.0.1", "orders", TOKEN, &[&admin.url], HANDLERS, &["--drain-seconds=900"]);
+    run(&sidecar, 1, 1, "record", &gate("never"));
+    let mut hook = std::process::Command::new(tools::built("xxl-sidecar"));
+    hook.arg("drain").arg("--data-dir").arg(&sidecar.data);
+    let mut hook = process::Process::start(hook, &shop.path("hook.log"));
+    wait_until("the drain", || call(&sidecar, "beat", json!({}))["code"] == 500);
+    hook.end(Signal::SIGKILL);
+    wait_until("the drain to lapse", || call(&sidecar, "beat", json!({}))["code"] == 200);
 }
 
 #[test]

@@ -62,7 +62,7 @@ pub async fn show(cluster: &Cluster, format: Option<Output>) -> anyhow::Result<(
         }
     }
     say(format!(
-        "Jobs: {} ({} suspended, {} failing or not ready)",
+        "Jobs: {} ({} suspended, {} failing, late or not ready)",
         report.jobs,
         report.suspended_jobs,
         report.troubled_jobs.len()
@@ -113,6 +113,7 @@ fn executor_line(executor: &XxlExecutor) -> Line {
 fn trouble(job: &XxlJob) -> Option<Line> {
     let conditions = &job.status.as_ref()?.conditions;
     let unready = conditions.get("Ready").filter(|ready| ready.status == "False");
-    let cause = unready.or(conditions.get("Failing").filter(|failing| failing.status == "True"))?;
+    let holding = |kind| conditions.get(kind).filter(|condition| condition.status == "True");
+    let cause = unready.or(holding("Failing")).or(holding("Late"))?;
     Some(line(job, &cause.reason, &cause.message))
 }

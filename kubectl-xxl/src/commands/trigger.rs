@@ -1,5 +1,6 @@
 //! `trigger` and `backfill`: an XxlTrigger, and its progress.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
@@ -7,11 +8,13 @@ use indicatif::{ProgressBar, ProgressStyle};
 use kube::ResourceExt;
 use kube::api::PostParams;
 use xxl_crds::{XxlJob, XxlTrigger, XxlTriggerSpec, XxlTriggerStatus};
+use xxl_scheduler::Second;
 use xxl_scheduler::limits::BACKFILL;
 
 use super::logs;
 use crate::args::{Backfill, Request, Trigger};
 use crate::cluster::Cluster;
+use crate::history::Wanted;
 use crate::output::say;
 use crate::schedule::{local, now, typed_time, utc};
 
@@ -57,12 +60,26 @@ pub async fn backfill(cluster: &Cluster, args: Backfill) -> anyhow::Result<()> {
     let times: Vec<_> = schedule.working_times(from - 1).take_while(|due| *due <= to).take(BACKFILL + 1).collect();
     ensure!(!times.is_empty(), "{job} has no due time from {} to {}", utc(from), utc(to));
     ensure!(times.len() <= BACKFILL, "the range has over {BACKFILL} due times; split it");
-    if args.dry_run {
+    let succeeded = match args.again {
+        true => BTreeSet::new(),
+        false => succeeded_times(cluster, job, from, to)
+            .await
+            .context("cannot tell which due times have succeeded; --again runs them all")?,
+    };
+    let (left_out, times): (Vec<_>, Vec<_>) = times.into_iter().partition(|due| succeeded.contains(due));
+    if !left_out.is_empty() {
+        let (count, all) = (left_out.len(), left_out.len() + times.len());
+        let note = format!("{count} of {all} due times have succeeded already and are left out; --again runs them too");
+        // A dry run prints nothing but times.
+        if args.dry_run { eprintln!("{note}") } else { say(note) }
+    }
+    if args.dry_run || times.is_empty() {
         times.iter().for_each(|due| say(local(*due, &schedule.zone)));
         return Ok(());
     }
 
-    let name = create(cluster, &args.request, Some(xxl_crds::Backfill { from: utc(from), to: utc(to) })).await?;
+    let range = xxl_crds::Backfill { from: utc(from), to: utc(to), except: left_out.into_iter().map(utc).collect() };
+    let name = create(cluster, &args.request, Some(range)).await?;
     let style = ProgressStyle::with_template("{bar:40} {pos}/{len} {msg} ({eta} left; Ctrl-C leaves it running)")?;
     let bar = ProgressBar::new(times.len() as u64).with_style(style);
     let status = wait(cluster, &name, job, async |status| {
@@ -74,6 +91,19 @@ pub async fn backfill(cluster: &Cluster, args: Backfill) -> anyhow::Result<()> {
     bar.finish_and_clear();
     say(format!("{} of {} due times succeeded", status.succeeded.unwrap_or(0), times.len()));
     conclude(cluster, &name, &status)
+}
+
+/// The due times of a range at which every shard has succeeded.
+async fn succeeded_times(cluster: &Cluster, job: &str, from: Second, to: Second) -> anyhow::Result<BTreeSet<Second>> {
+    let wanted = Wanted::of_job(job)?.and("status.phase", "Succeeded");
+    let wanted = wanted.and("spec.scheduledFrom", &utc(from)).and("spec.scheduledThrough", &utc(to));
+    let mut shards = BTreeMap::<_, BTreeSet<_>>::new();
+    // A plain request's time is when it was made, and stands for no due time.
+    for run in cluster.runs(&wanted, usize::MAX).await?.iter().filter(|run| run.spec.origin != "Manual") {
+        let due = run.spec.scheduled_time.parse::<jiff::Timestamp>()?.as_second();
+        shards.entry((due, usize::from(run.spec.shards))).or_default().insert(run.spec.shard);
+    }
+    Ok(shards.into_iter().filter(|((_, total), done)| done.len() >= *total).map(|((due, _), _)| due).collect())
 }
 
 async fn create(cluster: &Cluster, request: &Request, backfill: Option<xxl_crds::Backfill>) -> anyhow::Result<String> {

@@ -79,6 +79,9 @@ impl Inquiry<'_> {
         if let Some(ready) = status.conditions.get("Ready").filter(|ready| ready.status == "False") {
             findings.push(format!("{name} is not ready: {}.", ready.message));
         }
+        if let Some(late) = status.conditions.get("Late").filter(|late| late.status == "True") {
+            findings.push(format!("{name} is late: {}.", late.message));
+        }
         if spec.suspend {
             findings.push(format!("{name} is suspended; `{}` starts its schedule.", self.command(&format!("resume {name}"))));
         }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use xxl_crds::{BlockStrategy, Child, Legacy, Route, XxlJobSpec};
+use xxl_crds::{BlockStrategy, Child, Language, Legacy, Route, XxlJobSpec};
 
 use super::Inventory;
 use super::names::Names;
@@ -193,6 +193,14 @@ impl Converter<'_> {
             (
                 changes_clocks && schedule.is_some_and(|schedule| schedule.cron.is_some()),
                 "When the clocks change, a skipped time fires at the end of the gap and a repeated one at its first pass",
+            ),
+            (
+                spec.script.as_ref().is_some_and(|script| script.language == Language::Python),
+                "A sidecar runs these scripts with python3, where XXL-JOB before 3.2 ran python; for Python 2, set script.language to Python2",
+            ),
+            (
+                schedule.is_some(),
+                "A due time may start until the next one, within 30 s to an hour, where the admin allows 5 s; misfire.after sets another limit",
             ),
             (
                 spec.script.as_ref().is_some_and(|script| script.source.len() > LONGEST_APPLIED),

@@ -15,6 +15,7 @@ use xxl_protocol::{Reply, TOKEN_HEADER};
 
 use super::Message;
 use crate::operator::Operator;
+use crate::replicas::Address;
 
 /// On a call that another replica passes on. It is never passed on again.
 pub const RELAYED_HEADER: &str = "xxl-relayed";
@@ -135,7 +136,7 @@ async fn persist(operator: &Operator, delivery: &Delivery, may_pass_on: bool) ->
             (None, Some(_)) if !may_pass_on => return not_committed(),
             (None, Some(leader)) => {
                 let replaced =
-                    operator.until(|state, _| state.replica.holder().is_none_or(|now| !now.starts_with(&leader)).then_some(()));
+                    operator.until(|state, _| state.replica.holder().is_none_or(|now| Address::of(now) != leader).then_some(()));
                 tokio::select! {
                     reply = pass_on(operator, &leader, delivery) => match reply {
                         Some(reply) if reply.code != NOT_COMMITTED => return reply,
@@ -150,9 +151,14 @@ async fn persist(operator: &Operator, delivery: &Delivery, may_pass_on: bool) ->
     }
 }
 
-async fn pass_on(operator: &Operator, leader: &str, delivery: &Delivery) -> Option<Reply> {
-    let request = operator.http.post(format!("{leader}/api/{}", delivery.operation)).body(delivery.body.clone());
-    let request = request.header(TOKEN_HEADER, &delivery.token).header(RELAYED_HEADER, "true");
+async fn pass_on(operator: &Operator, leader: &Address, delivery: &Delivery) -> Option<Reply> {
+    let path = format!("/api/{}", delivery.operation);
+    let request = if leader.has_tls && operator.address.has_tls {
+        operator.tls.post(&leader.url, &path).ok()?
+    } else {
+        operator.http.post(format!("{}{path}", leader.url))
+    };
+    let request = request.body(delivery.body.clone()).header(TOKEN_HEADER, &delivery.token).header(RELAYED_HEADER, "true");
     let response = request.timeout(RETRYING_PATIENCE + Duration::from_secs(1)).send().await.ok()?;
     Reply::parse(&read_body(response, LARGEST_REPLY).await.ok()?).ok()
 }

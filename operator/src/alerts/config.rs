@@ -1,16 +1,13 @@
 //! The SMTP server and the channels, as whoever installs the operator defines them.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
-use lettre::message::Mailbox;
-use lettre::transport::smtp::authentication::Credentials;
-use lettre::transport::smtp::client::{Certificate, Tls, TlsParameters};
-use lettre::{AsyncSmtpTransport, Tokio1Executor};
 use serde::Deserialize;
 use url::Url;
+
+use super::mail::{Smtp, SmtpFields};
 
 pub const SEND_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -20,18 +17,6 @@ struct File {
     cluster: Option<String>,
     smtp: Option<SmtpFields>,
     channels: Option<BTreeMap<String, ChannelFields>>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, rename_all = "camelCase")]
-struct SmtpFields {
-    host: String,
-    port: Option<u16>,
-    tls: Option<String>,
-    ca_file: Option<PathBuf>,
-    username: Option<String>,
-    password: Option<String>,
-    from: String,
 }
 
 #[derive(Deserialize)]
@@ -62,7 +47,7 @@ pub struct Channel {
 pub struct Config {
     /// Tells the alerts of several clusters apart.
     pub cluster: Option<String>,
-    pub smtp: Option<(AsyncSmtpTransport<Tokio1Executor>, Mailbox)>,
+    pub smtp: Option<Smtp>,
     pub channels: BTreeMap<String, Channel>,
 }
 
@@ -75,7 +60,7 @@ impl Config {
         for (name, fields) in file.channels.unwrap_or_default() {
             channels.insert(name.trim().to_lowercase(), fields.channel().with_context(|| format!("channels.{name}"))?);
         }
-        Ok(Self { cluster: file.cluster, smtp: file.smtp.map(SmtpFields::transport).transpose().context("smtp")?, channels })
+        Ok(Self { cluster: file.cluster, smtp: file.smtp.map(SmtpFields::server).transpose().context("smtp")?, channels })
     }
 }
 
@@ -97,33 +82,6 @@ impl ChannelFields {
         );
         let secret = self.secret.map(|secret| secret.trim().to_owned());
         Ok(Channel { kind, url: url.context("url must start with https:// or http://")?, secret })
-    }
-}
-
-impl SmtpFields {
-    fn transport(self) -> anyhow::Result<(AsyncSmtpTransport<Tokio1Executor>, Mailbox)> {
-        let host = self.host.trim();
-        let mut parameters = TlsParameters::builder(host.to_owned());
-        if let Some(path) = &self.ca_file {
-            let pem = std::fs::read(path).with_context(|| format!("cannot read caFile {}", path.display()))?;
-            parameters = parameters.add_root_certificate(Certificate::from_pem(&pem).context("caFile")?);
-        }
-        let usual = if self.port == Some(465) { "tls" } else { "starttls" };
-        let (tls, usual_port) = match &*self.tls.as_deref().unwrap_or(usual).trim().to_lowercase() {
-            "starttls" => (Tls::Required(parameters.build()?), 587),
-            "tls" => (Tls::Wrapper(parameters.build()?), 465),
-            "none" if self.password.is_some() => bail!("a password is never sent without TLS; set tls to StartTls or Tls"),
-            "none" => (Tls::None, 25),
-            other => bail!("tls {other:?} is none of StartTls, Tls and None"),
-        };
-        let builder = AsyncSmtpTransport::<Tokio1Executor>::builder_dangerous(host).port(self.port.unwrap_or(usual_port));
-        let builder = match (self.username, self.password) {
-            (Some(user), Some(password)) => builder.credentials(Credentials::new(user, password)),
-            (None, None) => builder,
-            _ => bail!("set both username and password, or neither"),
-        };
-        let from = self.from.trim().parse().context("from must be an address such as xxl@example.com")?;
-        Ok((builder.tls(tls).timeout(Some(SEND_TIMEOUT)).build(), from))
     }
 }
 

@@ -31,7 +31,7 @@ pub struct Notice {
     pub job: Name,
     pub description: String,
     pub owner: String,
-    /// The failure, or the last one before a recovery.
+    /// The failure, the run that is overdue, or the last failure before a recovery.
     pub run: Option<RunSummary>,
     pub log: String,
     pub command: String,
@@ -58,6 +58,7 @@ impl Notice {
         let news = match self.event {
             News::Failing => "is failing",
             News::StillFailing => "is still failing",
+            News::Late => "is late",
             News::Recovered => "has recovered",
         };
         format!("{}/{} {news}", self.namespace, self.job)
@@ -96,10 +97,12 @@ impl Digest<'_> {
     }
 
     pub fn subject(&self) -> String {
-        let failing = self.notices.iter().filter(|notice| notice.event != News::Recovered).count();
+        let count = |news| self.notices.iter().filter(|notice| notice.event == news).count();
+        let (late, recovered) = (count(News::Late), count(News::Recovered));
+        let late_part = if late > 0 { format!("{late} late, ") } else { String::new() };
         match self.notices {
             [only] => self.prefix() + &only.headline(),
-            all => format!("{}{failing} failing, {} recovered", self.prefix(), all.len() - failing),
+            all => format!("{}{} failing, {late_part}{recovered} recovered", self.prefix(), all.len() - late - recovered),
         }
     }
 

@@ -1,6 +1,7 @@
-//! Tells people when a job starts failing for good, and when it has recovered.
+//! Tells people when a job starts failing for good or is late, and when it has recovered.
 
 mod config;
+mod mail;
 mod message;
 mod outbox;
 mod policy;
@@ -17,11 +18,11 @@ use xxl_scheduler::{FieldError, JobKey, Now};
 
 use crate::index::{Index, JobRecord, millis};
 use crate::operator::{Operator, State, now, timestamp};
-use crate::status::{Need, Subject};
+use crate::status::{Need, Subject, overdue_run};
 use config::Config;
 use message::Notice;
 use outbox::{Destination, Outbox};
-use policy::{Incident, News};
+use policy::{Health, Incident, News};
 
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 const LOOKS_PER_RELOAD: u32 = 20;
@@ -95,7 +96,22 @@ impl JobRecord {
     }
 }
 
+fn health(is_failing: bool, is_late: bool) -> Health {
+    match (is_failing, is_late) {
+        (true, _) => Health::Failing,
+        (false, true) => Health::Late,
+        (false, false) => Health::Well,
+    }
+}
+
 impl Incidents {
+    /// Has the job's health looked at from now on.
+    pub fn follow(&mut self, record: &JobRecord) {
+        if record.has_alert {
+            self.0.entry(record.key()).or_default();
+        }
+    }
+
     pub fn note_failure(&mut self, record: &JobRecord) {
         if record.has_alert {
             self.0.entry(record.key()).or_default().note_failure();
@@ -106,7 +122,7 @@ impl Incidents {
     pub fn resume(&mut self, index: &Index) {
         let incident = |record: &JobRecord| {
             let told = record.status.whole.unpack().alerted.and_then(|told| Some((millis(Some(&told.time))?, told.count)));
-            (record.key(), Incident::resumed(told))
+            (record.key(), Incident::resumed(told, health(record.is_failing(), record.status.is_late)))
         };
         let troubled =
             index.jobs.values().filter(|record| record.has_alert && (record.status.has_alerted || record.is_failing()));
@@ -135,14 +151,16 @@ pub async fn run(operator: Arc<Operator>) {
     }
 }
 
-fn review(operator: &Arc<Operator>, State { index, statuses, incidents, .. }: &mut State, now: Now) {
+fn review(operator: &Arc<Operator>, State { replica, index, statuses, incidents, .. }: &mut State, now: Now) {
     incidents.0.retain(|key, incident| {
         let Some(record) = index.jobs.get(key).filter(|record| record.has_alert) else {
             statuses.push(Subject::Job(*key), Need::Spec);
             return false;
         };
-        if let Some(event) = incident.next(now.wall, record.is_failing()) {
-            let notice = notice(record, event, record.last_failure(), incident.on_its_way.clone());
+        let late = replica.engine.late(*key);
+        if let Some(event) = incident.next(now.wall, health(record.is_failing(), late.is_some())) {
+            let run = if event == News::Late { late.map(overdue_run) } else { record.last_failure() };
+            let notice = notice(record, event, run, incident.on_its_way.clone());
             let distinct: std::collections::HashSet<_> = destinations(&record.alert().unwrap_or_default()).collect();
             for destination in distinct {
                 match operator.alerts.obstacle(&destination) {
@@ -161,6 +179,7 @@ fn review(operator: &Arc<Operator>, State { index, statuses, incidents, .. }: &m
 fn notice(record: &JobRecord, event: News, run: Option<RunSummary>, on_its_way: Arc<()>) -> Notice {
     let (namespace, job) = (record.meta.namespace.clone(), record.meta.name.clone());
     let command = match run.as_ref().filter(|_| event != News::Recovered) {
+        Some(_) if event == News::Late => format!("kubectl xxl -n {namespace} why {job}"),
         Some(run) => format!("kubectl xxl -n {namespace} why {job} --at {}", run.scheduled_time),
         None => format!("kubectl xxl -n {namespace} runs {job}"),
     };

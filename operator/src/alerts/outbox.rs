@@ -5,8 +5,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
-use lettre::AsyncTransport;
-use lettre::message::header::ContentType;
 use parking_lot::Mutex;
 use tokio::time::{sleep, timeout};
 use xxl_protocol::client::{LARGEST_REPLY, describe, read_body};
@@ -65,7 +63,9 @@ async fn send_all(operator: Arc<Operator>, destination: Destination) {
                 None => return drop(queues.remove(&destination)),
             }
         };
-        for notice in notices.iter_mut().take(TOLD_IN_FULL).filter(|notice| notice.event != News::Recovered) {
+        for notice in
+            notices.iter_mut().take(TOLD_IN_FULL).filter(|notice| ![News::Late, News::Recovered].contains(&notice.event))
+        {
             let log =
                 timeout(LOG_PATIENCE, crate::history::stored_log(&operator, notice.run.as_ref().map_or(0, |run| run.id))).await;
             notice.log = log.ok().and_then(|log| log.ok()?).map(|log| last_lines(&log)).unwrap_or_default();
@@ -89,9 +89,7 @@ async fn send(operator: &Operator, destination: &Destination, notices: &[Notice]
     let digest = Digest { cluster: config.cluster.as_deref(), notices };
     match destination {
         Destination::Email(address) => {
-            let (transport, from) = config.smtp.as_ref().context("no SMTP server is defined")?;
-            let message = lettre::Message::builder().from(from.clone()).to(address.parse::<lettre::Address>()?.into());
-            transport.send(message.subject(digest.subject()).header(ContentType::TEXT_PLAIN).body(digest.text())?).await?;
+            config.smtp.as_ref().context("no SMTP server is defined")?.send(address, digest.subject(), digest.text()).await?;
         }
         Destination::Channel(name) => {
             let channel = config.channels.get(name).context("the channel is no longer defined")?;

@@ -16,7 +16,16 @@ const LONGEST_CALM: Millis = HOUR;
 pub enum News {
     Failing,
     StillFailing,
+    Late,
     Recovered,
+}
+
+/// How a job is doing now. Failing comes before being late.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Health {
+    Well,
+    Late,
+    Failing,
 }
 
 /// When the last message about a failure went out, and how many have.
@@ -31,13 +40,15 @@ pub struct Incident {
     pub on_its_way: Arc<()>,
     /// A failure counts even if a success has followed before anyone looked.
     has_failed: bool,
+    /// People have been told only that it is late, so a failure is news.
+    is_only_late: bool,
     well_since: Option<Millis>,
     relapses: u32,
 }
 
 impl Incident {
-    pub fn resumed(told: Told) -> Self {
-        Self { told, delivered: told, ..Self::default() }
+    pub fn resumed(told: Told, health: Health) -> Self {
+        Self { told, delivered: told, is_only_late: health == Health::Late, ..Self::default() }
     }
 
     pub fn note_failure(&mut self) {
@@ -49,20 +60,23 @@ impl Incident {
         Arc::strong_count(&self.on_its_way) == 1 && std::mem::replace(&mut self.delivered, self.told) != self.told
     }
 
-    pub fn next(&mut self, now: Millis, is_failing: bool) -> Option<News> {
-        let has_failed = std::mem::take(&mut self.has_failed) || is_failing;
-        self.well_since = if has_failed { None } else { self.well_since.or(Some(now)) };
+    pub fn next(&mut self, now: Millis, health: Health) -> Option<News> {
+        let has_failed = std::mem::take(&mut self.has_failed) || health == Health::Failing;
+        self.well_since = if has_failed || health == Health::Late { None } else { self.well_since.or(Some(now)) };
         let is_calm = self.well_since.is_some_and(|since| now - since >= (CALM << self.relapses.min(20)).min(LONGEST_CALM));
         let is_forgotten =
             |time: Millis, count: i32| REMINDERS.get(count.max(1) as usize - 1).is_some_and(|pause| now - time >= *pause);
         let (news, told) = match self.told {
-            None if has_failed => (News::Failing, Some((now, 1))),
+            told if has_failed && (told.is_none() || self.is_only_late) => (News::Failing, Some((now, 1))),
+            None if health == Health::Late => (News::Late, Some((now, 1))),
             Some(_) if is_calm => (News::Recovered, None),
-            Some((time, count)) if is_failing && is_forgotten(time, count) => (News::StillFailing, Some((now, count + 1))),
+            Some((time, count)) if health != Health::Well && is_forgotten(time, count) => {
+                (if health == Health::Late { News::Late } else { News::StillFailing }, Some((now, count + 1)))
+            }
             _ => return None,
         };
         self.relapses += u32::from(news == News::Recovered);
-        self.told = told;
+        (self.told, self.is_only_late) = (told, news == News::Late);
         Some(news)
     }
 
@@ -77,7 +91,16 @@ mod tests {
 
     /// The news of each second, for a job that is failing in those that `fails` picks.
     fn story(mut incident: Incident, seconds: i64, fails: impl Fn(i64) -> bool) -> Vec<(i64, News)> {
-        (0..seconds).filter_map(|second| Some((second, incident.next(second * 1000, fails(second))?))).collect()
+        let health = |second| if fails(second) { Health::Failing } else { Health::Well };
+        (0..seconds).filter_map(|second| Some((second, incident.next(second * 1000, health(second))?))).collect()
+    }
+
+    #[test]
+    fn a_late_job_alerts_once_and_again_if_it_then_fails() {
+        let mut incident = Incident::default();
+        let healths = [Health::Late, Health::Late, Health::Failing, Health::Late, Health::Well, Health::Well];
+        let news: Vec<_> = (0..).zip(healths).map(|(minute, health)| incident.next(minute * 60_000, health)).collect();
+        assert_eq!(news, [Some(News::Late), None, Some(News::Failing), None, None, Some(News::Recovered)]);
     }
 
     #[test]
@@ -99,14 +122,14 @@ mod tests {
 
     #[test]
     fn a_new_leader_repeats_nothing_and_tells_of_the_recovery() {
-        assert_eq!(story(Incident::resumed(Some((0, 1))), 100, |second| second < 10), [(15, News::Recovered)]);
+        assert_eq!(story(Incident::resumed(Some((0, 1)), Health::Failing), 100, |second| second < 10), [(15, News::Recovered)]);
     }
 
     #[test]
     fn status_shows_an_alert_only_once_it_has_left() {
         let mut incident = Incident::default();
         incident.note_failure();
-        assert_eq!(incident.next(7, false), Some(News::Failing));
+        assert_eq!(incident.next(7, Health::Well), Some(News::Failing));
         let queued = incident.on_its_way.clone();
         assert!(!incident.settle());
         drop(queued);

@@ -118,12 +118,13 @@ async fn exchange(operator: &Operator, link: &Link, batch: &[Call]) -> Vec<Answe
     if is_send && link.lane.depth() + batch.len() > STOCK_WORKERS {
         operator.links.answers.note_burst(now, batch.len());
     }
-    let about_job = || json(&JobRequest { job_id: first.job.wire_id });
-    let about_ids = |instance| json(&IdBatch { instance, ids: batch.iter().map(|call| call.id).collect() });
+    let about_job = || json(&JobRequest { job_id: first.wire_id });
+    let ended = matches!(first.kind, CallKind::Release);
+    let about_ids = |instance| json(&IdBatch { instance, ids: batch.iter().map(|call| call.id).collect(), ended });
     let reply: Result<Reply, CallError> = match (&first.kind, first.target.instance) {
         (CallKind::Send(order), None) => peer.run(&credentials, json(&wire::run_request(first, order))).await,
         (CallKind::Ask, None) => peer.call(&credentials, "idleBeat", about_job()).await,
-        (CallKind::Stop, None) => peer.call(&credentials, "kill", about_job()).await,
+        (CallKind::Stop | CallKind::Release, None) => peer.call(&credentials, "kill", about_job()).await,
         (CallKind::Send(_), Some(instance)) => {
             let request =
                 |call: &Call| if let CallKind::Send(order) = &call.kind { Some(wire::run_request(call, order)) } else { None };
@@ -131,7 +132,9 @@ async fn exchange(operator: &Operator, link: &Link, batch: &[Call]) -> Vec<Answe
             peer.call(&credentials, extension::RUN_PATH, body).await
         }
         (CallKind::Ask, Some(instance)) => peer.call(&credentials, extension::ASK_PATH, about_ids(instance)).await,
-        (CallKind::Stop, Some(instance)) => peer.call(&credentials, extension::STOP_PATH, about_ids(instance)).await,
+        (CallKind::Stop | CallKind::Release, Some(instance)) => {
+            peer.call(&credentials, extension::STOP_PATH, about_ids(instance)).await
+        }
     };
     match reply {
         Ok(reply) if first.target.instance.is_none() => for_all(wire::stock_answer(&first.kind, reply, &credentials)),

@@ -6,8 +6,9 @@ use xxl_protocol::{BEAN, COVER_EARLY, DISCARD_LATER, Reply, RunRequest, SERIAL_E
 use xxl_scheduler::{Answer, Block, Call, CallKind, Order, Phase, Report, Scope, Task};
 
 /// Reasons become metric labels, so only those that a sidecar is known to give are passed on.
-const SIDECAR_REASONS: [&str; 22] = [
+const SIDECAR_REASONS: [&str; 25] = [
     "",
+    "CallLost",
     "CannotStart",
     "Covered",
     "CutShort",
@@ -24,9 +25,11 @@ const SIDECAR_REASONS: [&str; 22] = [
     "QueueFull",
     "Rejected",
     "Requested",
+    "ScriptsNotAllowed",
     "SidecarFull",
     "SidecarRestarted",
     "Signal",
+    "StopUnproved",
     "Timeout",
     "UpstreamEnded",
 ];
@@ -35,7 +38,7 @@ const LONGEST_TAIL: usize = 16 << 10;
 pub fn run_request(call: &Call, order: &Order) -> RunRequest {
     let job = &call.job;
     let mut request = RunRequest {
-        job_id: job.wire_id,
+        job_id: call.wire_id,
         log_id: call.id,
         executor_params: order.params.clone(),
         executor_block_strategy: match (job.scope, job.block) {
@@ -74,9 +77,25 @@ pub fn without_tokens(mut text: String, credentials: &Credentials) -> String {
     text
 }
 
+/// What is safe to log of an executor's message, and the rest. Only the exit code, signal or status is the sidecar's own.
+fn split_message(reason: &str, message: String) -> (String, String) {
+    let start = match reason {
+        "ExitCode" => "exit code ",
+        "Signal" => "ended by signal ",
+        "HttpStatus" => "HTTP ",
+        _ => return (String::new(), message),
+    };
+    let (own, said) = message.split_once(": ").unwrap_or((&message, ""));
+    match own.strip_prefix(start).map(str::parse::<i32>) {
+        Some(Ok(_)) => (own.to_owned(), said.to_owned()),
+        _ => (String::new(), message),
+    }
+}
+
 pub fn report_of(mut result: RunResult, credentials: &Credentials) -> Report {
     result.log_tail.truncate(result.log_tail.floor_char_boundary(LONGEST_TAIL));
     let known = SIDECAR_REASONS.into_iter().find(|known| *known == result.reason);
+    let (message, said) = split_message(&result.reason, without_tokens(result.message, credentials));
     Report {
         phase: match result.ending {
             Ending::Succeeded => Phase::Succeeded,
@@ -88,7 +107,8 @@ pub fn report_of(mut result: RunResult, credentials: &Credentials) -> Report {
             Ending::Skipped => Phase::Skipped,
         },
         reason: known.unwrap_or("Other").into(),
-        message: without_tokens(result.message, credentials),
+        message,
+        said,
         times: result.times,
         log_tail: without_tokens(result.log_tail, credentials),
     }

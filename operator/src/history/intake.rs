@@ -1,87 +1,124 @@
 //! What waits to be written, and what each record is worth.
 
+use std::collections::VecDeque;
+
 use rustc_hash::FxHashMap;
 use xxl_scheduler::{JobKey, Millis, Now, Origin, Phase, Record};
 
-use super::run::{Batch, ROW_SPAN, Run, Worth};
-use super::totals::Tally;
+use super::run::{Batch, Log, ROW_SPAN, Run, Worth};
+use super::totals::{Tallies, Tally};
 
 const QUEUED_BYTES: usize = 32 << 20;
 /// Frequent successes leave the rest of the queue to others.
 const QUEUED_FREQUENT_BYTES: usize = 16 << 20;
+const ROWS_PER_TRANSACTION: usize = 1000;
+const BYTES_PER_TRANSACTION: usize = 1 << 20;
 /// One success and one failure of a job in this time is worth keeping long.
 const RARE_AFTER: Millis = 600_000;
 /// Beyond this many runs in a second, a job's plain successes share rows.
 const BUSY: u32 = 250;
 const OPEN_ROWS: usize = 30_000;
+/// Several changes of leader's worth.
+const REPLAYS: usize = 5000;
 
 #[derive(Default)]
 pub struct Intake {
-    batch: Batch,
+    runs: VecDeque<(Worth, Run)>,
+    logs: VecDeque<Log>,
     bytes: usize,
-    jobs: FxHashMap<JobKey, Recent>,
-    open_rows: usize,
+    rarity: FxHashMap<JobKey, Rarity>,
+    /// Shared rows that can take further successes.
+    open_rows: FxHashMap<JobKey, Box<Run>>,
     /// The current second, its runs so far, and those of the second before.
     rate: (i64, u32, u32),
-    /// Those of days that are over.
-    closed_tallies: Vec<Tally>,
+    last_log_version: i64,
+    tallies: Tallies,
+    /// Those that go with the next runs.
+    taken_tallies: Vec<Tally>,
+    /// Outcomes that an earlier leader may or may not have stored and counted, each with that leader's origin.
+    pub replays: Vec<(i64, Record)>,
+    predecessor: i64,
 }
 
+/// When a run of one job that did not fail, and one that did, was last found worth keeping long.
 #[derive(Default)]
-struct Recent {
-    /// When a run that did not fail, and one that did, was last found worth keeping long.
-    kept: [Millis; 2],
-    row: Option<Box<Run>>,
-    tally: Option<Tally>,
-}
+pub struct Rarity([Millis; 2]);
 
-fn is_plain(Record { outcome, log_tail, .. }: &Record) -> bool {
-    let is_single = outcome.origin == Origin::Schedule && outcome.shards == 1 && outcome.attempt == 1;
-    outcome.phase == Phase::Succeeded && is_single && outcome.message.is_empty() && log_tail.is_empty()
-}
-
-impl Intake {
-    pub fn depth(&self) -> usize {
-        self.batch.runs.len() + self.batch.logs.len()
-    }
-
-    /// False if there was no room for it.
-    pub fn take(&mut self, now: Now, record: &mut Record) -> bool {
-        if now.second() != self.rate.0 {
-            self.rate = (now.second(), 0, if now.second() - self.rate.0 <= 2 { self.rate.1 } else { 0 });
-        }
-        self.rate.1 += 1;
-        let recent = self.jobs.entry(record.job.key).or_default();
-        if !record.replayed {
-            let day = now.second().div_euclid(86_400);
-            self.closed_tallies.extend(recent.tally.take_if(|tally| tally.day != day));
-            let fresh = || Tally { namespace: record.job.namespace.clone(), job: record.job.name.clone(), day, counts: [0; 8] };
-            recent.tally.get_or_insert_with(fresh).count(record);
-        }
-        let is_failure = record.outcome.phase.is_failure();
-        let kept = &mut recent.kept[usize::from(is_failure)];
-        let is_rare = now.wall - *kept >= RARE_AFTER;
-        *kept = if is_rare { now.wall } else { *kept };
-        let worth = match (is_failure, is_rare || record.request.is_some()) {
+impl Rarity {
+    pub fn judge(&mut self, time: Millis, phase: Phase, is_requested: bool) -> Worth {
+        let kept = &mut self.0[usize::from(phase.is_failure())];
+        let is_rare = (time - *kept).abs() >= RARE_AFTER;
+        *kept = if is_rare { time } else { *kept };
+        match (phase.is_failure(), is_rare || is_requested) {
             (true, true) => Worth::Failure,
             (true, false) => Worth::RepeatedFailure,
             (false, true) => Worth::Rare,
             (false, false) => Worth::Frequent,
-        };
-        if worth == Worth::Frequent && self.rate.1.max(self.rate.2) > BUSY && is_plain(record) {
+        }
+    }
+}
+
+fn is_plain(Record { outcome, log_tail, corrects, .. }: &Record) -> bool {
+    let is_single = outcome.origin == Origin::Schedule && outcome.shards == 1 && outcome.attempt == 1;
+    let is_silent = outcome.message.is_empty() && outcome.said.is_empty() && log_tail.is_empty();
+    outcome.phase == Phase::Succeeded && is_single && is_silent && corrects.is_none()
+}
+
+fn bytes_of_run(run: &Run) -> usize {
+    size_of::<Run>() + 100 + run.message.len() + run.params.len() + 24 * run.repeats.len()
+}
+
+fn bytes_of_log(log: &Log) -> usize {
+    log.tail.len() + 50
+}
+
+impl Intake {
+    pub fn depth(&self) -> usize {
+        self.runs.len() + self.logs.len() + self.replays.len()
+    }
+
+    pub fn queued_rows(&self) -> usize {
+        self.runs.len() + self.logs.len() + self.taken_tallies.len()
+    }
+
+    /// Starts counting under a new origin. Returns how many runs there was no room for.
+    pub fn begin_term(&mut self, now: Now, origin: i64, predecessor: i64) -> usize {
+        let mut last_term = std::mem::replace(&mut self.tallies, Tallies::new(origin));
+        self.queue_tallies(last_term.take_changed(now.wall));
+        self.predecessor = predecessor;
+        self.sweep(now, true)
+    }
+
+    /// Returns how many runs or logs there was no room for.
+    pub fn take(&mut self, now: Now, mut record: Record) -> usize {
+        if record.replayed {
+            let has_room = self.replays.len() < REPLAYS;
+            self.replays.extend(has_room.then_some((self.predecessor, record)));
+            return usize::from(!has_room);
+        }
+        if now.second() != self.rate.0 {
+            self.rate = (now.second(), 0, if now.second() - self.rate.0 <= 2 { self.rate.1 } else { 0 });
+        }
+        self.rate.1 += 1;
+        self.tallies.count(&record);
+        let key = record.job.key;
+        let worth = self.rarity.entry(key).or_default().judge(now.wall, record.outcome.phase, record.request.is_some());
+        if worth == Worth::Frequent && self.rate.1.max(self.rate.2) > BUSY && is_plain(&record) {
             // Each job begins its rows in a second of its own, so that they are not all written at once.
-            let begins_row = (record.outcome.due as u64 + record.job.key.0).is_multiple_of(ROW_SPAN as u64 / 1_000_000);
-            if !begins_row && recent.row.as_mut().is_some_and(|row| row.absorb(record)) {
-                return true;
+            let begins_row = (record.outcome.due as u64 + key.0).is_multiple_of(ROW_SPAN as u64 / 1_000_000);
+            if !begins_row && self.open_rows.get_mut(&key).is_some_and(|row| row.absorb(&record)) {
+                return 0;
             }
-            if recent.row.is_some() || self.open_rows < OPEN_ROWS {
-                let full = recent.row.replace(Box::new(Run::of(record)));
-                self.open_rows += usize::from(full.is_none());
-                return full.is_none_or(|row| self.queue_run(Worth::Frequent, *row));
+            if self.open_rows.len() < OPEN_ROWS || self.open_rows.contains_key(&key) {
+                let full = self.open_rows.insert(key, Box::new(Run::of(&record)));
+                return full.map_or(0, |row| self.queue_run(Worth::Frequent, *row));
             }
         }
-        let (run, tail) = (Run::of(record), std::mem::take(&mut record.log_tail));
-        self.queue_run(worth, run) && (tail.is_empty() || self.queue_log(worth, record.outcome.id as i64, tail))
+        let (run, tail) = (Run::of(&record), std::mem::take(&mut record.log_tail));
+        match self.queue_run(worth, run) {
+            0 if !tail.is_empty() => self.queue_log(now, worth, record.outcome.id as i64, tail),
+            dropped => dropped,
+        }
     }
 
     fn reserve(&mut self, worth: Worth, bytes: usize) -> bool {
@@ -90,36 +127,74 @@ impl Intake {
         fits
     }
 
-    pub fn queue_run(&mut self, worth: Worth, run: Run) -> bool {
-        let bytes = size_of::<Run>() + 100 + run.message.len() + run.params.len() + 24 * run.repeats.len();
-        self.reserve(worth, bytes).then(|| self.batch.runs.push((worth, run))).is_some()
+    /// Returns the row's number of runs if there was no room for it.
+    fn queue_run(&mut self, worth: Worth, run: Run) -> usize {
+        if !self.reserve(worth, bytes_of_run(&run)) {
+            return 1 + run.repeats.len();
+        }
+        self.runs.push_back((worth, run));
+        0
     }
 
-    pub fn queue_log(&mut self, worth: Worth, id: i64, tail: String) -> bool {
-        self.reserve(worth, tail.len() + 50).then(|| self.batch.logs.push((worth, id, tail))).is_some()
+    /// Returns 1 if there was no room for it.
+    pub fn queue_log(&mut self, now: Now, worth: Worth, id: i64, tail: String) -> usize {
+        self.last_log_version = (now.wall * 1000).max(self.last_log_version + 1);
+        let log = Log { id, worth, version: self.last_log_version, tail };
+        if !self.reserve(worth, bytes_of_log(&log)) {
+            return 1;
+        }
+        self.logs.push_back(log);
+        0
     }
 
-    /// Queues the shared rows that can take no more, or all of them, and forgets jobs that have been quiet for long.
-    pub fn sweep(&mut self, now: Now, everything: bool) {
-        for recent in self.jobs.values_mut() {
-            if let Some(row) = recent.row.take_if(|row| everything || now.wall * 1000 - row.id > ROW_SPAN + 1_000_000) {
-                self.batch.runs.push((Worth::Frequent, *row));
-                self.open_rows -= 1;
+    /// Queues the shared rows that can take no more, or all of them. Returns how many runs there was no room for.
+    pub fn sweep(&mut self, now: Now, everything: bool) -> usize {
+        self.rarity.retain(|_, rarity| rarity.0.iter().any(|kept| now.wall - kept < RARE_AFTER));
+        let is_closed = |row: &Run| everything || now.wall * 1000 - row.id > ROW_SPAN + 1_000_000;
+        let closed: Vec<_> = self.open_rows.extract_if(|_, row| is_closed(row)).collect();
+        closed.into_iter().map(|(_, row)| self.queue_run(Worth::Frequent, *row)).sum()
+    }
+
+    pub fn changed_tallies(&self) -> usize {
+        self.tallies.changed()
+    }
+
+    /// Has the tallies as they stand written with the runs that are queued.
+    pub fn take_tallies(&mut self, now: Now) {
+        if self.tallies.changed() > 0 {
+            let changed = self.tallies.take_changed(now.wall);
+            self.queue_tallies(changed);
+        }
+    }
+
+    fn queue_tallies(&mut self, tallies: Vec<Tally>) {
+        // PostgreSQL refuses to change a row twice in one statement.
+        if !self.taken_tallies.is_empty() {
+            let keys: rustc_hash::FxHashSet<_> = tallies.iter().map(|tally| &tally.key).collect();
+            self.taken_tallies.retain(|earlier| !keys.contains(&earlier.key));
+        }
+        self.taken_tallies.extend(tallies);
+    }
+
+    /// What to write in one transaction. Tallies go with the last of the runs, so that both are stored or neither.
+    pub fn next_batch(&mut self) -> Batch {
+        let (mut batch, bytes_before) = (Batch::default(), self.bytes);
+        while batch.rows() < ROWS_PER_TRANSACTION && bytes_before - self.bytes < BYTES_PER_TRANSACTION {
+            if let Some((worth, run)) = self.runs.pop_front() {
+                self.bytes -= bytes_of_run(&run);
+                batch.runs.push((worth, run));
+            } else if let Some(log) = self.logs.pop_front() {
+                self.bytes -= bytes_of_log(&log);
+                batch.logs.push(log);
+            } else {
+                break;
             }
         }
-        self.jobs.retain(|_, recent| recent.tally.is_some() || recent.kept.iter().any(|kept| now.wall - kept < RARE_AFTER));
-    }
-
-    pub fn has_open_rows(&self) -> bool {
-        self.open_rows > 0
-    }
-
-    pub fn batch(&mut self) -> Batch {
-        self.bytes = 0;
-        std::mem::take(&mut self.batch)
-    }
-
-    pub fn tallies(&mut self) -> Vec<Tally> {
-        self.closed_tallies.drain(..).chain(self.jobs.values_mut().filter_map(|recent| recent.tally.take())).collect()
+        if self.runs.is_empty() {
+            batch.tallies = self.taken_tallies.split_off(self.taken_tallies.len().saturating_sub(ROWS_PER_TRANSACTION));
+            self.runs.shrink_to(ROWS_PER_TRANSACTION);
+            self.taken_tallies.shrink_to(ROWS_PER_TRANSACTION);
+        }
+        batch
     }
 }

@@ -99,9 +99,8 @@ async fn copy(operator: &Arc<Operator>, run: Arc<Run>, from: u32) {
         cut_to_tail(&mut follow.tail);
         follow.next_line = line;
         let worth = if run.phase().is_failure() { Worth::Failure } else { Worth::Rare };
-        if !operator.history.intake.lock().queue_log(worth, run.id, follow.tail.clone()) {
-            operator.metrics.dropped.with_label_values(&["history"]).inc();
-        }
+        let dropped = operator.history.intake.lock().queue_log(now(), worth, run.id, follow.tail.clone());
+        operator.metrics.count_dropped_history(dropped);
     }
     follow.copy_at = if follow.run.finished.is_some() { 0 } else { now().mono + COPY_EVERY };
     if run.finished.is_some() {

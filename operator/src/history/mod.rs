@@ -1,8 +1,12 @@
 //! Runs, the ends of their logs and daily totals, in a SQL store off the firing path.
 
+mod changes;
 mod intake;
 pub mod logs;
+mod merge;
 pub mod peers;
+pub mod pull;
+mod released;
 mod retention;
 mod run;
 mod store;
@@ -12,26 +16,29 @@ mod totals;
 pub mod writer;
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering::Relaxed};
 
 use anyhow::Context;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
-use xxl_scheduler::Record;
+use xxl_scheduler::{Record, Stamp};
 
 use crate::args::Args;
 use crate::operator::{Operator, now};
+use crate::replicas::Address;
 use intake::Intake;
-use peers::{Answer, Ask, Peers};
+use peers::{Answer, Ask};
 pub use run::{Query, Run};
 use store::{Dialect, Store};
-use totals::Counts;
+use totals::{Counts, origin_of};
 
 pub struct History {
     store: Store,
     intake: Mutex<Intake>,
     followed: logs::Followed,
-    pub peers: Peers,
+    peers: pull::Peers,
+    pub released: released::Released,
+    has_caught_up: AtomicBool,
     write_now: Notify,
     /// Rounds of writing.
     begun: AtomicU64,
@@ -65,7 +72,9 @@ impl History {
             store,
             intake: Mutex::default(),
             followed: logs::Followed::default(),
-            peers: Peers::new(),
+            peers: pull::Peers::default(),
+            released: released::Released::default(),
+            has_caught_up: AtomicBool::new(false),
             write_now: Notify::new(),
             begun: AtomicU64::new(0),
             finished: watch::Sender::new(0),
@@ -82,16 +91,33 @@ impl History {
         self.intake.lock().depth()
     }
 
-    /// Returns how many records there was no room for.
-    pub fn take(&self, mut records: Vec<Record>) -> usize {
-        self.followed.notice(&records);
-        let (mut intake, now) = (self.intake.lock(), now());
-        let ended = records.iter_mut().filter(|record| record.outcome.phase.is_over());
-        ended.map(|record| usize::from(!intake.take(now, record))).sum()
+    /// Whether it has what the other replicas had when it started, or has stopped waiting for that.
+    pub fn has_caught_up(&self) -> bool {
+        self.has_caught_up.load(Relaxed)
     }
 
-    /// Waits until what is queued has been written or dropped.
-    async fn caught_up(&self) {
+    /// Returns how many runs there was no room for.
+    pub fn begin_term(&self, identity: &str, term: u64, predecessor: Option<&Stamp>) -> usize {
+        let of_term = |identity: &str, term: u64| origin_of(&format!("{identity} {term}"));
+        let before = predecessor.map_or(0, |Stamp { holder, term, .. }| {
+            self.released.origin(&Address::of(holder)).unwrap_or_else(|| of_term(holder, *term))
+        });
+        self.intake.lock().begin_term(now(), of_term(identity, term), before)
+    }
+
+    /// Returns how many runs or logs there was no room for.
+    pub fn take(&self, records: Vec<Record>) -> usize {
+        self.followed.notice(&records);
+        // A successor can report a failure again, but without the handler's message and log.
+        if records.iter().any(|record| record.outcome.phase.is_failure()) {
+            self.write_now.notify_one();
+        }
+        let (mut intake, now) = (self.intake.lock(), now());
+        records.into_iter().filter(|record| record.outcome.phase.is_over()).map(|record| intake.take(now, record)).sum()
+    }
+
+    /// Waits until what is queued has been written.
+    async fn written(&self) {
         let round = self.begun.load(Relaxed) + 1;
         self.write_now.notify_one();
         let _ = self.finished.subscribe().wait_for(|finished| *finished >= round).await;
@@ -105,13 +131,14 @@ impl History {
 }
 
 async fn ask_leader(operator: &Operator, question: Ask) -> anyhow::Result<Answer> {
-    peers::ask(operator, operator.other_leader().as_deref(), &question).await
+    peers::ask(operator, operator.other_leader().as_ref().map(|leader| &*leader.url), &question).await
 }
 
 /// Fails only if no store answers.
 async fn ask_stores(operator: &Operator, question: Ask) -> anyhow::Result<Found<Vec<Answer>>> {
     let mut others = operator.history.peers.others();
-    others.extend(operator.other_leader().filter(|leader| !others.contains(leader) && *leader != peers::own_url(operator)));
+    let leader = operator.other_leader().filter(|leader| leader.has_tls).map(|leader| leader.url);
+    others.extend(leader.filter(|leader| !others.contains(leader) && *leader != operator.address.url));
     let holders = others.iter().filter(|_| !operator.history.is_shared()).map(|url| Some(&**url)).chain([None]);
     let mut found = Found { items: Vec::new(), warnings: Vec::new() };
     for answer in futures::future::join_all(holders.map(|url| peers::ask(operator, url, &question))).await {
@@ -148,14 +175,15 @@ pub async fn run(operator: &Operator, namespace: &str, id: i64) -> anyhow::Resul
 pub async fn totals(operator: &Operator, query: &Query) -> anyhow::Result<Found<BTreeMap<i64, Counts>>> {
     let Found { items, warnings } = ask_stores(operator, Ask::Totals(query.clone())).await?;
     let mut days = BTreeMap::<i64, Counts>::new();
+    // Each store has all of them, some a moment later than others.
     for (day, counts) in items.into_iter().flat_map(|answer| answer.totals) {
-        days.entry(day).or_default().iter_mut().zip(counts).for_each(|(sum, count)| *sum += count);
+        days.entry(day).or_default().iter_mut().zip(counts).for_each(|(most, count)| *most = count.max(*most));
     }
     Ok(Found { items: days, warnings })
 }
 
 pub async fn stored_log(operator: &Operator, id: i64) -> anyhow::Result<Option<String>> {
-    let _ = tokio::time::timeout(std::time::Duration::from_secs(1), operator.history.caught_up()).await;
+    let _ = tokio::time::timeout(std::time::Duration::from_secs(1), operator.history.written()).await;
     Ok(ask_stores(operator, Ask::Log(id)).await?.items.into_iter().filter_map(|answer| answer.log).max_by_key(String::len))
 }
 

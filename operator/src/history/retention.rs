@@ -7,17 +7,18 @@ use sqlx::Row;
 use xxl_scheduler::Millis;
 
 use super::store::Store;
+use super::totals::DAY;
 
 /// In percent, by worth.
 const SHARES: [(&str, [i64; 4]); 2] = [("xxl_runs", [15, 10, 15, 15]), ("xxl_logs", [5, 10, 10, 20])];
 const ROWS_AT_ONCE: usize = 2000;
-const DAY: Millis = 86_400_000;
 
 impl Store {
     /// Returns the bytes that are left.
     pub async fn trim(&self, now: Millis, days: u32, cap: i64) -> anyhow::Result<i64> {
         let oldest = now - i64::from(days) * DAY;
-        self.execute(vec![self.statement(format!("DELETE FROM xxl_totals WHERE day < {}", oldest.div_euclid(DAY)))]).await?;
+        let expired = |table| self.statement(format!("DELETE FROM {table} WHERE day < {}", oldest.div_euclid(DAY)));
+        self.execute(["xxl_tallies", "xxl_totals"].map(expired)).await?;
         // Leaves room for what is written before the next round.
         let target = cap / 10 * 8;
         let mut pools = Vec::new();

@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use xxl_scheduler::{Millis, Name, Phase, Record, Second};
 
+use super::totals::Tally;
+
 const LONGEST_PARAMS: usize = 4096;
 /// The most that the ids in one row differ by: ten seconds.
 pub const ROW_SPAN: i64 = 10_000_000;
@@ -64,11 +66,37 @@ pub enum Worth {
     Failure = 3,
 }
 
+impl Worth {
+    pub fn numbered(number: i64) -> Self {
+        [Self::Frequent, Self::RepeatedFailure, Self::Rare]
+            .into_iter()
+            .find(|worth| *worth as i64 == number)
+            .unwrap_or(Self::Failure)
+    }
+}
+
+/// The end of a run's output.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Log {
+    pub id: i64,
+    pub worth: Worth,
+    /// Of two copies, the higher counts.
+    pub version: i64,
+    pub tail: String,
+}
+
 /// What is written in one transaction.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Batch {
     pub runs: Vec<(Worth, Run)>,
-    pub logs: Vec<(Worth, i64, String)>,
+    pub logs: Vec<Log>,
+    pub tallies: Vec<Tally>,
+}
+
+impl Batch {
+    pub fn rows(&self) -> usize {
+        self.runs.len() + self.logs.len() + self.tallies.len()
+    }
 }
 
 pub fn place_of(record: &Record) -> Option<Place> {
@@ -96,7 +124,7 @@ impl Run {
             },
             phase: outcome.phase.name().to_owned(),
             reason: outcome.reason.to_string(),
-            message: outcome.message.clone(),
+            message: outcome.text(),
             started: outcome.started,
             finished: outcome.finished,
             place: place_of(record),
@@ -107,6 +135,12 @@ impl Run {
 
     pub fn phase(&self) -> Phase {
         Phase::named(&self.phase).unwrap_or(Phase::Unconfirmed)
+    }
+
+    /// Whether it is a better account than another of the same run: a late result, or a fuller one.
+    pub fn supersedes(&self, other: &Self) -> bool {
+        let fullness = |run: &Self| (run.finished.is_some(), run.repeats.len(), run.message.len());
+        self.phase().corrects(other.phase()) || (!other.phase().corrects(self.phase()) && fullness(self) > fullness(other))
     }
 
     pub fn last_id(&self) -> i64 {
@@ -158,8 +192,9 @@ pub struct Query {
     pub job: Option<String>,
     pub phase: Option<String>,
     pub failed: bool,
-    /// A due time that the run or gap covers.
-    pub due: Option<Second>,
+    /// The run or gap has a due time from this one, through that one.
+    pub due_from: Option<Second>,
+    pub due_through: Option<Second>,
     /// Ids from this one, and before that one.
     pub from: i64,
     pub before: Option<i64>,
@@ -181,14 +216,21 @@ impl Query {
             && (self.from..self.before.unwrap_or(i64::MAX)).contains(&run.id)
             && self.phase.as_ref().is_none_or(|phase| *phase == run.phase)
             && (!self.failed || run.phase().is_failure())
-            && self.due.is_none_or(|due| (run.due..=run.last_due()).contains(&due))
+            && self.due_from.is_none_or(|from| run.last_due() >= from)
+            && self.due_through.is_none_or(|through| run.due <= through)
     }
 
-    /// One page, from what several sources gave. Of two accounts of a run, the finished and fuller one counts.
+    /// One page, from what several sources gave.
     pub fn page(&self, mut runs: Vec<Run>) -> Vec<Run> {
         runs.retain(|run| self.admits(run));
-        runs.sort_by_key(|run| std::cmp::Reverse((run.id, run.finished.is_some(), run.message.len())));
-        runs.dedup_by_key(|run| run.id);
+        runs.sort_by_key(|run| std::cmp::Reverse(run.id));
+        runs.dedup_by(|other, kept| {
+            let is_same_run = other.id == kept.id;
+            if is_same_run && other.supersedes(kept) {
+                std::mem::swap(other, kept);
+            }
+            is_same_run
+        });
         runs.truncate(self.limit);
         runs
     }

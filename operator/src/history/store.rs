@@ -6,11 +6,11 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use sqlx::any::{AnyArguments, AnyPoolOptions, AnyRow};
 use sqlx::migrate::{Migration, MigrationType, Migrator};
-use sqlx::{AnyPool, Arguments, AssertSqlSafe, Row, SqlSafeStr};
+use sqlx::{AnyConnection, AnyPool, Arguments, AssertSqlSafe, Row, SqlSafeStr};
 use tokio::sync::OnceCell;
 use xxl_scheduler::Phase;
 
-use super::run::{Batch, Query, ROW_SPAN, Run};
+use super::run::{Query, ROW_SPAN, Run};
 
 pub const ROWS_PER_STATEMENT: usize = 200;
 /// Rows that straddle the start of a page: one for each job that runs every few seconds.
@@ -49,11 +49,17 @@ impl Statement {
     }
 
     /// What follows an insert's rows: the assignments for a row that exists. `NEW(column)` is the value that was offered.
-    pub fn on_conflict(&mut self, key: &str, assignments: &str) -> &mut Self {
+    /// MySQL has no such condition, and needs none: it keeps copies from going round between SQLite stores.
+    pub fn on_conflict(&mut self, key: &str, assignments: &str, only_if: &str) -> &mut Self {
         match self.dialect {
             Dialect::MySql => self.push(" ON DUPLICATE KEY UPDATE ").push(assignments.replace("NEW(", "VALUES(")),
-            _ => self.push(format_args!(" ON CONFLICT ({key}) DO UPDATE SET ")).push(assignments.replace("NEW(", "(excluded.")),
+            _ => self
+                .push(format!(" ON CONFLICT ({key}) DO UPDATE SET {assignments} WHERE {only_if}").replace("NEW(", "(excluded.")),
         }
+    }
+
+    pub async fn fetch_in(self, connection: &mut AnyConnection) -> sqlx::Result<Vec<AnyRow>> {
+        self.query().fetch_all(connection).await
     }
 
     /// Each text is new, so keeping it prepared would only fill the connection's cache.
@@ -88,15 +94,9 @@ impl Store {
         Ok(Self { dialect, pool: options.connect_lazy_with(connect), migrated: OnceCell::new() })
     }
 
-    async fn pool(&self) -> anyhow::Result<&AnyPool> {
-        let first = match self.dialect {
-            Dialect::Sqlite => include_str!("../../migrations/1.sqlite.sql"),
-            Dialect::Postgres => include_str!("../../migrations/1.postgres.sql"),
-            Dialect::MySql => include_str!("../../migrations/1.mysql.sql"),
-        };
+    pub async fn pool(&self) -> anyhow::Result<&AnyPool> {
         let migrate = || async {
-            let first = Migration::new(1, "history".into(), MigrationType::Simple, first.into_sql_str(), false);
-            let mut migrator = Migrator::with_migrations(vec![first]);
+            let mut migrator = Migrator::with_migrations(migrations(self.dialect));
             // A replica of the next release may have been here first.
             migrator.set_ignore_missing(true);
             migrator.run(&self.pool).await.context("cannot prepare the history's tables")
@@ -127,48 +127,6 @@ impl Store {
         Ok(transaction.commit().await?)
     }
 
-    /// A run that is there already stays as it is, and a log is replaced. Returns the space that they take at most.
-    pub async fn write(&self, batch: &Batch) -> anyhow::Result<usize> {
-        let (mut statements, mut bytes) = (Vec::new(), 0);
-        for runs in batch.runs.chunks(ROWS_PER_STATEMENT) {
-            let mut insert = self.statement(
-                "INSERT INTO xxl_runs (id, first_id, first_due, last_due, phase, kind, worth, size, namespace, job, body) VALUES ",
-            );
-            for (index, (worth, run)) in runs.iter().enumerate() {
-                let (body, phase) = (serde_json::to_vec(run)?, run.phase());
-                let size = size_of(body.len() + 4 * (run.namespace.len() + run.job.len()) + 150);
-                bytes += size;
-                insert.push(if index == 0 { "(" } else { ", (" });
-                let (id, due, kind) = (run.last_id(), run.last_due(), kind_of(phase));
-                insert.push(format_args!(
-                    "{id}, {}, {}, {due}, {}, {kind}, {}, {size}, ",
-                    run.id, run.due, phase as u8, *worth as u8
-                ));
-                insert.bind(&*run.namespace).push(", ").bind(&*run.job).push(", ").bind(body).push(')');
-            }
-            insert.push(if self.dialect == Dialect::MySql {
-                " ON DUPLICATE KEY UPDATE id = id"
-            } else {
-                " ON CONFLICT DO NOTHING"
-            });
-            statements.push(insert);
-        }
-        // PostgreSQL refuses to change a row twice in one statement.
-        let latest: std::collections::BTreeMap<_, _> = batch.logs.iter().map(|log| (log.1, log)).collect();
-        for logs in latest.into_values().collect::<Vec<_>>().chunks(ROWS_PER_STATEMENT) {
-            let mut insert = self.statement("INSERT INTO xxl_logs (id, worth, size, tail) VALUES ");
-            for (index, (worth, id, tail)) in logs.iter().enumerate() {
-                let size = size_of(tail.len() + 60);
-                bytes += size;
-                insert.push(if index == 0 { "(" } else { ", (" }).push(format_args!("{id}, {}, {size}, ", *worth as u8));
-                insert.bind(tail.as_bytes()).push(')');
-            }
-            insert.on_conflict("id", "worth = NEW(worth), size = NEW(size), tail = NEW(tail)");
-            statements.push(insert);
-        }
-        self.execute(statements).await.map(|()| bytes)
-    }
-
     /// The rows for a query, among the ids in `range`.
     pub fn select(&self, query: &Query, range: &str, limit: usize) -> Statement {
         let mut select = self.statement(format!("SELECT body FROM xxl_runs WHERE {range}"));
@@ -185,8 +143,11 @@ impl Store {
             // SQLite uses a partial index only when its condition is spelt out.
             select.push(format_args!(" AND kind > 0 AND kind = {kind}"));
         }
-        if let Some(due) = query.due {
-            select.push(format_args!(" AND first_due <= {due} AND last_due >= {due}"));
+        if let Some(from) = query.due_from {
+            select.push(format_args!(" AND last_due >= {from}"));
+        }
+        if let Some(through) = query.due_through {
+            select.push(format_args!(" AND first_due <= {through}"));
         }
         select.push(format_args!(" ORDER BY id DESC LIMIT {limit}"));
         select
@@ -201,8 +162,7 @@ impl Store {
         }
         let mut runs = Vec::new();
         for row in rows {
-            let stored: Run = serde_json::from_slice(&row.try_get::<Vec<u8>, _>(0)?).context("a stored run cannot be read")?;
-            runs.extend(stored.unfold().into_iter().filter(|run| query.admits(run)));
+            runs.extend(run_in(&row)?.unfold().into_iter().filter(|run| query.admits(run)));
             if runs.len() > 4 * query.limit + 1000 {
                 runs = query.page(runs);
             }
@@ -212,15 +172,32 @@ impl Store {
 
     pub async fn log(&self, id: i64) -> anyhow::Result<Option<String>> {
         let rows = self.fetch(self.statement(format!("SELECT tail FROM xxl_logs WHERE id = {id}"))).await?;
-        rows.first().map(|row| Ok(String::from_utf8_lossy(&row.try_get::<Vec<u8>, _>(0)?).into_owned())).transpose()
+        rows.first().map(tail_in).transpose()
     }
 }
 
-fn kind_of(phase: Phase) -> u8 {
-    u8::from(phase != Phase::Succeeded) + u8::from(phase.is_failure())
+pub fn migrations(dialect: Dialect) -> Vec<Migration> {
+    let [first, second] = match dialect {
+        Dialect::Sqlite => [include_str!("../../migrations/1.sqlite.sql"), include_str!("../../migrations/2.sqlite.sql")],
+        Dialect::Postgres => [include_str!("../../migrations/1.postgres.sql"), include_str!("../../migrations/2.postgres.sql")],
+        Dialect::MySql => [include_str!("../../migrations/1.mysql.sql"), include_str!("../../migrations/2.mysql.sql")],
+    };
+    let migration = |version, name: &'static str, sql: &'static str| {
+        Migration::new(version, name.into(), MigrationType::Simple, sql.into_sql_str(), false)
+    };
+    vec![migration(1, "history", first), migration(2, "replication", second)]
 }
 
-/// Pages are never full, and one row of just over half a page wastes the rest.
-fn size_of(content: usize) -> usize {
-    if (1000..8000).contains(&content) { content * 2 } else { content * 13 / 10 }
+/// From a row whose first column is `body`.
+pub fn run_in(row: &AnyRow) -> anyhow::Result<Run> {
+    serde_json::from_slice(&row.try_get::<Vec<u8>, _>(0)?).context("a stored run cannot be read")
+}
+
+/// From a row whose first column is `tail`.
+pub fn tail_in(row: &AnyRow) -> anyhow::Result<String> {
+    Ok(String::from_utf8_lossy(&row.try_get::<Vec<u8>, _>(0)?).into_owned())
+}
+
+pub fn kind_of(phase: Phase) -> u8 {
+    u8::from(phase != Phase::Succeeded) + u8::from(phase.is_failure())
 }

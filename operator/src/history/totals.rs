@@ -1,81 +1,153 @@
 //! Each job's daily totals, which outlast its runs.
+//!
+//! Each term of a leader counts for itself. A tally only rises, so its copies merge by maximum, and a total is the sum
+//! over the origins.
 
 use std::collections::BTreeMap;
 
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use sqlx::Row;
-use xxl_scheduler::{Name, Origin, Phase, Record};
+use sqlx::any::AnyRow;
+use xxl_scheduler::{Millis, Name, Origin, Phase, Record, stable_hash};
 
 use super::run::Query;
-use super::store::{ROWS_PER_STATEMENT, Store};
+use super::store::Store;
 
-const COLUMNS: [&str; 8] = ["succeeded", "failed", "skipped", "within_10ms", "within_100ms", "within_1s", "within_10s", "later"];
+pub const DAY: Millis = 86_400_000;
+/// Three outcomes, five degrees of lateness, and the failures that a late result has taken back.
+pub const COLUMNS: [&str; 9] =
+    ["succeeded", "failed", "skipped", "within_10ms", "within_100ms", "within_1s", "within_10s", "later", "corrected"];
+const FAILED: usize = 1;
+const CORRECTED: usize = 8;
 
-/// In the order of `COLUMNS`: three outcomes, and five degrees of lateness.
+/// In the order of `COLUMNS`, with the corrections made.
 pub type Counts = [i64; 8];
 
-pub struct Tally {
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct TallyKey {
     pub namespace: Name,
     pub job: Name,
     /// Since 1970, in UTC.
     pub day: i64,
-    pub counts: Counts,
+    pub origin: i64,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Tally {
+    pub key: TallyKey,
+    pub counts: [i64; COLUMNS.len()],
+}
+
+/// The tallies of this replica's latest term.
+#[derive(Default)]
+pub struct Tallies {
+    origin: i64,
+    /// With whether it has changed since it was last taken.
+    counts: FxHashMap<TallyKey, ([i64; COLUMNS.len()], bool)>,
+    changed: usize,
+}
+
+pub fn origin_of(counter: &str) -> i64 {
+    (stable_hash(counter) >> 1) as i64
+}
+
+pub fn tally_columns() -> String {
+    format!("namespace, job, day, origin, {}", COLUMNS.join(", "))
+}
+
+/// A correction counts on the day of what it corrects.
+pub fn key_of(record: &Record, origin: i64) -> TallyKey {
+    let day = record.corrects.or(record.outcome.finished).unwrap_or(0).div_euclid(DAY);
+    TallyKey { namespace: record.job.namespace.clone(), job: record.job.name.clone(), day, origin }
+}
+
+pub fn count(counts: &mut [i64; COLUMNS.len()], Record { job, outcome, corrects, .. }: &Record) {
+    let column = match outcome.phase {
+        Phase::Succeeded => 0,
+        phase if phase.is_failure() => FAILED,
+        _ => 2,
+    };
+    counts[column] += i64::from(outcome.count.max(1));
+    if corrects.is_some() {
+        counts[CORRECTED] += 1;
+    } else if let Some(started) = outcome.started.filter(|_| outcome.origin == Origin::Schedule && outcome.attempt == 1) {
+        let late = started - (outcome.due + job.schedule.as_ref().map_or(0, |schedule| schedule.offset)) * 1000;
+        counts[3 + [10, 100, 1000, 10_000].into_iter().filter(|bound| late > *bound).count()] += 1;
+    }
 }
 
 impl Tally {
-    pub fn count(&mut self, Record { job, outcome, .. }: &Record) {
-        let column = match outcome.phase {
-            Phase::Succeeded => 0,
-            phase if phase.is_failure() => 1,
-            _ => 2,
+    /// From a row of `tally_columns`.
+    pub fn in_row(row: &AnyRow) -> anyhow::Result<Self> {
+        // MySQL gives text with a binary collation as bytes.
+        let name = |column| match row.try_get::<String, _>(column) {
+            Ok(text) => anyhow::Ok(Name::from(text)),
+            Err(_) => Ok(String::from_utf8(row.try_get(column)?)?.into()),
         };
-        self.counts[column] += i64::from(outcome.count.max(1));
-        if let Some(started) = outcome.started.filter(|_| outcome.origin == Origin::Schedule && outcome.attempt == 1) {
-            let late = started - (outcome.due + job.schedule.as_ref().map_or(0, |schedule| schedule.offset)) * 1000;
-            self.counts[3 + [10, 100, 1000, 10_000].into_iter().filter(|bound| late > *bound).count()] += 1;
+        let key = TallyKey { namespace: name(0)?, job: name(1)?, day: row.try_get(2)?, origin: row.try_get(3)? };
+        let mut counts = [0; COLUMNS.len()];
+        for (column, count) in counts.iter_mut().enumerate() {
+            *count = row.try_get(column + 4)?;
         }
+        Ok(Self { key, counts })
+    }
+}
+
+impl Tallies {
+    pub fn new(origin: i64) -> Self {
+        Self { origin, ..Self::default() }
+    }
+
+    pub fn count(&mut self, record: &Record) {
+        let (counts, has_changed) = self.counts.entry(key_of(record, self.origin)).or_default();
+        count(counts, record);
+        self.changed += usize::from(!std::mem::replace(has_changed, true));
+    }
+
+    pub fn changed(&self) -> usize {
+        self.changed
+    }
+
+    /// Also forgets the days that no late result can change any more.
+    pub fn take_changed(&mut self, now: Millis) -> Vec<Tally> {
+        let mut taken = Vec::with_capacity(std::mem::take(&mut self.changed));
+        self.counts.retain(|key, (counts, has_changed)| {
+            if std::mem::take(has_changed) {
+                taken.push(Tally { key: key.clone(), counts: *counts });
+            }
+            key.day >= (now - xxl_scheduler::limits::DOUBTS_FOR - 3_600_000).div_euclid(DAY)
+        });
+        taken
     }
 }
 
 impl Store {
-    pub async fn add_totals(&self, mut tallies: Vec<Tally>) -> anyhow::Result<()> {
-        // A job that was created anew has two tallies, and PostgreSQL refuses to change a row twice in one statement.
-        tallies.sort_unstable_by(|a, b| (&a.namespace, &a.job, a.day).cmp(&(&b.namespace, &b.job, b.day)));
-        tallies.dedup_by(|later, kept| {
-            let is_same = (&later.namespace, &later.job, later.day) == (&kept.namespace, &kept.job, kept.day);
-            kept.counts.iter_mut().zip(later.counts).filter(|_| is_same).for_each(|(sum, count)| *sum += count);
-            is_same
-        });
-        let sums = COLUMNS.map(|column| format!("{column} = xxl_totals.{column} + NEW({column})")).join(", ");
-        let statement = |tallies: &[Tally]| {
-            let mut insert =
-                self.statement(format!("INSERT INTO xxl_totals (namespace, job, day, {}) VALUES ", COLUMNS.join(", ")));
-            for (index, tally) in tallies.iter().enumerate() {
-                insert.push(if index == 0 { "(" } else { ", (" }).bind(&*tally.namespace).push(", ").bind(&*tally.job);
-                for number in [tally.day].iter().chain(&tally.counts) {
-                    insert.push(format_args!(", {number}"));
-                }
-                insert.push(')');
-            }
-            insert.on_conflict("namespace, job, day", &sums);
-            insert
-        };
-        self.execute(tallies.chunks(ROWS_PER_STATEMENT).map(statement)).await
+    pub async fn tally(&self, key: &TallyKey) -> anyhow::Result<Option<Tally>> {
+        let mut select = self.statement(format!("SELECT {} FROM xxl_tallies WHERE namespace = ", tally_columns()));
+        select.bind(&*key.namespace).push(" AND job = ").bind(&*key.job);
+        select.push(format_args!(" AND day = {} AND origin = {}", key.day, key.origin));
+        self.fetch(select).await?.first().map(Tally::in_row).transpose()
     }
 
-    /// By day, over the query's namespace and job.
+    /// By day, over the query's namespace and job. In a shared database, `xxl_totals` keeps what schema 1 had counted.
     pub async fn totals(&self, query: &Query) -> anyhow::Result<BTreeMap<i64, Counts>> {
-        let sums = COLUMNS.map(|column| self.sum(column)).join(", ");
-        let mut select = self.statement(format!("SELECT day, {sums} FROM xxl_totals WHERE 1 = 1"));
-        for (column, value) in [("namespace", &query.namespace), ("job", &query.job)] {
-            if let Some(value) = value {
-                select.push(format_args!(" AND {column} = ")).bind(&**value);
-            }
-        }
-        select.push(" GROUP BY day");
         let mut days = BTreeMap::<i64, Counts>::new();
-        for row in self.fetch(select).await? {
-            for (column, count) in days.entry(row.try_get(0)?).or_default().iter_mut().enumerate() {
-                *count = row.try_get(column + 1)?;
+        for (table, failed) in [("xxl_tallies", "failed - corrected"), ("xxl_totals", "failed")] {
+            let mut columns = COLUMNS[..CORRECTED].to_vec();
+            columns[FAILED] = failed;
+            let sums: Vec<_> = columns.into_iter().map(|column| self.sum(column)).collect();
+            let mut select = self.statement(format!("SELECT day, {} FROM {table} WHERE 1 = 1", sums.join(", ")));
+            for (column, value) in [("namespace", &query.namespace), ("job", &query.job)] {
+                if let Some(value) = value {
+                    select.push(format_args!(" AND {column} = ")).bind(&**value);
+                }
+            }
+            select.push(" GROUP BY day");
+            for row in self.fetch(select).await? {
+                for (column, count) in days.entry(row.try_get(0)?).or_default().iter_mut().enumerate() {
+                    *count += row.try_get::<i64, _>(column + 1)?;
+                }
             }
         }
         Ok(days)

@@ -4,47 +4,59 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use rustc_hash::FxHashMap;
 use tokio::time::{sleep, timeout};
-use xxl_scheduler::Millis;
+use xxl_scheduler::{JobKey, Millis, Record};
 
-use super::peers;
-use super::run::Batch;
+use super::intake::Rarity;
+use super::run::{Batch, Query, Run};
+use super::store::Store;
+use super::totals::{self, Tally};
 use crate::operator::{Operator, now};
 
 const WRITE_TIMEOUT: Duration = Duration::from_secs(15);
+const RETRY_AFTER: Duration = Duration::from_secs(1);
+const TRIES_PER_WARNING: usize = 30;
 const TRIM_TIMEOUT: Duration = Duration::from_secs(600);
 const TRIM_EVERY: Millis = 600_000;
-const ROWS_PER_TRANSACTION: usize = 1000;
 /// Bursts of triggers leave at the start of a second, so writing begins this far into one.
 const QUIET_PART: Millis = 450;
 /// The totals of many jobs are written less often: this many rows a second, and at least once a minute.
-const TOTALS_PER_SECOND: usize = 200;
+const TOTALS_PER_SECOND: usize = 250;
 
 pub async fn keep_writing(operator: Arc<Operator>) {
-    let (history, mut totals_at) = (&operator.history, 0);
+    let (history, mut totals_at, mut sweep_at) = (&operator.history, 0, 0);
     loop {
         let pause = Duration::from_millis((QUIET_PART - now().wall - 1).rem_euclid(1000).unsigned_abs() + 1);
         let _ = timeout(pause, history.write_now.notified()).await;
+        operator.links.answers.after_burst().await;
         let (round, now) = (history.begun.fetch_add(1, Relaxed) + 1, now());
-        let has_totals_due = now.mono >= totals_at;
-        let mut tallies = Vec::new();
-        let batch = {
-            let mut intake = history.intake.lock();
-            if has_totals_due {
-                tallies = intake.tallies();
+        if now.mono >= sweep_at {
+            sweep_at = now.mono + 900;
+            operator.metrics.count_dropped_history(history.intake.lock().sweep(now, false));
+        }
+        // What comes meanwhile waits for the next round, so that a round ends under any load.
+        let mut owed = None;
+        while owed != Some(0) {
+            let batch = {
+                let mut intake = history.intake.lock();
+                let changed = intake.changed_tallies();
+                if changed <= TOTALS_PER_SECOND || now.mono >= totals_at {
+                    totals_at = now.mono + 1000 * (changed / TOTALS_PER_SECOND).min(60) as Millis;
+                    intake.take_tallies(now);
+                }
+                owed = owed.or(Some(intake.queued_rows()));
+                intake.next_batch()
+            };
+            if batch.rows() == 0 {
+                break;
             }
-            if intake.has_open_rows() || !tallies.is_empty() {
-                intake.sweep(now, false);
-            }
-            intake.batch()
-        };
-        write(&operator, batch).await;
-        if has_totals_due {
-            totals_at =
-                now.mono + 1000 * (tallies.len() / TOTALS_PER_SECOND).clamp(usize::from(!tallies.is_empty()), 60) as Millis;
-            if !tallies.is_empty() {
-                attempt(&operator, tallies.len(), history.store.add_totals(tallies)).await;
-            }
+            owed = owed.map(|rows: usize| rows.saturating_sub(batch.rows()));
+            persist(&operator, || history.store.write(&batch, None)).await;
+        }
+        let replays = std::mem::take(&mut history.intake.lock().replays);
+        if !replays.is_empty() {
+            persist(&operator, || write_replays(&history.store, &replays)).await;
         }
         history.finished.send_replace(round);
         // Bounds the rate of transactions, however many readers ask for one.
@@ -55,41 +67,61 @@ pub async fn keep_writing(operator: Arc<Operator>) {
 /// Before the process ends.
 pub async fn write_everything(operator: &Arc<Operator>) {
     let history = &operator.history;
-    history.intake.lock().sweep(now(), true);
-    history.caught_up().await;
-    let tallies = history.intake.lock().tallies();
-    attempt(operator, tallies.len(), history.store.add_totals(tallies)).await;
-    history.peers.copied().await;
+    {
+        let mut intake = history.intake.lock();
+        operator.metrics.count_dropped_history(intake.sweep(now(), true));
+        intake.take_tallies(now());
+    }
+    history.written().await;
+    super::pull::handed_on(operator).await;
 }
 
-async fn write(operator: &Arc<Operator>, mut batch: Batch) {
-    peers::copy(operator, &batch);
-    let history = &operator.history;
-    while !batch.runs.is_empty() || !batch.logs.is_empty() {
-        let runs = batch.runs.split_off(batch.runs.len().saturating_sub(ROWS_PER_TRANSACTION));
-        let part = Batch { runs, logs: batch.logs.drain(..batch.logs.len().min(ROWS_PER_TRANSACTION)).collect() };
-        let rows = part.runs.len() + part.logs.len();
-        // A connection that the database has dropped fails once, and writing twice does no harm.
-        let write = async {
-            match history.store.write(&part).await {
-                Err(_) => history.store.write(&part).await,
-                written => written,
-            }
-        };
-        let Some(bytes) = attempt(operator, rows, write).await else {
-            return operator.metrics.dropped.with_label_values(&["history"]).inc_by((batch.runs.len() + batch.logs.len()) as u64);
-        };
-        history.note_written(operator, bytes);
+/// Tries until the store takes it. Meanwhile the intake holds what comes.
+async fn persist<F: Future<Output = anyhow::Result<usize>>>(operator: &Operator, write: impl Fn() -> F) {
+    for tries in 0.. {
+        match timeout(WRITE_TIMEOUT, write()).await.unwrap_or_else(|elapsed| Err(elapsed.into())) {
+            Ok(bytes) => return operator.history.note_written(operator, bytes),
+            Err(error) if tries % TRIES_PER_WARNING == 0 => tracing::warn!("cannot write the history, which waits: {error:#}"),
+            Err(_) => {}
+        }
+        sleep(RETRY_AFTER).await;
     }
 }
 
-async fn attempt<T>(operator: &Operator, rows: usize, write: impl Future<Output = anyhow::Result<T>>) -> Option<T> {
-    let written = timeout(WRITE_TIMEOUT, write).await.unwrap_or_else(|elapsed| Err(elapsed.into()));
-    if let Err(error) = &written {
-        operator.metrics.dropped.with_label_values(&["history"]).inc_by(rows as u64);
-        tracing::warn!(rows, "cannot write the history: {error:#}");
+/// Stores the outcomes that an earlier leader did not get to, and counts them as that leader would have. Should its own
+/// copy turn up after all, the maximum of the two is still the truth.
+pub(super) async fn write_replays(store: &Store, replays: &[(i64, Record)]) -> anyhow::Result<usize> {
+    // Tallies first: if that leader's last write lands in between, we count too few, and its copy makes that good.
+    let mut tallies = FxHashMap::default();
+    for key in replays.iter().map(|(origin, record)| totals::key_of(record, *origin)) {
+        if !tallies.contains_key(&key) {
+            let counts = store.tally(&key).await?.map(|tally| tally.counts).unwrap_or_default();
+            tallies.insert(key, counts);
+        }
     }
-    written.ok()
+    let (mut batch, mut rarities) = (Batch::default(), FxHashMap::<JobKey, Rarity>::default());
+    for (origin, record) in replays {
+        let run = Run::of(record);
+        let query = Query { job: Some(run.job.to_string()), ..Query::for_id(&run.namespace, run.id) };
+        let stored = store
+            .runs(&query)
+            .await?
+            .pop()
+            .or_else(|| batch.runs.iter().find(|(_, other)| other.id == run.id).map(|(_, other)| other.clone()));
+        let corrects = match stored {
+            None => None,
+            Some(stored) if run.phase().corrects(stored.phase()) => record.outcome.finished,
+            Some(_) => continue,
+        };
+        totals::count(tallies.entry(totals::key_of(record, *origin)).or_default(), &Record { corrects, ..record.clone() });
+        let worth = rarities.entry(record.job.key).or_default().judge(now().wall, run.phase(), run.trigger.is_some());
+        batch.runs.push((worth, run));
+    }
+    if batch.runs.is_empty() {
+        return Ok(0);
+    }
+    batch.tallies = tallies.into_iter().map(|(key, counts)| Tally { key, counts }).collect();
+    store.write(&batch, None).await
 }
 
 pub(super) fn cap(operator: &Operator) -> i64 {

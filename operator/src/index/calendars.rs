@@ -6,7 +6,7 @@ use xxl_scheduler::{Calendar, FieldError, Now};
 use super::Index;
 use crate::operator::State;
 use crate::status::{Need, Subject};
-use crate::watch::{Meta, ObjectKey, Watched};
+use crate::watch::{Meta, ObjectKey, Watched, json_bytes};
 
 pub struct CalendarRecord {
     pub meta: Meta,
@@ -34,6 +34,10 @@ impl Watched for XxlCalendar {
         let status = status.or(before.map(|before| before.status)).unwrap_or_default();
         state.index.calendars.insert(id.clone(), CalendarRecord { meta, days, status });
         state.statuses.push(Subject::Calendar(id), Need::Prompt);
+    }
+
+    fn content_bytes(&self) -> usize {
+        json_bytes(&(&self.spec, &self.status))
     }
 
     fn remove(state: &mut State, _: Now, key: ObjectKey) {

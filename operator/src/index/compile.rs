@@ -48,8 +48,8 @@ pub fn job(id: &str, spec: &XxlJobSpec, zone: &str, crons: &mut SharedCrons) -> 
         };
         fields.parse(|text| crons.read(text)).map(Arc::new)
     });
-    let misfire_after = duration_field("spec.misfire.after", &spec.misfire.after)?;
-    if misfire_after < 1000 {
+    let misfire_after = spec.misfire.after.as_ref().map(|after| duration_field("spec.misfire.after", after)).transpose()?;
+    if misfire_after.is_some_and(|after| after < 1000) {
         return Err(FieldError::new("InvalidDuration", "spec.misfire.after", "it must be 1s or more"));
     }
     let timeout = spec.timeout.as_ref().map(|timeout| duration_field("spec.timeout", timeout)).transpose()?;

@@ -3,21 +3,23 @@ use std::sync::Arc;
 
 use xxl_crds::{EXECUTOR_LABEL, EndpointStatus, XxlExecutor, XxlExecutorSpec, XxlExecutorStatus};
 use xxl_protocol::client::Credentials;
-use xxl_scheduler::{Endpoint, FieldError, Now, Requirement, Selector, time_zone};
+use xxl_scheduler::{Endpoint, FieldError, Now, Requirement, Selector, duration_field, time_zone};
 
 use super::compile;
+use super::tokens::SecretFacts;
 use crate::dispatch::executor_url;
 use crate::operator::State;
-use crate::status::{Need, Subject};
-use crate::watch::{Meta, ObjectKey, Watched};
+use crate::status::{Need, SecretChore, Subject};
+use crate::watch::{Meta, ObjectKey, Watched, json_bytes};
 
 pub struct ExecutorRecord {
     pub meta: Meta,
     pub spec: Result<XxlExecutorSpec, FieldError>,
     pub status: XxlExecutorStatus,
     pub credentials: Result<Arc<Credentials>, FieldError>,
-    /// When we last tried to generate its Secret, on the monotonic clock.
-    pub generated_at: Option<xxl_scheduler::Millis>,
+    pub secrets: SecretFacts,
+    /// What we have lately tried to do to its Secrets, and when, on the monotonic clock.
+    pub chores: Vec<(SecretChore, xxl_scheduler::Millis)>,
     /// What the scheduler was last given.
     pub usable: Vec<Endpoint>,
     /// Usable or not; `None` until they have been looked for.
@@ -39,6 +41,7 @@ impl ExecutorRecord {
         }
         spec.legacy_admin.iter().try_for_each(|admin| url("spec.legacyAdmin.url".to_owned(), &admin.url))?;
         let Some(sidecar) = &spec.sidecar else { return Ok(()) };
+        sidecar.drain.as_ref().map(|drain| duration_field("spec.sidecar.drain", drain)).transpose()?;
         for (name, http) in sidecar.handlers.iter().filter_map(|(name, handler)| Some((name, handler.http.as_ref()?))) {
             url(format!("spec.sidecar.handlers.{name}.http.url"), http.url.split('?').next().unwrap_or_default())?;
         }
@@ -73,8 +76,18 @@ pub fn secret_name(executor: &str, spec: Option<&XxlExecutorSpec>) -> String {
         .map_or_else(|| format!("{executor}-xxl-token"), |name| name.trim().to_owned())
 }
 
+/// Injected sidecars get their handlers from this Secret, since the webhook's reply goes to whoever asks.
+pub fn handlers_secret_name(executor: &str) -> String {
+    format!("{executor}-xxl-handlers")
+}
+
+/// The content of that Secret.
+pub fn handlers_file(sidecar: &xxl_crds::Sidecar) -> String {
+    serde_json::json!({"handlers": sidecar.handlers, "upstream": sidecar.upstream}).to_string()
+}
+
 impl Watched for XxlExecutor {
-    fn apply(state: &mut State, now: Now, meta: Meta, content: Result<Self, String>) {
+    fn apply(state: &mut State, _: Now, meta: Meta, content: Result<Self, String>) {
         let (id, index) = (meta.id(), &mut state.index);
         let (spec, status) = match content {
             Ok(executor) => (ExecutorRecord::check(&executor.spec).map(|()| executor.spec), executor.status),
@@ -83,6 +96,7 @@ impl Watched for XxlExecutor {
         state.statuses.push(Subject::Executor(id.clone()), Need::Prompt);
         let known = index.executors.get_mut(&id).filter(|record| record.meta.key == meta.key);
         if let Some(record) = known.filter(|record| record.spec == spec && record.meta.generation == meta.generation) {
+            record.meta.bytes = meta.bytes;
             if meta.version > record.meta.version {
                 (record.meta, record.status) = (meta, status.unwrap_or_else(|| record.status.clone()));
             }
@@ -96,13 +110,14 @@ impl Watched for XxlExecutor {
             index.uncompiled.extend(index.jobs_of(&id).collect::<Vec<_>>());
         }
         let usable = before.map(|before| before.usable).unwrap_or_default();
-        state.replica.engine.set_executor(now, &id, spec.as_ref().is_ok_and(|spec| spec.suspend), usable.clone());
+        state.replica.engine.set_executor(&id, spec.as_ref().is_ok_and(|spec| spec.suspend), usable.clone());
         let record = ExecutorRecord {
             meta,
             spec,
             status: status.unwrap_or_default(),
             credentials: Err(FieldError::new("TokenMissing", "spec.tokenSecret", "the Secret has not been read yet")),
-            generated_at: None,
+            secrets: SecretFacts::default(),
+            chores: Vec::new(),
             usable,
             endpoints: None,
             handlers: Default::default(),
@@ -111,6 +126,10 @@ impl Watched for XxlExecutor {
         index.tokens_changed = true;
         index.undiscovered.insert(id.clone());
         index.executors.insert(id, record);
+    }
+
+    fn content_bytes(&self) -> usize {
+        json_bytes(&(&self.spec, &self.status))
     }
 
     fn remove(state: &mut State, _: Now, key: ObjectKey) {

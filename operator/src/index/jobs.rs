@@ -1,19 +1,24 @@
 use std::sync::Arc;
 
-use xxl_crds::{XxlJob, XxlJobSpec, XxlJobStatus};
+use kube::ResourceExt;
+use xxl_crds::{HANDLED_AT_ANNOTATION, XxlJob, XxlJobSpec, XxlJobStatus};
 use xxl_scheduler::{FieldError, Job, JobKey, Name, Now, Second};
 
-use super::packed::{Packed, ShownStatus};
+use super::packed::{Packed, ShownStatus, millis};
 use super::{Index, compile, id_of};
 use crate::operator::State;
 use crate::status::{JobNews, Need, Subject};
-use crate::watch::{Meta, ObjectKey, Watched};
+use crate::watch::{Meta, ObjectKey, Watched, json_bytes};
 
 pub struct JobRecord {
     pub meta: Meta,
     /// Or why it cannot be read.
     spec: Result<Packed<XxlJobSpec>, Box<str>>,
     pub has_alert: bool,
+    /// From its annotation.
+    handled_at: Option<Second>,
+    /// The API server refuses us the annotation, so its status does not wait for that.
+    pub refuses_annotation: bool,
     pub status: ShownStatus,
     /// What the scheduler has; `None` until the index has settled.
     pub job: Option<Arc<Job>>,
@@ -46,8 +51,12 @@ impl JobRecord {
 }
 
 impl Watched for XxlJob {
+    const GOES_AT_ONCE: bool = true;
+
     fn apply(state: &mut State, now: Now, meta: Meta, content: Result<Self, String>) {
         let key = job_key(meta.key);
+        let annotation = content.as_ref().ok().and_then(|job| job.annotations().get(HANDLED_AT_ANNOTATION));
+        let handled_at = millis(annotation.map(|time| time.trim())).map(|time| time / 1000);
         let (spec, status) = match content {
             Ok(job) => (Ok(job.spec), job.status.unwrap_or_default()),
             Err(problem) => (Err(problem), XxlJobStatus::default()),
@@ -58,6 +67,10 @@ impl Watched for XxlJob {
                 return tracing::error!(job = %meta.id(), other = %record.meta.id(), "two UIDs hash alike; create this job anew");
             }
             if record.meta.generation == meta.generation && record.spec.is_ok() == spec.is_ok() {
+                record.meta.bytes = meta.bytes;
+                if std::mem::replace(&mut record.handled_at, handled_at) != handled_at {
+                    state.index.uncompiled.insert(key);
+                }
                 // The echo of our own write may come after its reply. An unreadable job shows us no status.
                 if meta.version > record.meta.version {
                     record.meta.version = meta.version;
@@ -76,7 +89,18 @@ impl Watched for XxlJob {
         }
         let has_alert = spec.as_ref().is_ok_and(|spec| spec.alert.is_some());
         let spec = spec.map(|spec| Packed::of(&spec)).map_err(Box::from);
-        let mut record = Box::new(JobRecord { meta, spec, has_alert, status, job: None, problem: None, cycle: None, news: None });
+        let mut record = Box::new(JobRecord {
+            meta,
+            spec,
+            has_alert,
+            handled_at,
+            refuses_annotation: false,
+            status,
+            job: None,
+            problem: None,
+            cycle: None,
+            news: None,
+        });
         if let Some(before) = state.index.unlink(key) {
             (record.job, record.cycle, record.news) = (before.job, before.cycle, before.news);
         }
@@ -90,6 +114,10 @@ impl Watched for XxlJob {
 
     fn has_barrier(&self) -> bool {
         self.status.as_ref().is_some_and(|status| status.barrier.is_some())
+    }
+
+    fn content_bytes(&self) -> usize {
+        json_bytes(&(&self.spec, &self.status))
     }
 
     fn remove(state: &mut State, now: Now, key: ObjectKey) {
@@ -203,6 +231,7 @@ impl State {
             let mut job = compiled.unwrap_or_else(|_| unready());
             let Meta { namespace, name, generation, .. } = &record.meta;
             (job.key, job.namespace, job.name, job.generation) = (key, namespace.clone(), name.clone(), *generation);
+            job.handled_at = record.handled_at;
             if job.wire_id == 0
                 && let Some((_, entry)) = record.wire_entry()
             {

@@ -18,10 +18,11 @@ use xxl_scheduler::{JobKey, Name, Second};
 
 use crate::watch::ObjectKey;
 pub use calendars::CalendarRecord;
-pub use executors::{ExecutorRecord, secret_name};
+pub use executors::{ExecutorRecord, handlers_file, handlers_secret_name, secret_name};
 pub use jobs::JobRecord;
 pub use packed::{ShownStatus, millis};
 pub use pods::{Pod, PodFacts, Pods, SIDECAR_CONTAINER, UPSTREAM_ANNOTATION};
+pub use tokens::HANDLERS_KEY;
 pub use triggers::TriggerRecord;
 
 /// Maps keyed by a `Name` hold `namespace/name`.

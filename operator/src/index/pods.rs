@@ -8,7 +8,7 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::api::ObjectMeta;
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
-use xxl_scheduler::{Death, Labels, Name, Now, PodRef, Target, stable_hash};
+use xxl_scheduler::{self as scheduler, Death, Labels, Name, Now, PodRef, Target, stable_hash};
 
 use crate::operator::State;
 use crate::watch::{Meta, ObjectKey, Watched};
@@ -75,6 +75,8 @@ pub struct PodFacts {
     pub ips: Vec<IpAddr>,
     /// Why it gets no runs, if so.
     pub hindrance: Option<&'static str>,
+    /// None of its containers runs, or ever will again.
+    is_finished: bool,
     host_network: bool,
     containers: Vec<Container>,
 }
@@ -136,6 +138,7 @@ impl PodFacts {
                 None => (!is_ready).then_some("the pod is not ready"),
             },
             labels: metadata.labels.unwrap_or_default().into(),
+            is_finished,
             host_network: spec.host_network,
             ips,
         }
@@ -182,6 +185,11 @@ impl PodFacts {
         PodRef { name: self.name.clone(), uid: self.key, container }
     }
 
+    fn container_of(&self, pod: &PodRef) -> scheduler::Container {
+        let finished = || self.is_finished.then(|| Death { cause: "its pod has ended".into(), at: None });
+        self.death_of(pod).or_else(finished).map_or(scheduler::Container::Lives, scheduler::Container::Ended)
+    }
+
     fn death_of(&self, pod: &PodRef) -> Option<Death> {
         let container = self.containers.get(pod.container as u8 as usize).filter(|_| pod.container != 0)?;
         let is_current = container.instance << 8 == pod.container & !0xff;
@@ -225,26 +233,27 @@ impl Watched for Pod {
         pod.ips.iter().for_each(|ip| pods.by_ip.entry(*ip).or_default().push(pod.clone()));
         pods.by_key.insert(meta.key, pod.clone());
         if pod.containers.iter().any(|container| container.ending.is_some())
-            || before.is_some_and(|old| old.containers != pod.containers)
+            || before.is_none_or(|old| old.containers != pod.containers || old.is_finished != pod.is_finished)
         {
-            state.bury_runs(now);
+            state.observe_containers(now);
         }
         state.rediscover_namespace(&meta.namespace);
     }
 
-    fn remove(state: &mut State, _: Now, key: ObjectKey) {
+    fn remove(state: &mut State, now: Now, key: ObjectKey) {
         let namespace = state.index.pods.iter_mut().find_map(|(namespace, pods)| pods.remove(key).map(|_| namespace.clone()));
         namespace.iter().for_each(|namespace| state.rediscover_namespace(namespace));
+        state.observe_containers(now);
     }
 }
 
 impl State {
-    /// A pod that has vanished proves nothing, so only the containers of those we still see count.
-    pub fn bury_runs(&mut self, now: Now) {
-        self.replica.engine.bury(now, |target: &Target| {
+    pub fn observe_containers(&mut self, now: Now) {
+        let container_of = |target: &Target| {
             let (pod, namespace) = (target.pod.as_ref()?, target.executor.split('/').next()?);
-            self.index.pods.get(namespace)?.by_key.get(&pod.uid)?.death_of(pod)
-        });
+            Some(self.index.pods.get(namespace)?.by_key.get(&pod.uid)?.container_of(pod))
+        };
+        self.replica.engine.observe_containers(now, |target| container_of(target).unwrap_or(scheduler::Container::Unseen));
     }
 
     fn rediscover_namespace(&mut self, namespace: &str) {

@@ -8,15 +8,28 @@ use xxl_crds::TOKEN_LABEL;
 use xxl_protocol::client::Credentials;
 use xxl_scheduler::{FieldError, Name, Now};
 
-use super::{ExecutorRecord, Index, id_of};
+use super::{ExecutorRecord, Index, handlers_secret_name, id_of};
 use crate::operator::State;
 use crate::status::{Need, Subject};
 use crate::watch::{Meta, ObjectKey, Watched};
+
+pub const HANDLERS_KEY: &str = "handlers";
 
 pub struct TokenSecret {
     id: Name,
     token: Option<String>,
     previous: Option<String>,
+    handlers: Option<Name>,
+    is_owned_by_executor: bool,
+}
+
+/// What an executor's Secrets hold, beside its tokens.
+#[derive(Default, PartialEq)]
+pub struct SecretFacts {
+    /// The token's Secret would be deleted with the executor.
+    pub is_token_owned: bool,
+    /// `None` if there is no Secret for them.
+    pub handlers: Option<Name>,
 }
 
 /// Tokens are looked up by their hash, so the time that takes tells nothing about them.
@@ -28,11 +41,14 @@ impl Watched for Secret {
     const LABEL: Option<&str> = Some(TOKEN_LABEL);
 
     fn apply(state: &mut State, _: Now, meta: Meta, content: Result<Self, String>) {
-        let data = content.ok().and_then(|secret| secret.data).unwrap_or_default();
+        let secret = content.unwrap_or_default();
+        let (data, owners) = (secret.data.unwrap_or_default(), secret.metadata.owner_references.unwrap_or_default());
+        let is_owned_by_executor = matches!(&owners[..], [owner] if owner.kind == "XxlExecutor");
         // `echo` and editors leave a line break at the end.
         let text = |key| Some(str::from_utf8(&data.get(key)?.0).ok()?.trim_start_matches('\u{feff}').trim().to_owned());
         let [token, previous] = ["token", "previousToken"].map(|key| text(key).filter(|token| !token.is_empty()));
-        state.index.secrets.insert(meta.key, TokenSecret { id: meta.id(), token, previous });
+        let handlers = text(HANDLERS_KEY).map(Name::from);
+        state.index.secrets.insert(meta.key, TokenSecret { id: meta.id(), token, previous, handlers, is_owned_by_executor });
         state.index.tokens_changed = true;
     }
 
@@ -73,7 +89,17 @@ impl State {
         let secrets: HashMap<_, _> = index.secrets.values().map(|secret| (&secret.id, secret)).collect();
         let mut callers = HashMap::<_, Vec<Name>>::new();
         for (id, executor) in &mut index.executors {
-            let found = credentials(executor, secrets.get(&id_of(&executor.meta.namespace, &executor.secret_name())).copied());
+            let named = |name: String| secrets.get(&id_of(&executor.meta.namespace, &name)).copied();
+            let (of_token, of_handlers) = (named(executor.secret_name()), named(handlers_secret_name(&executor.meta.name)));
+            let facts = SecretFacts {
+                is_token_owned: of_token.is_some_and(|secret| secret.is_owned_by_executor),
+                handlers: of_handlers.map(|secret| secret.handlers.clone().unwrap_or_default()),
+            };
+            if executor.secrets != facts {
+                executor.secrets = facts;
+                self.statuses.push(Subject::Executor(id.clone()), Need::Prompt);
+            }
+            let found = credentials(executor, of_token);
             for token in found.iter().flat_map(|credentials| &credentials.tokens) {
                 callers.entry(digest(token.as_bytes())).or_default().push(id.clone());
             }

@@ -1,11 +1,12 @@
 use std::sync::Arc;
 
-use xxl_crds::{RunSummary, XxlTrigger, XxlTriggerSpec, XxlTriggerStatus};
-use xxl_scheduler::{FieldError, Now, Request, Second, duration_field, time_field};
+use kube::ResourceExt;
+use xxl_crds::{ENDED_ANNOTATION, RunSummary, XxlTrigger, XxlTriggerSpec, XxlTriggerStatus};
+use xxl_scheduler::{Backfill, FieldError, Now, Outcome, Phase, Request, Second, duration_field, time_field};
 
 use crate::operator::State;
 use crate::status::{Need, Subject};
-use crate::watch::{Meta, ObjectKey, Watched};
+use crate::watch::{Meta, ObjectKey, Watched, json_bytes};
 
 pub struct TriggerRecord {
     pub meta: Meta,
@@ -13,6 +14,12 @@ pub struct TriggerRecord {
     pub problem: Option<FieldError>,
     /// Runs that its status may not show yet.
     pub runs: Vec<RunSummary>,
+    /// The same for results that came late.
+    pub corrections: Vec<Outcome>,
+    /// The phase in its annotation.
+    pub ended: Option<Phase>,
+    /// The API server refuses us the annotation, so its status does not wait for that.
+    pub refuses_annotation: bool,
     expires: Option<Second>,
 }
 
@@ -20,7 +27,11 @@ impl TriggerRecord {
     /// The request, short of whose it is, and its ttl.
     pub fn parse(spec: &XxlTriggerSpec) -> Result<(Request, Option<Second>), FieldError> {
         let range = |range: &xxl_crds::Backfill| {
-            Ok((time_field("spec.backfill.from", &range.from)?, time_field("spec.backfill.to", &range.to)?))
+            Ok(Backfill {
+                from: time_field("spec.backfill.from", &range.from)?,
+                to: time_field("spec.backfill.to", &range.to)?,
+                except: range.except.iter().map(|time| time_field("spec.backfill.except", time)).collect::<Result<_, _>>()?,
+            })
         };
         let request = Request {
             job: spec.job.trim().into(),
@@ -34,8 +45,14 @@ impl TriggerRecord {
 }
 
 impl Watched for XxlTrigger {
+    const GOES_AT_ONCE: bool = true;
+
     fn apply(state: &mut State, _: Now, meta: Meta, content: Result<Self, String>) {
         let key = meta.key;
+        let annotation = content.as_ref().ok().and_then(|trigger| trigger.annotations().get(ENDED_ANNOTATION));
+        let ended =
+            annotation.map(|text| Phase::named(text.trim()).filter(|phase| phase.is_over()).unwrap_or(Phase::Unconfirmed));
+        let is_readable = content.is_ok();
         let (parsed, status) = match content {
             Ok(trigger) => (TriggerRecord::parse(&trigger.spec), trigger.status),
             Err(message) => (Err(FieldError { reason: "Unreadable", message }), None),
@@ -45,8 +62,13 @@ impl Watched for XxlTrigger {
         }
         let before = state.index.triggers.remove(&key);
         state.index.expiring.remove(&(before.as_ref().and_then(|before| before.expires).unwrap_or(0), key));
-        let (shown, runs) = before.map(|before| (before.status, before.runs)).unwrap_or_default();
-        let mut record = TriggerRecord { meta, status: status.unwrap_or(shown), problem: None, runs, expires: None };
+        let (shown, runs, corrections) =
+            before.map(|before| (before.status, before.runs, before.corrections)).unwrap_or_default();
+        let status = status.unwrap_or(shown);
+        // An unreadable one shows us no annotation either.
+        let refuses_annotation = !is_readable;
+        let mut record =
+            TriggerRecord { meta, status, problem: None, runs, corrections, ended, refuses_annotation, expires: None };
         match (parsed, record.status.ending()) {
             (parsed, Some(ending)) => {
                 // The condition's time is cut to seconds.
@@ -55,11 +77,14 @@ impl Watched for XxlTrigger {
                 record.runs = Vec::new();
                 state.index.expiring.extend(record.expires.map(|at| (at, key)));
                 state.replica.engine.remove_request(key);
+                if record.ended.is_none() || !record.corrections.is_empty() {
+                    state.statuses.push(Subject::Trigger(key), Need::Routine);
+                }
             }
             (Ok((request, _)), None) => {
                 let Meta { namespace, name, created, .. } = record.meta.clone();
-                state.replica.engine.set_request(Arc::new(Request { key, namespace, name, created, ..request }));
-                state.statuses.push(Subject::Trigger(key), Need::Routine);
+                state.replica.engine.set_request(Arc::new(Request { key, namespace, name, created, ended, ..request }));
+                state.statuses.push(Subject::Trigger(key), if ended.is_some() { Need::Prompt } else { Need::Routine });
             }
             (Err(problem), None) => {
                 record.problem = Some(problem);
@@ -67,6 +92,10 @@ impl Watched for XxlTrigger {
             }
         }
         state.index.triggers.insert(key, Box::new(record));
+    }
+
+    fn content_bytes(&self) -> usize {
+        json_bytes(&(&self.spec, &self.status))
     }
 
     fn remove(state: &mut State, _: Now, key: ObjectKey) {

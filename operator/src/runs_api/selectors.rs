@@ -48,15 +48,23 @@ impl Parameters {
                     narrow(&mut query.phase, Phase::named(value).ok_or_else(known)?.name());
                 }
                 "status.failed" if value.eq_ignore_ascii_case("true") => query.failed = true,
-                "spec.scheduledTime" => query.due = Some(time_field(key, value).map_err(|error| error.message)?),
+                key @ ("spec.scheduledTime" | "spec.scheduledFrom" | "spec.scheduledThrough") => {
+                    let time = time_field(key, value).map_err(|error| error.message)?;
+                    if key != "spec.scheduledThrough" {
+                        query.due_from = Some(time);
+                    }
+                    if key != "spec.scheduledFrom" {
+                        query.due_through = Some(time);
+                    }
+                }
                 "metadata.name" => {
                     query.from = run_id(value).unwrap_or(0);
                     query.before = Some(query.before.unwrap_or(i64::MAX).min(query.from + 1));
                 }
                 _ => {
                     return Err(format!(
-                        "{term:?} is not supported; select with = on the fields spec.job, status.phase, spec.scheduledTime and \
-                         status.failed (only true), or on the labels {JOB_LABEL} and {PHASE_LABEL}"
+                        "{term:?} is not supported; select with = on the fields spec.job, status.phase, spec.scheduledTime, \
+                         spec.scheduledFrom, spec.scheduledThrough and status.failed (only true), or on the labels {JOB_LABEL} and {PHASE_LABEL}"
                     ));
                 }
             }

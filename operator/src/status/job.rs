@@ -1,10 +1,10 @@
 //! What an XxlJob's status should say.
 
 use xxl_crds::{RunSummary, XxlJobSpec, XxlJobStatus};
-use xxl_scheduler::{FieldError, JobKey, Millis, Now, Outcome, Phase, Record, Task};
+use xxl_scheduler::{FieldError, JobKey, Late, LateCause, Millis, Now, Outcome, Phase, Record, Task};
 
 use super::conditions::{Builder, brief};
-use super::{Look, Need, Status, Subject, compare};
+use super::{Look, Need, Status, Subject, Write, compare};
 use crate::index::{JobRecord, ShownStatus, millis};
 use crate::operator::{Operator, State, rfc3339, timestamp};
 
@@ -13,6 +13,8 @@ use crate::operator::{Operator, State, rfc3339, timestamp};
 pub struct JobNews {
     last: Option<Outcome>,
     last_failure: Option<Box<Outcome>>,
+    /// A late success has shown that the last failure was none.
+    is_acquitted: bool,
     last_success: Option<Millis>,
     /// Whether the last trigger that says anything about the job's health failed.
     failing: Option<bool>,
@@ -24,11 +26,34 @@ impl JobRecord {
     }
 
     pub fn last_failure(&self) -> Option<RunSummary> {
-        self.news
-            .as_ref()
-            .and_then(|news| news.last_failure.as_deref())
-            .map(summarise)
-            .or_else(|| self.status.whole.unpack().last_failure)
+        match self.news.as_deref() {
+            Some(JobNews { last_failure: Some(failure), .. }) => Some(summarise(failure)),
+            Some(JobNews { is_acquitted: true, .. }) => None,
+            _ => self.status.whole.unpack().last_failure,
+        }
+    }
+
+    /// A late result changes only what still speaks of its run.
+    fn take_correction(&mut self, outcome: &Outcome) {
+        let is_its = |run: Option<RunSummary>| run.is_some_and(|run| run.id == outcome.id as i64);
+        let last = self.news.as_ref().and_then(|news| news.last.as_ref()).map(summarise);
+        let (is_last, is_last_failure) =
+            (is_its(last.or_else(|| self.status.whole.unpack().last_run)), is_its(self.last_failure()));
+        let last_success = self.last_success();
+        let news = self.news.get_or_insert_default();
+        if is_last && (outcome.shards == 1 || outcome.verdict.is_some()) {
+            news.last = Some(combined(outcome, None));
+        }
+        if is_last_failure {
+            news.last_failure = outcome.phase.is_failure().then(|| Box::new(outcome.clone()));
+            news.is_acquitted = news.last_failure.is_none();
+            if news.is_acquitted && outcome.verdict.is_some() {
+                news.failing = Some(false);
+            }
+        }
+        if let Some((Phase::Succeeded, _)) = outcome.verdict {
+            news.last_success = last_success.max(outcome.finished);
+        }
     }
 
     pub fn is_failing(&self) -> bool {
@@ -41,7 +66,7 @@ pub fn summarise(outcome: &Outcome) -> RunSummary {
         id: outcome.id as i64,
         phase: outcome.phase.name().to_owned(),
         reason: outcome.reason.to_string(),
-        message: brief(&outcome.message),
+        message: brief(&outcome.text()),
         scheduled_time: rfc3339(outcome.due),
         start_time: outcome.started.map(|time| timestamp(time).to_string()),
         finish_time: outcome.finished.map(|time| timestamp(time).to_string()),
@@ -58,16 +83,40 @@ fn combined(outcome: &Outcome, failure: Option<&Outcome>) -> Outcome {
     let message = match unsuccessful {
         0 => format!("all {} shards succeeded", outcome.shards),
         _ if cause.phase != phase => format!("{unsuccessful} of {} shards did not succeed", outcome.shards),
-        _ => format!("{unsuccessful} of {} shards did not succeed; shard {}: {}", outcome.shards, cause.shard, cause.message),
+        _ => format!("{unsuccessful} of {} shards did not succeed; shard {}: {}", outcome.shards, cause.shard, cause.text()),
     };
     let reason = if cause.phase == phase { cause.reason.clone() } else { "ShardsFailed".into() };
-    Outcome { phase, reason, message, finished: outcome.finished, ..cause.clone() }
+    Outcome { phase, reason, message, said: String::new(), finished: outcome.finished, ..cause.clone() }
+}
+
+/// The due time that a job is late for, as a run that has not started.
+pub fn overdue_run(late: Late) -> RunSummary {
+    let (due, (reason, problem)) = (
+        rfc3339(late.due),
+        match late.cause {
+            LateCause::NoEndpoint => ("NoEndpoints", "waits for an endpoint; see the executor's conditions"),
+            LateCause::EarlierRun => ("EarlierRun", "still waits for an earlier run; if that hangs, kill it and set a timeout"),
+        },
+    );
+    let (phase, message) = (Phase::Waiting.name().to_owned(), format!("the run due at {due} {problem}"));
+    RunSummary { phase, reason: reason.to_owned(), message, scheduled_time: due, ..RunSummary::default() }
 }
 
 impl State {
+    pub fn note_lateness(&mut self, key: JobKey) {
+        if let Some(job) = self.index.jobs.get(&key) {
+            self.incidents.follow(job);
+            self.statuses.push(Subject::Job(key), Need::Failure);
+        }
+    }
+
     pub fn note_job_record(&mut self, record: &Record) {
         let Record { outcome, replayed, .. } = record;
         let Some(job) = self.index.jobs.get_mut(&outcome.job) else { return };
+        if record.corrects.is_some() {
+            job.take_correction(outcome);
+            return self.statuses.push(Subject::Job(outcome.job), Need::Failure);
+        }
         if *replayed && outcome.finished <= job.status.whole.unpack().last_run.and_then(|run| millis(run.finish_time.as_deref()))
         {
             return;
@@ -90,13 +139,22 @@ impl State {
             self.incidents.note_failure(job);
         }
         let is_turn = job.is_failing() != was_failing || (outcome.phase.is_failure() && !shows_failure && !was_failing);
-        self.statuses.push(Subject::Job(outcome.job), if is_turn { Need::Failure } else { Need::Routine });
+        // An `at` has its annotation to write.
+        self.statuses
+            .push(Subject::Job(outcome.job), if is_turn || record.job.at().is_some() { Need::Failure } else { Need::Routine });
     }
 
     pub(super) fn look_at_job(&self, operator: &Operator, now: Now, key: JobKey) -> Look {
         let Some(record) = self.index.jobs.get(&key) else { return Look::Fine };
         let current = record.job.as_ref().filter(|job| job.generation == record.meta.generation);
         let Some((job, summary)) = current.zip(self.replica.engine.summary(now, key)) else { return Look::Later };
+        if let Some(time) = summary.handled_at.filter(|_| !record.refuses_annotation) {
+            return Look::Other(Write::Annotation {
+                subject: Subject::Job(key),
+                meta: record.meta.clone(),
+                value: rfc3339(time),
+            });
+        }
         let (shown, news) = (&record.status.whole.unpack(), record.news.as_deref());
         let last_failure = record.last_failure();
 
@@ -115,9 +173,15 @@ impl State {
         }
         match last_failure.as_ref().filter(|_| record.is_failing()) {
             Some(failure) => conditions.set("Failing", true, &failure.phase, &failure.message),
+            None if record.is_failing() => conditions.set("Failing", true, "ShardsFailed", "other shards of the trigger failed"),
             None if shown.conditions.get("Failing").is_some() => {
                 conditions.set("Failing", false, "Recovered", "a trigger has succeeded")
             }
+            None => {}
+        }
+        match self.replica.engine.late(key).map(overdue_run) {
+            Some(run) => conditions.set("Late", true, &run.reason, &run.message),
+            None if shown.conditions.get("Late").is_some() => conditions.set("Late", false, "CaughtUp", "no due time is overdue"),
             None => {}
         }
         let wanted = XxlJobStatus {

@@ -1,9 +1,11 @@
 //! Writes statuses: only as the leader, only on change, and within a budget. Firing never waits for any of it.
 
+mod annotations;
 mod conditions;
 mod job;
 mod others;
 mod queue;
+mod secrets;
 mod trigger;
 
 use std::sync::Arc;
@@ -20,8 +22,10 @@ use xxl_scheduler::Now;
 use crate::index::ShownStatus;
 use crate::operator::{Operator, State, has_code, now, within};
 use crate::watch::{Meta, version_number};
-pub use job::JobNews;
-pub use queue::{Need, StatusQueue, Subject};
+pub use job::{JobNews, overdue_run};
+use queue::LARGE_BYTES;
+pub use queue::{LargeQueue, Need, StatusQueue, Subject};
+pub use secrets::SecretChore;
 
 /// 50 writes a second, of which 10 may be routine.
 const WRITE_EVERY: Duration = Duration::from_millis(20);
@@ -36,7 +40,8 @@ const SWEEP_EVERY: i64 = 10_000;
 
 enum Write {
     Status { subject: Subject, need: Need, meta: Meta, status: Box<Status> },
-    GenerateSecret { executor: Meta, name: String },
+    Annotation { subject: Subject, meta: Meta, value: String },
+    Secret { executor: Meta, chore: SecretChore },
     DeleteTrigger(Meta),
 }
 
@@ -96,12 +101,17 @@ impl State {
     /// For a new leader, which knows only what the statuses say.
     pub fn review_every_status(&mut self) {
         for (key, record) in &mut self.index.jobs {
-            record.news = None;
+            (record.news, record.refuses_annotation) = (None, false);
             self.statuses.push(Subject::Job(*key), Need::Spec);
         }
         self.incidents.resume(&self.index);
-        let open = self.index.triggers.iter().filter(|(_, record)| record.status.ending().is_none());
-        open.for_each(|(key, _)| self.statuses.push(Subject::Trigger(*key), Need::Prompt));
+        for (key, record) in &self.index.triggers {
+            match (record.status.ending(), record.ended) {
+                (None, _) => self.statuses.push(Subject::Trigger(*key), Need::Prompt),
+                (Some(_), None) => self.statuses.push(Subject::Trigger(*key), Need::Routine),
+                (Some(_), Some(_)) => {}
+            }
+        }
         self.review_what_time_changes(now());
     }
 
@@ -116,10 +126,27 @@ impl State {
         }
     }
 
+    fn bytes_of(&self, subject: &Subject) -> usize {
+        let meta = match subject {
+            Subject::Job(key) => self.index.jobs.get(key).map(|record| &record.meta),
+            Subject::Executor(id) => self.index.executors.get(id).map(|record| &record.meta),
+            Subject::Trigger(key) => self.index.triggers.get(key).map(|record| &record.meta),
+            Subject::Calendar(id) => self.index.calendars.get(id).map(|record| &record.meta),
+        };
+        meta.map_or(0, |meta| meta.bytes)
+    }
+
     fn next_write(&mut self, operator: &Operator, now: Now, routine_too: bool) -> Option<Write> {
         let (mut later, mut write) = (Vec::new(), None);
         for _ in 0..LOOKS_AT_ONCE {
-            let Some((subject, need)) = self.statuses.pop(routine_too) else { break };
+            let large = self.large_statuses.pop(now, routine_too);
+            let has_waited = large.is_some();
+            let Some((subject, need)) = large.or_else(|| self.statuses.pop(routine_too)) else { break };
+            let bytes = self.bytes_of(&subject);
+            if bytes > LARGE_BYTES && !has_waited {
+                self.large_statuses.waiting.push(subject, need);
+                continue;
+            }
             let look = match &subject {
                 Subject::Job(key) => self.look_at_job(operator, now, *key),
                 Subject::Executor(id) => self.look_at_executor(now, id),
@@ -134,6 +161,9 @@ impl State {
                 Look::Other(other) => write = Some(other),
             }
             if write.is_some() {
+                if has_waited {
+                    self.large_statuses.charge(now, need, bytes);
+                }
                 break;
             }
         }
@@ -187,7 +217,8 @@ impl Status {
 async fn perform(operator: Arc<Operator>, write: Write) {
     match write {
         Write::Status { subject, need, meta, status } => write_status(&operator, subject, need, meta, *status).await,
-        Write::GenerateSecret { executor, name } => others::generate_secret(&operator, &executor, name).await,
+        Write::Annotation { subject, meta, value } => annotations::write(&operator, subject, meta, value).await,
+        Write::Secret { executor, chore } => secrets::perform(&operator, &executor, chore).await,
         Write::DeleteTrigger(meta) => {
             let triggers = Api::<XxlTrigger>::namespaced(operator.kube.clone(), &meta.namespace);
             let params =

@@ -1,36 +1,25 @@
-//! What the statuses of executors and calendars should say, and the Secret that an executor may need first.
+//! What the statuses of executors and calendars should say.
 
-use k8s_openapi::api::core::v1::Secret;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use kube::api::{ObjectMeta, PostParams};
-use kube::{Api, Resource};
-use xxl_crds::{TOKEN_LABEL, XxlCalendarStatus, XxlExecutor, XxlExecutorStatus};
-use xxl_scheduler::{Millis, Name, Now};
+use xxl_crds::{XxlCalendarStatus, XxlExecutorStatus};
+use xxl_scheduler::{Name, Now};
 
 use super::conditions::Builder;
-use super::{Look, Status, WRITE_TIMEOUT, Write, compare};
+use super::{Look, Status, Write, compare};
 use crate::index::CalendarRecord;
-use crate::operator::{Operator, State, has_code, timestamp, within};
-use crate::watch::Meta;
+use crate::operator::{State, timestamp};
 
 const ENDPOINTS_SHOWN: usize = 50;
 const HANDLERS_SHOWN: usize = 500;
-const GENERATE_AGAIN_AFTER: Millis = 30_000;
 const EXPIRY_WARNING_DAYS: i32 = 30;
 
 impl State {
     pub(super) fn look_at_executor(&mut self, now: Now, id: &Name) -> Look {
         let Some(record) = self.index.executors.get_mut(id) else { return Look::Fine };
-        let lacks_secret =
-            record.generates_its_secret() && record.credentials.as_ref().is_err_and(|error| error.reason == "TokenMissing");
-        match record.generated_at.map(|at| now.mono - at) {
-            _ if !lacks_secret => record.generated_at = None,
-            None | Some(GENERATE_AGAIN_AFTER..) => {
-                record.generated_at = Some(now.mono);
-                return Look::Other(Write::GenerateSecret { executor: record.meta.clone(), name: record.secret_name() });
-            }
-            Some(..2000) => return Look::Later,
-            Some(_) => {}
+        if let Some(chore) = record.next_chore(now) {
+            return Look::Other(Write::Secret { executor: record.meta.clone(), chore });
+        }
+        if record.awaits_token(now) {
+            return Look::Later;
         }
         // Discovery queues it again when it has looked.
         let Some(endpoints) = record.endpoints.as_ref() else { return Look::Fine };
@@ -97,29 +86,4 @@ impl State {
 pub fn days_left(calendar: &CalendarRecord, now: Now) -> Option<i32> {
     let today = jiff::tz::TimeZone::UTC.to_datetime(timestamp(now.wall)).date();
     Some((calendar.days.as_ref().ok()?.valid_through? - today).get_days())
-}
-
-pub async fn generate_secret(operator: &Operator, executor: &Meta, name: String) {
-    let Some(token) = crate::operator::random_secret() else { return };
-    let owner = OwnerReference {
-        api_version: XxlExecutor::api_version(&()).into(),
-        kind: XxlExecutor::kind(&()).into(),
-        name: executor.name.to_string(),
-        uid: executor.uid.to_string(),
-        ..OwnerReference::default()
-    };
-    let metadata = ObjectMeta {
-        name: Some(name),
-        labels: Some([(TOKEN_LABEL.to_owned(), "true".to_owned())].into()),
-        owner_references: Some(vec![owner]),
-        ..ObjectMeta::default()
-    };
-    let secret = Secret { metadata, string_data: Some([("token".to_owned(), token)].into()), ..Secret::default() };
-    let secrets = Api::<Secret>::namespaced(operator.kube.clone(), &executor.namespace);
-    if let Err(error) = within(WRITE_TIMEOUT, secrets.create(&PostParams::default(), &secret)).await
-        && !has_code(&error, &[409])
-    {
-        tracing::warn!(executor = %executor.id(), %error, "cannot create the token's Secret");
-    }
-    operator.state.lock().statuses.push(super::Subject::Executor(executor.id()), super::Need::Prompt);
 }

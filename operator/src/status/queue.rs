@@ -3,9 +3,14 @@
 use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
-use xxl_scheduler::{JobKey, Name};
+use xxl_scheduler::{JobKey, Millis, Name, Now};
 
 use crate::watch::ObjectKey;
+
+/// The budget of writes keeps the bytes of smaller objects low enough.
+pub const LARGE_BYTES: usize = 8 << 10;
+const LARGE_BYTES_PER_SECOND: usize = 300_000;
+const ROUTINE_LARGE_BYTES_PER_SECOND: usize = 50_000;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Subject {
@@ -63,5 +68,30 @@ impl StatusQueue {
 
     pub fn depth(&self) -> usize {
         self.queued.len()
+    }
+}
+
+/// etcd stores a whole object anew for each status, so large ones share a budget of bytes, and delay only each other.
+#[derive(Default)]
+pub struct LargeQueue {
+    pub waiting: StatusQueue,
+    /// When the bytes written so far are paid for, on the monotonic clock.
+    free_at: Millis,
+    routine_free_at: Millis,
+}
+
+impl LargeQueue {
+    pub fn pop(&mut self, now: Now, routine_too: bool) -> Option<(Subject, Need)> {
+        if now.mono < self.free_at {
+            return None;
+        }
+        self.waiting.pop(routine_too && now.mono >= self.routine_free_at)
+    }
+
+    pub fn charge(&mut self, now: Now, need: Need, bytes: usize) {
+        self.free_at = now.mono + (1000 * bytes / LARGE_BYTES_PER_SECOND) as Millis;
+        if need == Need::Routine {
+            self.routine_free_at = now.mono + (1000 * bytes / ROUTINE_LARGE_BYTES_PER_SECOND) as Millis;
+        }
     }
 }

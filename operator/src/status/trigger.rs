@@ -1,11 +1,12 @@
 //! What an XxlTrigger's status should say.
 
 use xxl_crds::{RunSummary, XxlTriggerStatus};
-use xxl_scheduler::{Now, Phase, Progress, Record};
+use xxl_scheduler::{Now, Outcome, Phase, Progress, Record};
 
 use super::conditions::Builder;
 use super::job::summarise;
-use super::{Look, Need, Status, Subject, compare};
+use super::{Look, Need, Status, Subject, Write, compare};
+use crate::index::TriggerRecord;
 use crate::operator::State;
 use crate::watch::ObjectKey;
 
@@ -13,7 +14,7 @@ const RUNS_SHOWN: usize = 50;
 
 fn merge(runs: &mut Vec<RunSummary>, run: RunSummary) {
     match runs.iter_mut().find(|known| known.id == run.id) {
-        Some(known) if known.finish_time.is_some() => {}
+        Some(known) if known.finish_time.is_some() && !is_corrected_by(known, &run.phase) => {}
         Some(known) => *known = run,
         None => runs.push(run),
     }
@@ -21,46 +22,95 @@ fn merge(runs: &mut Vec<RunSummary>, run: RunSummary) {
     runs.drain(..runs.len().saturating_sub(RUNS_SHOWN));
 }
 
+fn is_corrected_by(run: &RunSummary, phase: &str) -> bool {
+    Phase::named(phase).zip(Phase::named(&run.phase)).is_some_and(|(phase, recorded)| phase.corrects(recorded))
+}
+
+/// Gives the status its last phase, and the condition that goes with it.
+fn end(status: &mut XxlTriggerStatus, mut conditions: Builder, phase: Phase, reason: &str, message: &str) {
+    let reason = if reason.is_empty() { phase.name() } else { reason };
+    match phase {
+        Phase::Succeeded if reason == "Succeeded" => conditions.set("Complete", true, reason, "every run succeeded"),
+        Phase::Succeeded => conditions.set("Complete", true, reason, message),
+        _ => conditions.set("Failed", true, reason, message),
+    }
+    (status.phase, status.conditions) = (Some(phase.name().to_owned()), conditions.built);
+    // A sidecar has handed these back, and they went on under other ids.
+    status.runs.retain(|run| run.finish_time.is_some());
+}
+
+/// The gravest run's whole message. The ledger has only our part of it, so a new leader takes it from the status.
+fn cause(progress: &Progress, runs: &[RunSummary]) -> String {
+    let is_gravest = |run: &&RunSummary| run.phase == progress.worst.name() && run.reason == progress.reason;
+    match runs.iter().find(is_gravest) {
+        Some(run) if progress.said.is_empty() && run.message.starts_with(&progress.message) => run.message.clone(),
+        _ => Outcome { message: progress.message.clone(), said: progress.said.clone(), ..Outcome::default() }.text(),
+    }
+}
+
+/// A final status, in the light of the results that have come since.
+fn corrected(record: &TriggerRecord, now: Now) -> XxlTriggerStatus {
+    let mut status = record.status.clone();
+    for outcome in &record.corrections {
+        let is_its_run = |run: &&mut RunSummary| run.id == outcome.id as i64 && is_corrected_by(run, outcome.phase.name());
+        let Some(run) = status.runs.iter_mut().find(is_its_run) else { continue };
+        *run = summarise(outcome);
+        let Some((phase, _)) = outcome.verdict else { continue };
+        status.succeeded = status.succeeded.map(|count| count + i32::from(phase == Phase::Succeeded));
+        if status.total == Some(1) || status.succeeded == status.total {
+            let conditions = Builder::new(&record.status.conditions, record.meta.generation, now);
+            end(&mut status, conditions, phase, &outcome.reason, &outcome.text());
+        }
+    }
+    status
+}
+
 impl State {
     pub fn note_trigger_record(&mut self, record: &Record) {
         let Some(key) = record.outcome.origin.request() else { return };
-        if let Some(trigger) = self.index.triggers.get_mut(&key).filter(|trigger| trigger.status.ending().is_none()) {
-            merge(&mut trigger.runs, summarise(&record.outcome));
-            self.statuses.push(Subject::Trigger(key), Need::Prompt);
+        let Some(trigger) = self.index.triggers.get_mut(&key) else { return };
+        if record.corrects.is_some() {
+            trigger.corrections.push(record.outcome.clone());
         }
+        if trigger.status.ending().is_none() {
+            merge(&mut trigger.runs, summarise(&record.outcome));
+        }
+        self.statuses.push(Subject::Trigger(key), Need::Prompt);
     }
 
-    pub(super) fn look_at_trigger(&self, now: Now, key: ObjectKey) -> Look {
-        let Some(record) = self.index.triggers.get(&key).filter(|record| record.status.ending().is_none()) else {
-            return Look::Fine;
-        };
-        let shown = &record.status;
+    fn status_under_way(&self, now: Now, record: &TriggerRecord) -> XxlTriggerStatus {
         let refused = record.problem.as_ref().map(|problem| Progress {
             worst: Phase::Failed,
             reason: problem.reason.to_owned(),
             message: problem.message.clone(),
             ..Progress::default()
         });
-        let progress = refused.as_ref().or(self.replica.engine.progress(key));
-        let mut wanted = XxlTriggerStatus { observed_generation: Some(record.meta.generation), ..shown.clone() };
-        record.runs.iter().for_each(|run| merge(&mut wanted.runs, run.clone()));
-        let mut phase = if wanted.runs.is_empty() { Phase::Waiting } else { Phase::Running };
-        if let Some(progress) = progress {
-            [wanted.total, wanted.finished, wanted.succeeded] =
+        let mut status = XxlTriggerStatus { observed_generation: Some(record.meta.generation), ..record.status.clone() };
+        record.runs.iter().for_each(|run| merge(&mut status.runs, run.clone()));
+        status.phase = Some(if status.runs.is_empty() { Phase::Waiting } else { Phase::Running }.name().to_owned());
+        if let Some(progress) = refused.as_ref().or(self.replica.engine.progress(record.meta.key)) {
+            [status.total, status.finished, status.succeeded] =
                 [progress.triggers, progress.finished, progress.succeeded].map(|count| Some(count as i32));
             if progress.finished >= progress.triggers {
-                phase = progress.worst;
-                let mut conditions = Builder::new(&shown.conditions, record.meta.generation, now);
-                let reason = if progress.reason.is_empty() { phase.name() } else { &progress.reason };
-                match phase {
-                    Phase::Succeeded => conditions.set("Complete", true, "Succeeded", "every run succeeded"),
-                    _ => conditions.set("Failed", true, reason, &progress.message),
-                }
-                wanted.conditions = conditions.built;
+                let (conditions, cause) =
+                    (Builder::new(&record.status.conditions, record.meta.generation, now), cause(progress, &status.runs));
+                end(&mut status, conditions, progress.worst, &progress.reason, &cause);
             }
         }
-        wanted.phase = Some(phase.name().to_owned());
-        let is_urgent = phase != Phase::Waiting && wanted.phase != shown.phase;
+        status
+    }
+
+    pub(super) fn look_at_trigger(&self, now: Now, key: ObjectKey) -> Look {
+        let Some(record) = self.index.triggers.get(&key) else { return Look::Fine };
+        let shown = &record.status;
+        let wanted = if shown.ending().is_some() { corrected(record, now) } else { self.status_under_way(now, record) };
+        let phase = wanted.phase.as_deref().and_then(Phase::named);
+        // First, so that whoever sees it ended also backs up the annotation.
+        if let Some(phase) = phase.filter(|phase| phase.is_over() && record.ended != Some(*phase) && !record.refuses_annotation) {
+            let (subject, meta) = (Subject::Trigger(key), record.meta.clone());
+            return Look::Other(Write::Annotation { subject, meta, value: phase.name().to_owned() });
+        }
+        let is_urgent = phase != Some(Phase::Waiting) && wanted.phase != shown.phase;
         compare(&record.meta, shown, wanted, is_urgent, Status::Trigger)
     }
 }

@@ -1,6 +1,5 @@
 //! The serving certificate: self-signed, shared through a Secret, and renewed by whichever replica sees the need.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
@@ -15,11 +14,8 @@ use kube::{Api, ResourceExt};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use serde_json::{Value, json};
-use tokio::sync::watch;
-use tokio_rustls::TlsAcceptor;
 
-use super::any_client::AnyClient;
-use crate::operator::{Operator, now, random_secret, timestamp, within};
+use crate::operator::{Operator, now, timestamp, within};
 
 const CHECK_EVERY: Duration = Duration::from_secs(10);
 const CALL_TIMEOUT: Duration = Duration::from_secs(5);
@@ -29,21 +25,23 @@ const RENEW_AFTER: i64 = 270 * DAY;
 /// When the next certificate is due, in RFC 3339. Removing it has one issued now.
 const RENEW_ANNOTATION: &str = "xxljob.dev/renew-at";
 
-/// By which replicas know each other. It outlasts certificates.
+/// By which replicas of release 0.1.0 know each other, and with which their history is read.
 const PEER_KEY: &str = "peer-key";
 
-pub async fn keep_current(operator: Arc<Operator>, publish: watch::Sender<Option<TlsAcceptor>>) {
+pub async fn keep_current(operator: &Operator) {
     let mut trusted = None;
     loop {
         let round = async {
-            let secret = current_secret(&operator).await?;
+            let secret = current_secret(operator).await?;
             let bundle = field(&secret, "ca.crt");
-            *operator.history.peers.key.lock() = field(&secret, PEER_KEY).to_vec();
+            *operator.history.released.key.lock() = field(&secret, PEER_KEY).to_vec();
+            operator.tls.trust(CertificateDer::pem_slice_iter(bundle).flatten().collect());
             // A running server changes over a round after the bundle went out, when the API server has surely taken it up.
-            if publish.borrow().is_none() || trusted.as_deref() == Some(bundle) {
-                publish.send_replace(Some(acceptor(&secret)?));
+            if !operator.tls.is_presenting() || trusted.as_deref() == Some(bundle) {
+                let (certificate, key) = certificate_and_key(&secret)?;
+                operator.tls.present(certificate, key)?;
             }
-            let published = publish_bundle(&operator, bundle).await;
+            let published = publish_bundle(operator, bundle).await;
             operator.has_certificate.store(true, Relaxed);
             published.map(|()| bundle.to_vec())
         };
@@ -63,20 +61,13 @@ async fn current_secret(operator: &Operator) -> anyhow::Result<Secret> {
         (Api::<Secret>::namespaced(operator.kube.clone(), &operator.namespace), format!("{}-tls", operator.args.service));
     let mut secret = within(CALL_TIMEOUT, secrets.get_opt(&name)).await?.unwrap_or_default();
     let renew_at = secret.annotations().get(RENEW_ANNOTATION).and_then(|time| time.parse::<jiff::Timestamp>().ok());
-    if renew_at.is_some_and(|at| at.as_millisecond() > now().wall)
-        && acceptor(&secret).is_ok()
-        && !field(&secret, PEER_KEY).is_empty()
-    {
+    if renew_at.is_some_and(|at| at.as_millisecond() > now().wall) && certificate_and_key(&secret).is_ok() {
         return Ok(secret);
     }
     let (certificate, key) = issue(format!("{}.{}.svc", operator.args.service, operator.namespace))?;
     // The old certificate stays trusted, because replicas change over one by one.
     let bundle = [certificate.as_bytes(), field(&secret, "tls.crt")].concat();
-    let peer_key = match field(&secret, PEER_KEY) {
-        [] => random_secret().context("the system has no randomness")?.into_bytes(),
-        known => known.to_vec(),
-    };
-    let data = [("tls.crt", certificate.into_bytes()), ("tls.key", key.into_bytes()), ("ca.crt", bundle), (PEER_KEY, peer_key)];
+    let data = [("tls.crt", certificate.into_bytes()), ("tls.key", key.into_bytes()), ("ca.crt", bundle)];
     secret.data = Some(data.into_iter().map(|(key, value)| (key.to_owned(), ByteString(value))).collect());
     secret.annotations_mut().insert(RENEW_ANNOTATION.to_owned(), timestamp(now().wall + RENEW_AFTER).to_string());
     tracing::info!(secret = name, "issuing a serving certificate");
@@ -99,13 +90,11 @@ fn issue(host: String) -> anyhow::Result<(String, String)> {
     Ok((params.self_signed(&key)?.pem(), key.serialize_pem()))
 }
 
-fn acceptor(secret: &Secret) -> anyhow::Result<TlsAcceptor> {
+fn certificate_and_key(secret: &Secret) -> anyhow::Result<(CertificateDer<'static>, PrivateKeyDer<'static>)> {
     let (certificate, key) =
         (CertificateDer::from_pem_slice(field(secret, "tls.crt"))?, PrivateKeyDer::from_pem_slice(field(secret, "tls.key"))?);
-    let config = rustls::ServerConfig::builder_with_provider(xxl_protocol::client::tls_provider())
-        .with_safe_default_protocol_versions()?;
-    let clients = Arc::new(AnyClient(xxl_protocol::client::tls_provider().signature_verification_algorithms));
-    Ok(Arc::new(config.with_client_cert_verifier(clients).with_single_cert(vec![certificate], key)?).into())
+    rustls::sign::CertifiedKey::from_der(vec![certificate.clone()], key.clone_key(), &xxl_protocol::client::tls_provider())?;
+    Ok((certificate, key))
 }
 
 async fn publish_bundle(operator: &Operator, bundle: &[u8]) -> anyhow::Result<()> {

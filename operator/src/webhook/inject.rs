@@ -1,6 +1,7 @@
 //! Adds the sidecar to a labelled pod.
 //!
-//! The pod is edited as JSON, so that fields newer than this release pass through untouched.
+//! The pod is edited as JSON, so that fields newer than this release pass through untouched. Anyone who can reach the
+//! webhook can post a review and read the reply, so that refers to the token and the handlers, and holds neither.
 
 use std::time::Duration;
 
@@ -8,16 +9,22 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::Api;
 use serde_json::{Value, json};
 use xxl_crds::{EXECUTOR_LABEL, Sidecar, XxlExecutor};
+use xxl_protocol::extension::INJECTED_VOLUME;
 
-use crate::index::{ExecutorRecord, SIDECAR_CONTAINER, UPSTREAM_ANNOTATION, secret_name};
+use crate::index::{
+    ExecutorRecord, HANDLERS_KEY, SIDECAR_CONTAINER, UPSTREAM_ANNOTATION, handlers_file, handlers_secret_name, id_of, secret_name,
+};
 use crate::operator::{Operator, within};
 
 const VOLUME: &str = "xxl";
 const PROGRAM: &str = "/xxl/xxl-sidecar";
 const DATA_DIR: &str = "/xxl/data";
 const DEFAULT_PORT: i32 = 9999;
+const DEFAULT_DRAIN_SECONDS: i64 = 900;
 /// Of the pod's grace period, kept for ending and reporting runs that did not finish.
 const DRAIN_RESERVE: i64 = 8;
+/// How long a pod waits for the leader to store an executor's new handlers.
+const HANDLERS_PATIENCE: Duration = Duration::from_secs(3);
 
 /// What the pod gets.
 struct Injection<'a> {
@@ -26,6 +33,9 @@ struct Injection<'a> {
     port: i32,
     port_name: &'a str,
     token: Value,
+    handlers: Value,
+    allow_scripts: bool,
+    drain_seconds: i64,
 }
 
 pub async fn into_pod(operator: &Operator, namespace: &str, mut pod: Value) -> Result<Value, String> {
@@ -48,11 +58,36 @@ pub async fn into_pod(operator: &Operator, namespace: &str, mut pod: Value) -> R
         IntOrString::String(name) => name.trim().parse().map_or((DEFAULT_PORT, name.trim()), |number| (number, "xxl")),
     };
     let token = json!({"secretKeyRef": {"name": secret_name(&name, Some(&spec)), "key": "token"}});
-    let injection = Injection { sidecar, app_name: spec.app_name.as_deref().unwrap_or(&name), port, port_name, token };
+    await_handlers(operator, &id_of(namespace, &name), &handlers_file(sidecar)).await?;
+    let drain = sidecar.drain.as_ref().and_then(|drain| xxl_scheduler::parse_duration(drain).ok());
+    let injection = Injection {
+        sidecar,
+        app_name: spec.app_name.as_deref().unwrap_or(&name),
+        port,
+        port_name,
+        token,
+        handlers: json!({"secretKeyRef": {"name": handlers_secret_name(&name), "key": HANDLERS_KEY}}),
+        allow_scripts: spec.allow_scripts,
+        drain_seconds: drain.map_or(DEFAULT_DRAIN_SECONDS, |millis| (millis + 999) / 1000),
+    };
     let (image, admin) =
         operator.args.sidecar_image.as_deref().zip(operator.args.sidecar_admin.as_deref()).ok_or("--sidecar-image is not set")?;
     injection.apply(&mut pod, image, admin).map_err(|problem| format!("XxlExecutor {name}: {problem}"))?;
     Ok(pod)
+}
+
+/// The kubelet waits for a Secret that is missing, but would start the pod with one that is out of date.
+async fn await_handlers(operator: &Operator, executor: &str, wanted: &str) -> Result<(), String> {
+    let deadline = tokio::time::Instant::now() + HANDLERS_PATIENCE;
+    loop {
+        let stored = operator.state.lock().index.executors.get(executor).and_then(|record| record.secrets.handlers.clone());
+        match stored {
+            Some(stored) if *stored == *wanted => return Ok(()),
+            _ if tokio::time::Instant::now() < deadline => tokio::time::sleep(Duration::from_millis(20)).await,
+            Some(_) => return Err(format!("no leader has stored the new handlers of XxlExecutor {executor} yet; try again")),
+            None => return Ok(()),
+        }
+    }
 }
 
 fn items(list: &Value) -> &[Value] {
@@ -70,15 +105,25 @@ fn literal(text: &str) -> String {
 
 impl Injection<'_> {
     fn apply(&self, pod: &mut Value, image: &str, admin: &str) -> Result<(), String> {
-        let grace = pod["spec"]["terminationGracePeriodSeconds"].as_i64().unwrap_or(30);
+        let grace = pod["spec"]["terminationGracePeriodSeconds"].as_i64().unwrap_or(30).max(0);
+        let whole_grace = grace.saturating_add(self.drain_seconds);
+        // A pod with a grace period longer than the drain keeps all of that for its runs.
+        let drain = self.drain_seconds.max(grace - DRAIN_RESERVE).min(whole_grace - DRAIN_RESERVE).max(whole_grace / 2);
         let is_wanted = |container: &Value| self.sidecar.container.as_ref().is_none_or(|name| container["name"] == name.trim());
         let position = items(&pod["spec"]["containers"]).iter().position(is_wanted);
         let position = position.ok_or("spec.sidecar.container names no container of this pod")?;
-        let mount = json!({"name": VOLUME, "mountPath": "/xxl"});
+        let mount = json!({"name": VOLUME, "mountPath": INJECTED_VOLUME});
+        if whole_grace > grace {
+            pod["spec"]["terminationGracePeriodSeconds"] = whole_grace.into();
+            keep_grace_of_probes(pod, grace);
+        }
 
         let application = &mut pod["spec"]["containers"][position];
         push(&mut application["volumeMounts"], mount.clone());
-        let sidecar = self.container(application, admin, grace);
+        let sidecar = self.container(application, admin, drain);
+        if whole_grace > grace {
+            set_variable(application, json!({"name": "XXL_GRACE_SECONDS", "value": grace.max(1).to_string()}));
+        }
         application["lifecycle"]["preStop"] = json!({"exec": {"command": drain_command(application)?}});
         if let Some(upstream) = &self.sidecar.upstream {
             self.point_at_sidecar(application, upstream)?;
@@ -106,8 +151,7 @@ impl Injection<'_> {
         Ok(())
     }
 
-    fn container(&self, application: &Value, admin: &str, grace: i64) -> Value {
-        let handlers = json!({"handlers": self.sidecar.handlers, "upstream": self.sidecar.upstream});
+    fn container(&self, application: &Value, admin: &str, drain: i64) -> Value {
         let mut container = json!({
             "name": SIDECAR_CONTAINER,
             "restartPolicy": "Always",
@@ -117,8 +161,7 @@ impl Injection<'_> {
                 format!("--admin={admin}"),
                 format!("--app={}", literal(self.app_name)),
                 format!("--data-dir={DATA_DIR}"),
-                format!("--drain-seconds={}", (grace - DRAIN_RESERVE).max(grace / 2)),
-                format!("--handlers-inline={}", literal(&handlers.to_string())),
+                format!("--drain-seconds={}", drain.min(u32::MAX.into())),
             ],
             "ports": [{"name": self.port_name, "containerPort": self.port}],
             "resources": self.sidecar.resources.clone().unwrap_or_default(),
@@ -129,6 +172,8 @@ impl Injection<'_> {
             }
         }
         set_variable(&mut container, json!({"name": "XXL_TOKEN", "valueFrom": self.token}));
+        set_variable(&mut container, json!({"name": "XXL_HANDLERS_INLINE", "valueFrom": self.handlers}));
+        set_variable(&mut container, json!({"name": "XXL_ALLOW_SCRIPTS", "value": self.allow_scripts.to_string()}));
         container
     }
 
@@ -147,6 +192,19 @@ impl Injection<'_> {
             set_variable(application, json!({"name": name, "valueFrom": self.token}));
         }
         Ok(())
+    }
+}
+
+/// A container that fails its probe is restarted as soon as it was before the pod's grace period was raised.
+fn keep_grace_of_probes(pod: &mut Value, grace: i64) {
+    for list in ["/spec/containers", "/spec/initContainers"] {
+        for container in pod.pointer_mut(list).and_then(Value::as_array_mut).into_iter().flatten() {
+            for probe in ["livenessProbe", "startupProbe"] {
+                if let Some(probe) = container.get_mut(probe).and_then(Value::as_object_mut) {
+                    probe.entry("terminationGracePeriodSeconds").or_insert(grace.max(1).into());
+                }
+            }
+        }
     }
 }
 

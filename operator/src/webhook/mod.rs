@@ -5,7 +5,6 @@ mod certificate;
 mod inject;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::extract::{DefaultBodyLimit, State as Shared};
 use axum::routing::post;
@@ -15,16 +14,13 @@ use kube::core::admission::{AdmissionRequest, AdmissionResponse, AdmissionReview
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::net::TcpListener;
-use tokio::sync::watch;
-use tokio_rustls::TlsAcceptor;
-use xxl_protocol::server::{accept_each, serve_connection};
+use xxl_protocol::server::accept_each;
 use xxl_scheduler::FieldError;
 
 use crate::index::{CalendarRecord, ExecutorRecord, TriggerRecord, compile};
 use crate::operator::Operator;
-pub use any_client::ClientChain;
+pub use any_client::{AnyClient, ClientChain};
 
-const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 /// An object and its old version, each as large as the API server takes.
 const LARGEST_REVIEW: usize = 7 << 20;
 
@@ -37,18 +33,11 @@ pub async fn serve(operator: Arc<Operator>, listener: TcpListener) {
         .merge(if operator.args.api_service { crate::runs_api::router() } else { Router::new() })
         .layer(DefaultBodyLimit::max(LARGEST_REVIEW))
         .with_state(operator.clone());
-    let (publish, current) = watch::channel(None::<TlsAcceptor>);
-    let accept = accept_each(listener, move |stream| {
-        let (acceptor, router) = (current.borrow().clone(), router.clone());
-        async move {
-            let Some(acceptor) = acceptor else { return };
-            if let Ok(Ok(stream)) = tokio::time::timeout(HANDSHAKE_TIMEOUT, acceptor.accept(stream)).await {
-                let chain = ClientChain(stream.get_ref().1.peer_certificates().unwrap_or_default().into());
-                serve_connection(stream, router.layer(axum::Extension(chain))).await;
-            }
-        }
+    let accept = accept_each(listener, |stream| {
+        let (operator, router) = (operator.clone(), router.clone());
+        async move { operator.tls.serve(stream, router).await }
     });
-    tokio::join!(accept, certificate::keep_current(operator, publish));
+    tokio::join!(accept, certificate::keep_current(&operator));
 }
 
 async fn answer(Json(review): Review, decide: impl AsyncFnOnce(&AdmissionRequest<DynamicObject>) -> AdmissionResponse) -> Review {

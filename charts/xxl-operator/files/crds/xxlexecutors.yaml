@@ -172,6 +172,16 @@ spec:
                     maxLength: 63
                     nullable: true
                     type: string
+                  drain:
+                    description: "How long runs may go on once their pod is told to end. It is added to the pod's grace period. Unset: 15m."
+                    maxLength: 32
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: >-
+                        must be a duration like 90s, 15m or 1h30m (the units are h, m, s and ms; a day
+                        is 24h)
+                      rule: self.matches('^ *(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+) *$')
                   handlers:
                     additionalProperties:
                       properties:
@@ -345,7 +355,7 @@ spec:
               tokenSecret:
                 description: |-
                   A Secret labelled xxljob.dev/token with the key token and, during a rotation, previousToken. When unset, the
-                  operator generates NAME-xxl-token.
+                  operator generates NAME-xxl-token, which outlives this object.
                 maxLength: 253
                 minLength: 1
                 nullable: true

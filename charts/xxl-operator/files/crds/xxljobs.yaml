@@ -138,14 +138,15 @@ spec:
                 type: integer
               misfire:
                 default:
-                  after: 30s
                   strategy: DoNothing
                 description: What becomes of due times that could not be fired in time.
                 properties:
                   after:
-                    default: 30s
-                    description: How late a due time may be and still run as usual. At least 1s.
+                    description: |-
+                      How late a due time may be and still run as usual, also when it waits for an endpoint. At least 1s. Unset: until
+                      the next due time, for 30s at least and 1h at most.
                     maxLength: 32
+                    nullable: true
                     type: string
                     x-kubernetes-validations:
                     - message: >-
@@ -281,7 +282,9 @@ spec:
                 nullable: true
                 properties:
                   at:
-                    description: One due time, in RFC 3339.
+                    description: >-
+                      One due time, in RFC 3339. One that has just passed still runs, as misfire
+                      allows.
                     format: date-time
                     nullable: true
                     type: string
@@ -451,7 +454,7 @@ spec:
               conditions:
                 description: |-
                   Ready: the job can run as written. Stalled: it is not scheduled until something is fixed. Failing: its last
-                  trigger failed for good.
+                  trigger failed for good. Late: a due time has waited too long for an endpoint or an earlier run.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API

@@ -47,6 +47,13 @@ spec:
                   most 1000, none in the future.
                 nullable: true
                 properties:
+                  except:
+                    description: Due times of the range to leave out, in RFC 3339.
+                    items:
+                      maxLength: 40
+                      type: string
+                    maxItems: 1000
+                    type: array
                   from:
                     description: The first time of the range, in RFC 3339.
                     format: date-time

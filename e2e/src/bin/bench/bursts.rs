@@ -54,7 +54,12 @@ pub fn every_second(bench: &mut Bench, jobs: usize, most: f64) {
     bench.doing(format!("xxl-operator: {jobs} a second"));
     let succeeded = || operator.metric("xxl_runs_total{phase=\"Succeeded\"");
     let (seconds, [cpu, results, writes, etcd]) = bench.window(|| {
-        [operator.process.cpu_seconds(), succeeded(), ours.cluster.operator_write_count() as f64, ours.bytes_sent_to_etcd()]
+        [
+            operator.process.cpu_seconds(),
+            succeeded(),
+            ours.cluster.operator_write_count() as f64,
+            ours.cluster.bytes_sent_to_etcd(),
+        ]
     });
     let own = measured(&operator.process, tally(&sinks, jobs, seconds), cpu);
     let (title, length) = (format!("{jobs} a second"), bench.args.seconds as f64);

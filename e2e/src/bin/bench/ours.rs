@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 use xxl_e2e::proxy::Proxy;
-use xxl_e2e::{Cluster, Operator, http};
+use xxl_e2e::{Cluster, Operator};
 
 use crate::sink::Sink;
 
@@ -40,10 +40,5 @@ impl Ours {
         sink.serve_admin(&self.operator.url, APP, &self.token);
         self.send_to(&sink.urls);
         sink
-    }
-
-    pub fn bytes_sent_to_etcd(&self) -> f64 {
-        let page = http().get(format!("http://127.0.0.1:{}/metrics", self.cluster.etcd_port)).send().unwrap().text().unwrap();
-        page.lines().find_map(|line| line.strip_prefix("etcd_network_client_grpc_received_bytes_total ")?.parse().ok()).unwrap()
     }
 }
