@@ -49,12 +49,12 @@ jobApi:
 history:
   days: 30
   maxMiB: 512
-  # A Secret with a postgres:// or mysql:// URL, for one durable history that all replicas share.
+  # A Secret with a postgres:// or mysql:// URL, for one history that all replicas share.
   database:
     secretName: ""
     key: url
   # Or keep each replica's SQLite file on its own volume, which makes the operator a StatefulSet.
-  # With neither, a replica's history ends with its pod.
+  # With neither, the replicas copy it to each other, so it lasts as long as one of them does.
   persistence:
     enabled: false
     # Leave room above maxMiB for the write-ahead log.

@@ -49,7 +49,7 @@ def long_run() -> None:
     expect([run["phase"] for run in outcome["runs"]] == ["Succeeded"], f"the run ended as {outcome}")
     expect(busy.seen("until-told") == [f"started {old}", f"ended {old}"], f"the command wrote {busy.seen('until-told')}")
     until("the busy pod to go", lambda: old not in busy.pods(), seconds=20)
-    note(f"with 4 s of grace, a run succeeded 30 s after its pod's deletion; idle pods that ignore TERM went in {idle_took:.0f} s")
+    note(f"with 4 s of grace, a run succeeded 30 s after its pod's deletion; idle pods deaf to TERM went in {idle_took:.0f} s")
     namespace.discard()
 
 

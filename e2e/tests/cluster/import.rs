@@ -63,7 +63,8 @@ fn inventory() -> (Vec<Value>, Vec<Value>) {
             "executorRouteStrategy": ROUTES[id % 10], "executorBlockStrategy": (["SERIAL_EXECUTION", "DISCARD_LATER", "COVER_EARLY"][id % 3]),
             "executorHandler": if is_script { "" } else { "settleJobHandler" }, "executorParam": AWKWARD[id % AWKWARD.len()],
             "executorTimeout": id % 4 * 30, "executorFailRetryCount": id % 3, "childJobId": id.is_multiple_of(9).then(|| format!("{}, {id},", id - 1)),
-            "glueType": if is_script { "GLUE_SHELL" } else { "BEAN" }, "glueSource": is_script.then_some("#!/bin/bash\r\necho \"你好 $1\"\r\n"),
+            "glueType": if id == 7 { "GLUE_PYTHON" } else if is_script { "GLUE_SHELL" } else { "BEAN" },
+            "glueSource": is_script.then_some("#!/bin/bash\r\necho \"你好 $1\"\r\n"),
         })
     };
     (groups.into(), (1..=JOBS).map(job).collect())
@@ -131,6 +132,7 @@ fn every_source_gives_the_same_manifests_which_apply_and_keep_their_times() {
         *is_whole && report.contains("3 executors and 250 of 250 jobs") && report.contains("not once for each shard"),
         "{report}"
     );
+    assert!(report.contains("with python3, where XXL-JOB before 3.2 ran python"), "{report}");
     imports.iter().for_each(|other| assert_eq!((&other.2, other.1 == *manifests), (report, true)));
 
     let cluster = Cluster::start();

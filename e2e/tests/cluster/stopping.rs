@@ -27,6 +27,7 @@ fn a_frozen_sidecars_run_holds_its_job_until_it_is_killed_and_its_late_result_co
     shop.sidecars[0].process.signal(Signal::SIGSTOP);
     open_gate(cluster, "go");
 
+    cluster.wait("xxlexecutors/orders", "to lose the frozen sidecar", |executor| executor["status"]["ready"] == 1);
     let id = cluster.recorded("released")[0].id;
     cluster.plugin(&["kill", &id.to_string()]);
     assert_eq!([0, 1].map(|index| cluster.outcome(&released[index])["phase"].clone()), ["Unconfirmed", "Succeeded"]);

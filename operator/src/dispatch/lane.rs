@@ -145,6 +145,11 @@ async fn exchange(operator: &Operator, link: &Link, batch: &[Call]) -> Vec<Answe
         Err(CallError::NotSent(_)) if is_send => for_all(Answer::Refused),
         Err(error) => {
             tracing::debug!(address = %link.address, %error, "no reply");
+            // Each further run that went to a frozen sidecar would hold its job.
+            if first.target.instance.is_some() {
+                link.mark_down("it does not answer");
+                operator.rediscover(&link.executor);
+            }
             for_all(Answer::Silent)
         }
     }

@@ -132,8 +132,8 @@ impl Link {
         }
     }
 
-    pub fn mark_down(&self) {
-        self.health.send_modify(|health| health.condition = Condition::Down("it turned a run away".to_owned()));
+    pub fn mark_down(&self, problem: &str) {
+        self.health.send_modify(|health| health.condition = Condition::Down(problem.to_owned()));
         self.poke();
     }
 

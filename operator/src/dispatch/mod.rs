@@ -76,7 +76,7 @@ impl Links {
     }
 
     pub fn mark_down(&self, operator: &Arc<Operator>, target: &Target) {
-        self.to(operator, &target.executor, &target.address).mark_down();
+        self.to(operator, &target.executor, &target.address).mark_down("it turned a run away");
         operator.rediscover(&target.executor);
     }
 

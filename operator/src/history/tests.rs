@@ -260,11 +260,10 @@ async fn three_stores_that_pull_from_each_other_come_to_agree_and_then_rest() {
         flush(&mut intake, &stores[origin as usize]).await;
         pull(&stores[0], &stores[origin as usize]).await;
     }
-    let mut rows = Vec::new();
-    for _ in 0..4 {
-        rows.push(0);
+    let mut rows = [0; 4];
+    for round in &mut rows {
         for (into, from) in [(0, 1), (1, 2), (2, 0), (1, 0), (2, 1), (0, 2)] {
-            *rows.last_mut().unwrap() += pull(&stores[into], &stores[from]).await;
+            *round += pull(&stores[into], &stores[from]).await;
         }
     }
     assert!(rows[0] > 0 && rows[3] == 0, "{rows:?}");

@@ -1,5 +1,6 @@
 //! Writes what the intake holds, and trims the store. Nothing that fires waits for either.
 
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -94,9 +95,9 @@ pub(super) async fn write_replays(store: &Store, replays: &[(i64, Record)]) -> a
     // Tallies first: if that leader's last write lands in between, we count too few, and its copy makes that good.
     let mut tallies = FxHashMap::default();
     for key in replays.iter().map(|(origin, record)| totals::key_of(record, *origin)) {
-        if !tallies.contains_key(&key) {
-            let counts = store.tally(&key).await?.map(|tally| tally.counts).unwrap_or_default();
-            tallies.insert(key, counts);
+        if let Entry::Vacant(entry) = tallies.entry(key) {
+            let stored = store.tally(entry.key()).await?;
+            entry.insert(stored.map(|tally| tally.counts).unwrap_or_default());
         }
     }
     let (mut batch, mut rarities) = (Batch::default(), FxHashMap::<JobKey, Rarity>::default());
