@@ -28,7 +28,7 @@ has 'sidecar-image: "xxl-operator:'
 lacks "monitoring.coreos.com"
 lacks "caBundle:"
 has "[xxldailytotals]"
-lacks "[create, update, patch, delete]"
+lacks "[create, update, delete]"
 
 render -f $everything
 has "--watch-namespaces=shop,xxl-system"
@@ -37,7 +37,7 @@ has "--history-max-mib=2000000"
 has "XXL_HISTORY_URL"
 has 'sidecar-image: "registry.example.com/xxl-operator:1.2"'
 has "name: xxl-operator-watch"
-has "[create, update, patch, delete]"
+has "[create, update, delete]"
 
 # With watchNamespaces, nothing cluster-wide may reach Secrets or pods.
 template -f $everything -s templates/rbac.yaml | sed -n '/^kind: ClusterRole$/,/^---/p' >"$work/out"
