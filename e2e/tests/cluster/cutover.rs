@@ -78,6 +78,7 @@ fn there_and_back_each_due_time_runs_once_and_an_interruption_reports_its_gap() 
     owners.dedup();
     assert_eq!(owners, [false, true, false]);
     let relayed = admin.mock.requests("/xxl-job-admin/api/callback");
+    assert!(!relayed.is_empty());
     assert!(relayed.iter().all(|request| items(&request.json()).iter().all(|result| result["logId"].as_u64() < Some(1000))));
 
     // As it is left when the plugin dies just after it has stopped the job in the admin.

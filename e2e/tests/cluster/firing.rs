@@ -22,6 +22,7 @@ fn a_job_fires_each_second_and_follows_edits() {
     assert_every_second_once(&runs);
     assert_ne!(runs[0].sidecar, runs[1].sidecar);
     let started = std::fs::read_to_string(cluster.path("started.txt")).unwrap();
+    assert!(started.lines().count() >= 4, "{started}");
     assert!(started.lines().zip(&runs).all(|(second, run)| second.parse::<i64>().unwrap() >= run.due), "a run was early");
 
     cluster.wait("xxljobs/clock", "to show a success", |job| job["status"]["lastSuccessTime"].is_string());

@@ -41,7 +41,11 @@ fn every_route_reaches_the_endpoints_it_should() {
         assert_eq!(used(route).len(), 3, "{route}");
     }
     assert_eq!(used("ConsistentHash").len(), 1);
-    assert!(used("Random").iter().all(|port| ports.contains(port)));
+    // No other route both reaches every endpoint and chooses one twice in a row.
+    wait_until("Random to go everywhere, and to repeat itself", || {
+        let chosen: Vec<_> = cluster.recorded("random").iter().map(|run| run.sidecar).collect();
+        chosen.iter().collect::<BTreeSet<_>>().len() == 3 && chosen.windows(2).any(|pair| pair[0] == pair[1])
+    });
     cluster.wait("xxljobs/busyover", "to find all busy", |job| job["status"]["lastFailure"]["reason"] == "AllBusy");
 }
 

@@ -176,7 +176,11 @@ impl Engine {
                 }
             }
             None if knows_what_ran && self.begin_late(now, &job, job.generation > 1) => {}
-            None if job.generation == 1 => self.begin(&job, job.born + 1, false),
+            None if job.generation == 1 => {
+                // An `at` counts however close to the job's creation it is.
+                let before_at = job.at().filter(|time| *time > present).map(|time| time - 1);
+                self.begin(&job, before_at.map_or(job.born + 1, |before| before.min(job.born + 1)), false)
+            }
             None => {
                 let why = "the job was edited before any leader had seen it";
                 self.miss_between(now, &job, planned_through.max(job.born + 1), present, "ChangedDuringOutage", why);

@@ -13,8 +13,9 @@ fn rest(schedule: &Schedule, delay: Second, since: Option<Second>, after: Second
     Rest { due: due.unwrap_or(after + 1), since }
 }
 
-fn rest_from(now: Now, schedule: &Schedule, delay: Second) -> Rest {
-    rest(schedule, delay, Some((now.wall + 999).div_euclid(1000)), now.second())
+/// After the clock has stepped back, `planned_through` keeps the job from having the same due time again.
+fn rest_from(now: Now, planned_through: Second, schedule: &Schedule, delay: Second) -> Rest {
+    rest(schedule, delay, Some((now.wall + 999).div_euclid(1000)), now.second().max(planned_through))
 }
 
 impl Engine {
@@ -26,7 +27,7 @@ impl Engine {
     pub(super) fn begin_rest(&mut self, now: Now, job: &Job) {
         let Some((schedule, delay)) = job.active_delay() else { return };
         if !self.lead.ledger.rests.contains_key(&job.key) && !self.has_scheduled_trigger(job.key) {
-            self.lead.ledger.rests.insert(job.key, rest_from(now, schedule, delay));
+            self.lead.ledger.rests.insert(job.key, rest_from(now, self.lead.ledger.planned_through, schedule, delay));
             self.lead.dirty = true;
             self.set_next_due(job, self.end_of_rest(job));
         }
@@ -38,7 +39,7 @@ impl Engine {
         if let Some(schedule) = job.schedule.as_ref().filter(|_| has_run && job.active_schedule().is_none())
             && let Some(delay) = schedule.delay()
         {
-            self.lead.ledger.rests.insert(job.key, rest_from(now, schedule, delay));
+            self.lead.ledger.rests.insert(job.key, rest_from(now, self.lead.ledger.planned_through, schedule, delay));
         }
     }
 

@@ -85,8 +85,8 @@ impl Engine {
             Some(cause) if is_stock => return Some(lost(cause)),
             // The sidecar outlives the application, and must let go of the run too.
             Some(_) if claim.target.fronted => self.call(job, claim, CallKind::Release),
-            // It calls itself idle from then on, which a successor must not take for the end of the run.
-            _ if must_stop && is_stock && claim.stop_commit > self.committed => self.lead.awaiting_commit.push(job.key),
+            // A successor must know why the run ended, and that a stock executor's idleness is no proof of that.
+            _ if must_stop && claim.stop_commit > self.committed => self.lead.awaiting_commit.push(job.key),
             _ if must_stop => self.call(job, claim, CallKind::Stop),
             _ => self.call(job, claim, CallKind::Ask),
         }

@@ -51,7 +51,9 @@ fn every_shard_and_attempt_of_a_trigger_gets_the_params_that_its_records_show() 
         world.run_until(120_000);
         assert_eq!(world.starts.iter().map(|start| &*start.order.params).collect::<Vec<_>>(), ["before"; 6], "{witness:?}");
         for name in ["split", "whole"] {
-            assert!(recorded_params(&world, name).iter().all(|params| *params == "before"), "{witness:?}");
+            let mut recorded = recorded_params(&world, name);
+            recorded.dedup();
+            assert_eq!(recorded, ["before"], "{witness:?}");
         }
         world.request("whole", |_| {});
         world.run_until(125_000);
@@ -72,6 +74,7 @@ fn shards_end_rather_than_get_other_params_when_the_ledger_had_no_room_for_their
         });
         world.run_until(60_000);
         assert!(world.endings("split").contains(&last.to_owned()), "{:?}", world.endings("split"));
+        assert_eq!(world.starts.len(), if is_edited { 1 } else { 2 });
         assert!(world.starts.iter().all(|start| *start.order.params == params));
     }
 }

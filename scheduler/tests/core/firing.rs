@@ -160,7 +160,8 @@ fn jitter_is_stable_and_within_its_bound() {
     };
     let offsets: std::collections::BTreeSet<_> = (0..300).map(|number| offset(&format!("shop/{number}"))).collect();
     assert_eq!(offsets, (0..=20).collect());
-    assert_eq!(offset("shop/settle"), offset("shop/settle"));
+    // The low 64 bits of the name's MD5, modulo 21. Other values would move every such job at an upgrade.
+    assert_eq!(["shop/settle", "shop/report", "bank/settle"].map(offset), [12, 18, 17]);
 }
 
 #[test]
@@ -202,14 +203,13 @@ fn a_calendar_skips_days_off_keeps_make_up_days_and_expires_loudly() {
 #[test]
 fn a_suspended_executor_skips_due_times_and_holds_requests() {
     let mut world = World::new(1, 0);
-    world.api.is_suspended = true;
+    world.suspend_executors(true);
     world.apply(every("tick", 2));
     world.apply(job("manual"));
     world.request("manual", |_| {});
     world.run_until(5000);
     assert!(world.starts.is_empty());
-    world.api.is_suspended = false;
-    world.notify_watches();
+    world.suspend_executors(false);
     world.run_until(7000);
     assert_eq!(world.endings("tick"), ["Skipped/ExecutorSuspended", "Skipped/ExecutorSuspended", "Succeeded"]);
     assert_eq!(world.start_seconds("manual"), [5]);

@@ -81,6 +81,7 @@ fn a_full_queue_skips_and_suspending_empties_it() {
     world.run_until(1_002_500);
     assert_eq!(world.endings("stuck"), ["Skipped/QueueFull"; 2]);
     assert!(world.api.commits.last().unwrap().1 < 1000);
+    crate::simulation::reasons::all_are_true(&world).unwrap();
     world.edit("stuck", |job| job.suspended = true);
     world.run_until(1_003_500);
     assert_eq!(world.endings("stuck").iter().filter(|ending| *ending == "Skipped/Suspended").count(), limits::QUEUED_PER_JOB - 1);

@@ -31,6 +31,15 @@ fn one_request_is_one_trigger_whenever_the_leader_dies() {
 }
 
 #[test]
+fn a_request_shows_its_last_progress_only_after_all_its_runs_have_come_out() {
+    let mut world = World::new(2, 0);
+    world.apply(Job { route: Route::ShardingBroadcast, shards: Some(3), ..job("split") });
+    world.request("split", |_| {});
+    world.run_until(5000);
+    assert_eq!(world.runs_out_when_finished.values().collect::<Vec<_>>(), [&3]);
+}
+
+#[test]
 fn a_backfill_runs_each_due_time_in_order_whatever_the_block_strategy() {
     let mut world = World::new(2, 0);
     world.apply(Job { suspended: true, block: Block::DiscardLater, ..every("hourly", 3600) });
@@ -94,6 +103,7 @@ fn a_flooding_namespace_neither_fills_the_ledger_nor_delays_another() {
     world.run_until(6500);
     assert_eq!(world.start_seconds("tick"), [1, 2, 3, 4, 5, 6]);
     assert!(world.records.iter().any(|record| record.outcome.reason == "LedgerFull"));
+    crate::simulation::reasons::all_are_true(&world).unwrap();
     let load = world.as_leader(|engine, _| engine.load());
     assert!(load.ledger_entries <= 24_010 && load.waiting_requests > 0, "{load:?}");
     assert!(world.api.commits.iter().all(|(_, bytes)| bytes * 4 / 3 < 256 << 10));

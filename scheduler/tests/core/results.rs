@@ -46,6 +46,23 @@ fn a_killed_run_ends_and_is_not_retried() {
 }
 
 #[test]
+fn a_deleted_jobs_run_can_still_be_killed() {
+    for (sidecars, stock) in [(1, 0), (0, 1)] {
+        let mut world = World::new(sidecars, stock);
+        world.takes(HOUR, Phase::Succeeded);
+        world.apply(once("slow", 1));
+        world.run_until(2000);
+        world.delete("slow");
+        world.run_until(3000);
+        let id = world.starts[0].id;
+        assert!(world.as_leader(|engine, now| engine.job_of(id).is_some_and(|job| engine.kill(now, job, Some(id)))));
+        world.run_until(10_000);
+        assert_eq!(world.endings("slow"), ["Killed/Requested"]);
+        assert!(world.starts[0].ended.is_some());
+    }
+}
+
+#[test]
 fn a_lost_result_is_unconfirmed_and_retried_only_on_request() {
     for (unconfirmed, starts) in [(false, 1), (true, 2)] {
         let mut world = World::new(0, 1);

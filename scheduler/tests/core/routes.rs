@@ -20,7 +20,8 @@ fn simple_routes_choose_as_named() {
     let chosen = |route, count| choices(&mut World::new(0, 3), routed(route), count);
     assert_eq!(chosen(Route::First, 2), [0, 0]);
     assert_eq!(chosen(Route::Last, 2), [2, 2]);
-    assert!(chosen(Route::RoundRobin, 7).windows(2).all(|pair| pair[1] == (pair[0] + 1) % 3));
+    let round = chosen(Route::RoundRobin, 7);
+    assert!(round.len() == 7 && round.windows(2).all(|pair| pair[1] == (pair[0] + 1) % 3));
     let random = chosen(Route::Random, 90);
     assert!((0..3).all(|executor| random.iter().filter(|chosen| **chosen == executor).count() > 15));
     assert!(random.windows(2).any(|pair| pair[0] == pair[1]));

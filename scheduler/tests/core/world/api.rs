@@ -17,7 +17,9 @@ pub struct Api {
     pub applied: Vec<(Millis, Arc<Job>)>,
     /// With the final status, once there is one.
     pub requests: BTreeMap<u64, (Arc<Request>, Option<Progress>)>,
+    /// Every executor is.
     pub is_suspended: bool,
+    pub first_suspended: Option<Millis>,
     pub stalled_until: Millis,
     /// When each commit landed, and its size.
     pub commits: Vec<(Millis, usize)>,
@@ -59,6 +61,17 @@ impl World {
 
     pub fn delete(&mut self, name: &str) {
         self.api.jobs.remove(&super::key(name));
+        self.notify_watches();
+    }
+
+    /// With when each was applied.
+    pub fn versions_of(&self, job: JobKey) -> Vec<(Millis, &Job)> {
+        self.api.applied.iter().filter(|(_, version)| version.key == job).map(|(time, version)| (*time, &**version)).collect()
+    }
+
+    pub fn suspend_executors(&mut self, is_suspended: bool) {
+        self.api.is_suspended = is_suspended;
+        self.api.first_suspended.get_or_insert(self.time);
         self.notify_watches();
     }
 

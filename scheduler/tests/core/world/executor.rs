@@ -17,7 +17,8 @@ pub struct Start {
     pub executor: usize,
     pub at: Millis,
     pub ended: Option<Millis>,
-    pub was_stopped: bool,
+    /// How it ended by itself, if it did.
+    pub result: Option<Phase>,
 }
 
 pub struct Executor {
@@ -30,6 +31,8 @@ pub struct Executor {
     pub cut_off_until: Millis,
     /// Like a Java handler that ignores its interrupt: a kill only makes the executor call itself idle.
     pub ignores_kills: bool,
+    pub first_away: Option<Millis>,
+    pub last_death: Option<Millis>,
     disowned: BTreeSet<RunId>,
     /// Each run's place in `World::starts`.
     running: BTreeMap<RunId, usize>,
@@ -76,6 +79,8 @@ impl World {
             is_hanging: false,
             cut_off_until: 0,
             ignores_kills: false,
+            first_away: None,
+            last_death: None,
             disowned: BTreeSet::new(),
             running: BTreeMap::new(),
             closed: BTreeMap::new(),
@@ -101,6 +106,8 @@ impl World {
     /// The process dies, and nothing tells the operator.
     pub fn kill_executor(&mut self, index: usize) {
         self.executors[index].is_up = false;
+        self.executors[index].last_death = Some(self.time);
+        self.executors[index].first_away.get_or_insert(self.time);
         for id in self.executors[index].running.keys().copied().collect::<Vec<_>>() {
             let lost = self.executors[index].is_sidecar().then(|| Report::new(Phase::Lost, "SidecarRestarted", ""));
             self.end_run(index, id, lost);
@@ -152,6 +159,7 @@ impl World {
     /// It is off the network for that long, and out of the routing a little later.
     pub fn cut_off(&mut self, index: usize, length: Millis) {
         self.executors[index].cut_off_until = self.executors[index].cut_off_until.max(self.time + length);
+        self.executors[index].first_away.get_or_insert(self.time);
         for delay in [length.min(10_000) - 1, length] {
             self.after(delay, World::notify_watches);
         }
@@ -201,12 +209,12 @@ impl World {
             match &call.kind {
                 CallKind::Send(order) => self.start_run(index, call, order),
                 CallKind::Ask if runs.is_empty() => {
-                    self.denied.extend((!self.starts.iter().any(|start| start.id == call.id)).then_some(call.id));
+                    self.strays.extend((!self.starts.iter().any(|start| start.id == call.id)).then_some(call.id));
                     return Answer::Idle;
                 }
                 CallKind::Ask | CallKind::Release => {}
                 CallKind::Stop if self.executors[index].ignores_kills => self.executors[index].disowned.extend(runs),
-                CallKind::Stop => runs.into_iter().for_each(|id| self.stop_run(index, id, report(Phase::Failed))),
+                CallKind::Stop => runs.into_iter().for_each(|id| self.end_run(index, id, Some(report(Phase::Failed)))),
             }
             return Answer::Open;
         }
@@ -218,7 +226,7 @@ impl World {
             CallKind::Send(order) if !is_known || self.sabotage == Some(Sabotage::Deduplication) => {
                 self.start_run(index, call, order)
             }
-            CallKind::Stop if is_known => self.stop_run(index, call.id, Report::new(Phase::Killed, "Requested", "")),
+            CallKind::Stop if is_known => self.end_run(index, call.id, Some(Report::new(Phase::Killed, "Requested", ""))),
             _ if !is_known => drop(self.executors[index].closed.insert(call.id, Answer::Withdrawn)),
             _ => {}
         }
@@ -226,6 +234,9 @@ impl World {
     }
 
     fn start_run(&mut self, index: usize, call: &Call, order: &Order) {
+        if self.executors[index].last_death.is_some_and(|death| death + self.largest_skew >= order.sent) {
+            self.strays.insert(call.id);
+        }
         let start = Start {
             id: call.id,
             job: call.job.name.clone(),
@@ -234,19 +245,17 @@ impl World {
             executor: index,
             at: self.time,
             ended: None,
-            was_stopped: false,
+            result: None,
         };
         let ((duration, phase), id) = ((self.handler)(&start), call.id);
         self.executors[index].running.insert(id, self.starts.len());
         self.starts.push(start);
-        self.after(duration, move |world| world.end_run(index, id, phase.map(report)));
-    }
-
-    fn stop_run(&mut self, index: usize, id: RunId, report: Report) {
-        if let Some(start) = self.executors[index].running.get(&id) {
-            self.starts[*start].was_stopped = true;
-        }
-        self.end_run(index, id, Some(report));
+        self.after(duration, move |world| {
+            if let Some(start) = world.executors[index].running.get(&id) {
+                world.starts[*start].result = phase;
+            }
+            world.end_run(index, id, phase.map(report));
+        });
     }
 
     fn end_run(&mut self, index: usize, id: RunId, report: Option<Report>) {

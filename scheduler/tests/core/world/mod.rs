@@ -46,8 +46,16 @@ pub struct World {
     pub starts: Vec<Start>,
     pub records: Vec<Record>,
     pub ledger_losses: Vec<Millis>,
-    /// Runs that a stock executor was asked about, and denied, while they were still on their way to it.
-    pub denied: BTreeSet<RunId>,
+    /// Sends that were held up on their way until a stock executor had denied having them, or their process had died.
+    pub strays: BTreeSet<RunId>,
+    /// The jobs of which a person has killed something.
+    pub kills: BTreeSet<JobKey>,
+    /// For each request, how many of its outcomes had come out when it first showed as finished.
+    pub runs_out_when_finished: BTreeMap<u64, usize>,
+    /// The most that any leader's ledger has held.
+    pub fullest: Load,
+    /// Of the clocks of replicas that may lead.
+    pub largest_skew: Millis,
 }
 
 pub fn key(name: &str) -> JobKey {
@@ -107,7 +115,11 @@ impl World {
             starts: Vec::new(),
             records: Vec::new(),
             ledger_losses: Vec::new(),
-            denied: BTreeSet::new(),
+            strays: BTreeSet::new(),
+            kills: BTreeSet::new(),
+            runs_out_when_finished: BTreeMap::new(),
+            fullest: Load::default(),
+            largest_skew: 0,
         }
     }
 
@@ -132,6 +144,10 @@ impl World {
             next.remove()(self);
         }
         self.time = T0 * 1000 + end;
+    }
+
+    pub fn run_for(&mut self, millis: Millis) {
+        self.run_until(self.time - T0 * 1000 + millis);
     }
 
     pub fn is_unlucky(&mut self) -> bool {
@@ -165,21 +181,36 @@ impl World {
         records.map(|record| &record.outcome).filter(|outcome| outcome.phase.is_over()).collect()
     }
 
+    /// Each outcome once, as it was first recorded by whichever leader.
+    pub fn endings_of(&self, job: JobKey) -> Vec<&Outcome> {
+        let mut ids = BTreeSet::new();
+        let outcomes = self.records.iter().map(|record| &record.outcome);
+        outcomes.filter(|outcome| outcome.job == job && outcome.phase.is_over() && ids.insert(outcome.id)).collect()
+    }
+
     pub fn never_overlaps(&self) -> bool {
         self.starts.windows(2).all(|pair| pair[0].ended.is_some_and(|ended| ended <= pair[1].at))
     }
 
     pub fn kill(&mut self, job: &str) -> bool {
-        self.as_leader(|engine, now| engine.kill(now, key(job), None))
+        self.kill_run(job, None)
+    }
+
+    pub fn kill_run(&mut self, job: &str, id: Option<RunId>) -> bool {
+        self.kills.insert(key(job));
+        self.as_leader(|engine, now| engine.kill(now, key(job), id))
     }
 
     pub fn stored_ledger(&self) -> Vec<u8> {
         miniz_oxide::inflate::decompress_to_vec_zlib(&self.api.ledger.as_ref().unwrap().payload).unwrap()
     }
 
-    /// Each outcome as `Phase` or `Phase/Reason`.
     pub fn endings(&self, job: &str) -> Vec<String> {
-        let ending = |outcome: &Outcome| format!("{}/{}", outcome.phase.name(), outcome.reason).trim_end_matches('/').to_owned();
         self.outcomes(job).into_iter().map(ending).collect()
     }
+}
+
+/// `Phase` or `Phase/Reason`.
+pub fn ending(outcome: &Outcome) -> String {
+    format!("{}/{}", outcome.phase.name(), outcome.reason).trim_end_matches('/').to_owned()
 }

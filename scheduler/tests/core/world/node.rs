@@ -44,8 +44,14 @@ impl Node {
 
 impl World {
     pub fn add_node(&mut self, skew: Millis) {
-        self.nodes.push(Node { skew, ..Node::default() });
+        self.nodes.push(Node::default());
+        self.set_skew(self.nodes.len() - 1, skew);
         self.start_node(self.nodes.len() - 1);
+    }
+
+    pub fn set_skew(&mut self, index: usize, skew: Millis) {
+        self.nodes[index].skew = skew;
+        self.largest_skew = self.largest_skew.max(skew.abs());
     }
 
     pub fn start_node(&mut self, index: usize) {
@@ -106,8 +112,21 @@ impl World {
         self.in_process(index, life, delay, move |world| {
             let now = world.nodes[index].now(world.time);
             news(&mut world.nodes[index], now);
+            world.note_finished_requests(index);
             world.tick(index);
+            world.note_finished_requests(index);
         });
+    }
+
+    /// The writer of statuses may look at any moment, also between a commit's landing and the next tick.
+    fn note_finished_requests(&mut self, index: usize) {
+        let Node { replica: Some(replica), requests, .. } = &self.nodes[index] else { return };
+        for key in requests {
+            if replica.engine.progress(*key).is_some_and(|progress| progress.finished >= progress.triggers) {
+                let is_its = |record: &&Record| record.outcome.origin.request() == Some(*key) && record.outcome.phase.is_over();
+                self.runs_out_when_finished.entry(*key).or_insert_with(|| self.records.iter().filter(is_its).count());
+            }
+        }
     }
 
     pub fn tick(&mut self, index: usize) {
@@ -119,6 +138,9 @@ impl World {
         let (now, life) = (node.now(self.time), node.life);
         let (actions, pause) = node.replica().tick(now);
         let wake_at = self.time + pause;
+        let load = node.replica().engine.load();
+        self.fullest.ledger_entries = self.fullest.ledger_entries.max(load.ledger_entries);
+        self.fullest.ledger_bytes = self.fullest.ledger_bytes.max(load.ledger_bytes);
         if node.replica().has_stopped() {
             self.crash(index);
         } else if node.wake_at.is_none_or(|set| wake_at < set) {
