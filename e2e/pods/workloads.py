@@ -42,6 +42,7 @@ class App:
     replicas: int = 1
     stock: bool = False
     grace_seconds: int = 30
+    drain: str | None = None
     command: tuple[str, ...] = ("/app/serve",)
 
     @property
@@ -53,7 +54,9 @@ class App:
         self.folder.mkdir(parents=True)
         self.folder.chmod(0o777)
         handlers = {name: {"exec": {"command": [f"/app/{name}"]}} for name in HANDLERS}
-        sidecar = {"upstream": "http://127.0.0.1:9998"} if self.stock else {"handlers": handlers}
+        sidecar: Json = {"upstream": "http://127.0.0.1:9998"} if self.stock else {"handlers": handlers}
+        if self.drain:
+            sidecar["drain"] = self.drain
         container = {
             "name": "app",
             "image": APPLICATION,

@@ -67,8 +67,8 @@ def expect_whole_history(app: App) -> None:
 
 
 def uninstall() -> None:
-    # A sidecar with results and nobody to take them waits a while for somebody.
-    app = App(Namespace("uninstall").create(), grace_seconds=4)
+    # Kubernetes looks at a deleted namespace again only after half of its pods' longest grace period.
+    app = App(Namespace("uninstall").create(), grace_seconds=4, drain="10s")
     app.deploy(app.job("tick", schedule={"fixedRate": "1s"}))
     until("a run", lambda: app.seen("ticks-ended"))
     release.uninstall()
