@@ -122,7 +122,15 @@ impl Language {
         [Self::Shell, Self::Python, Self::Python2, Self::Php, Self::NodeJs, Self::PowerShell, Self::Groovy];
 
     pub fn glue_type(self) -> &'static str {
-        ["GLUE_SHELL", "GLUE_PYTHON", "GLUE_PYTHON2", "GLUE_PHP", "GLUE_NODEJS", "GLUE_POWERSHELL", "GLUE_GROOVY"][self as usize]
+        match self {
+            Self::Shell => "GLUE_SHELL",
+            Self::Python => "GLUE_PYTHON",
+            Self::Python2 => "GLUE_PYTHON2",
+            Self::Php => "GLUE_PHP",
+            Self::NodeJs => "GLUE_NODEJS",
+            Self::PowerShell => "GLUE_POWERSHELL",
+            Self::Groovy => "GLUE_GROOVY",
+        }
     }
 }
 

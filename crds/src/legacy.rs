@@ -129,7 +129,7 @@ impl Legacy {
     /// The admin's view of a job, short of what the spec alone does not tell: ids, times and durations.
     pub fn describe(spec: &XxlJobSpec) -> Value {
         fn word<T: PartialEq>(known: &[(&'static str, T)], value: T) -> &'static str {
-            known.iter().find(|(_, known)| *known == value).unwrap_or(&known[known.len() - 1]).0
+            known.iter().find(|(_, known)| *known == value).or(known.last()).map_or("", |(word, _)| word)
         }
         json!({
             "jobDesc": spec.description,

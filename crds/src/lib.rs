@@ -4,10 +4,12 @@
 
 mod calendar;
 mod common;
+pub mod compile;
 mod executor;
 mod job;
 mod ledger;
 mod legacy;
+pub mod lookup;
 mod run;
 mod trigger;
 
@@ -39,8 +41,10 @@ pub fn definitions() -> Result<Vec<(String, String)>, Box<dyn std::error::Error>
     for definition in all {
         let mut json = serde_json::to_value(&definition)?;
         // Tools such as Flux take an object without status for healthy; this makes an unseen one look unfinished.
-        if let Some(status) = json.pointer_mut("/spec/versions/0/schema/openAPIV3Schema/properties/status") {
-            status["default"] = serde_json::json!({"observedGeneration": -1});
+        if let Some(status) = json.pointer_mut("/spec/versions/0/schema/openAPIV3Schema/properties/status")
+            && let Some(status) = status.as_object_mut()
+        {
+            status.insert("default".to_owned(), serde_json::json!({"observedGeneration": -1}));
         }
         let yaml = serde_saphyr::to_string(&json)?;
         files.push((

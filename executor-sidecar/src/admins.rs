@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use bytes::Bytes;
+use prometheus::IntCounter;
 use rustc_hash::FxHashSet;
 use tokio::task::JoinSet;
 use url::Url;
@@ -15,8 +16,8 @@ use xxl_protocol::{Callback, CallbackList, Registration};
 
 use crate::args::Serve;
 use crate::handlers::http_url;
-use crate::journal::Line;
-use crate::sidecar::Sidecar;
+use crate::token::Token;
+use crate::workers::Workers;
 
 const HEARTBEAT: Duration = Duration::from_secs(10);
 const RETRY_AFTER: Duration = Duration::from_millis(500);
@@ -33,16 +34,25 @@ pub struct Admins {
     app: String,
     advertise: Option<String>,
     listening: SocketAddr,
+    token: Arc<Token>,
+    failures: IntCounter,
 }
 
 impl Admins {
-    pub fn new(http: &reqwest::Client, args: &Serve, app: &str, listening: SocketAddr) -> anyhow::Result<Self> {
+    pub fn new(
+        http: &reqwest::Client,
+        args: &Serve,
+        app: &str,
+        listening: SocketAddr,
+        token: Arc<Token>,
+        failures: IntCounter,
+    ) -> anyhow::Result<Self> {
         let given = args.admin.iter().filter(|url| !url.trim().is_empty());
         let peers = given.map(|url| Ok((http_url(url)?, Peer::admin(http.clone(), url))));
         let peers = peers.collect::<anyhow::Result<Vec<_>>>().context("--admin")?;
         ensure!(!peers.is_empty(), "set --admin to the operator's URL");
         let advertise = args.advertise.as_deref().map(http_url).transpose().context("--advertise")?.map(String::from);
-        Ok(Self { peers, current: AtomicUsize::new(0), app: app.to_owned(), advertise, listening })
+        Ok(Self { peers, current: AtomicUsize::new(0), app: app.to_owned(), advertise, listening, token, failures })
     }
 
     async fn own_address(&self) -> Result<String, String> {
@@ -62,15 +72,12 @@ impl Admins {
         }
         Ok(format!("http://{address}/"))
     }
-}
 
-impl Sidecar {
     /// Tries the admins in turn until one takes the call. `fallback` is the body for one that cannot read the first.
-    async fn tell_admin(&self, operation: &str, body: Bytes, fallback: impl Fn() -> Option<Bytes>) -> Result<(), String> {
-        let (peers, first) = (&self.admins.peers, self.admins.current.load(Relaxed));
+    async fn tell(&self, operation: &str, body: Bytes, fallback: impl Fn() -> Option<Bytes>) -> Result<(), String> {
+        let in_turn = self.peers.iter().enumerate().cycle().skip(self.current.load(Relaxed));
         let (credentials, mut problem) = (self.token.credentials(), String::new());
-        for index in (0..peers.len()).map(|step| (first + step) % peers.len()) {
-            let peer = &peers[index].1;
+        for (index, (_, peer)) in in_turn.take(self.peers.len()) {
             let mut reply = peer.call(&credentials, operation, body.clone()).await;
             if reply.as_ref().is_ok_and(|reply| reply.msg.starts_with("openapi invoke error"))
                 && let Some(body) = fallback()
@@ -79,14 +86,14 @@ impl Sidecar {
             }
             problem = match reply {
                 Ok(reply) if reply.is_ok() => {
-                    self.admins.current.store(index, Relaxed);
+                    self.current.store(index, Relaxed);
                     return Ok(());
                 }
                 Ok(reply) => format!("{}: {}", peer.base(), reply.msg),
                 Err(error) => format!("{}: {error}", peer.base()),
             };
         }
-        self.metrics.admin_failures.inc();
+        self.failures.inc();
         Err(problem)
     }
 
@@ -94,17 +101,17 @@ impl Sidecar {
     pub async fn register(&self, operation: &str) -> Result<(), String> {
         let registration = Registration {
             registry_group: "EXECUTOR".to_owned(),
-            registry_key: self.admins.app.clone(),
-            registry_value: self.admins.own_address().await?,
+            registry_key: self.app.clone(),
+            registry_value: self.own_address().await?,
         };
-        self.tell_admin(operation, json(&registration), || None).await
+        self.tell(operation, json(&registration), || None).await
     }
 }
 
-pub async fn stay_registered(sidecar: Arc<Sidecar>) {
+pub async fn stay_registered(admins: Arc<Admins>) {
     let mut before = None;
     loop {
-        let result = sidecar.register("registry").await;
+        let result = admins.register("registry").await;
         match &result {
             _ if before.as_ref() == Some(&result) => {}
             Ok(()) => tracing::info!("registered"),
@@ -116,23 +123,16 @@ pub async fn stay_registered(sidecar: Arc<Sidecar>) {
 }
 
 /// Keeps offering each result until an admin has acknowledged it.
-pub async fn report_results(sidecar: Arc<Sidecar>) {
-    let (mut changes, mut deliveries, mut in_flight) = (sidecar.changed.subscribe(), JoinSet::new(), FxHashSet::default());
+pub async fn report_results(admins: Arc<Admins>, workers: Arc<Workers>) {
+    let (mut changes, mut deliveries, mut in_flight) = (workers.changes(), JoinSet::new(), FxHashSet::default());
     loop {
         while deliveries.len() < BATCHES_IN_FLIGHT {
-            let workers = sidecar.workers.lock();
-            let waiting = workers.book.runs.unreported().filter(|(run, _)| !in_flight.contains(&run.id)).take(BATCH);
-            let mut bytes = 0;
-            let waiting = waiting.take_while(|(_, result)| {
-                bytes += 3 * result.message.len() + result.log_tail.len();
-                bytes <= BATCH_BYTES
-            });
-            let batch: Vec<_> = waiting.map(|(run, result)| Callback::new(run.id, run.sent, result.clone())).collect();
+            let batch = next_batch(&workers, &in_flight);
             if batch.is_empty() {
                 break;
             }
             in_flight.extend(batch.iter().map(|callback| callback.log_id as u64));
-            deliveries.spawn(deliver(sidecar.clone(), batch));
+            deliveries.spawn(deliver(admins.clone(), workers.clone(), batch));
         }
         tokio::select! {
             _ = changes.changed(), if deliveries.len() < BATCHES_IN_FLIGHT => {}
@@ -145,13 +145,25 @@ pub async fn report_results(sidecar: Arc<Sidecar>) {
     }
 }
 
-async fn deliver(sidecar: Arc<Sidecar>, batch: Vec<Callback>) -> Vec<u64> {
-    let ids: Vec<_> = batch.iter().map(|callback| callback.log_id as u64).collect();
-    match sidecar.tell_admin("callback", json(&batch), || Some(json(&CallbackList { callback_list: &batch }))).await {
-        Ok(()) => {
-            sidecar.workers.lock().book.note(Line::Reported(ids.clone()));
-            sidecar.changed.send_replace(());
+fn next_batch(workers: &Workers, in_flight: &FxHashSet<u64>) -> Vec<Callback> {
+    let (mut batch, mut bytes) = (Vec::new(), 0);
+    for (run, result) in workers.queues().book.runs.unreported() {
+        if in_flight.contains(&run.id) {
+            continue;
         }
+        bytes += 3 * result.message.len() + result.log_tail.len();
+        if batch.len() == BATCH || bytes > BATCH_BYTES {
+            break;
+        }
+        batch.push(Callback::new(run.id, run.sent, result.clone()));
+    }
+    batch
+}
+
+async fn deliver(admins: Arc<Admins>, workers: Arc<Workers>, batch: Vec<Callback>) -> Vec<u64> {
+    let ids: Vec<_> = batch.iter().map(|callback| callback.log_id as u64).collect();
+    match admins.tell("callback", json(&batch), || Some(json(&CallbackList { callback_list: &batch }))).await {
+        Ok(()) => workers.delivered(ids.clone()),
         Err(problem) => {
             tracing::debug!(problem, results = ids.len(), "cannot deliver results; trying again");
             tokio::time::sleep(RETRY_AFTER).await;

@@ -22,7 +22,7 @@ pub fn router(sidecar: Arc<Sidecar>) -> Router {
     Router::new()
         .route("/healthz", get(async || "ok"))
         .route("/readyz", get(ready))
-        .route("/metrics", get(async |State(sidecar): Shared| sidecar.metrics.render(&sidecar)))
+        .route("/metrics", get(async |State(sidecar): Shared| sidecar.metrics()))
         .fallback(call)
         .with_state(sidecar)
 }
@@ -34,15 +34,15 @@ async fn ready(State(sidecar): Shared) -> (StatusCode, String) {
 async fn call(State(sidecar): Shared, request: Request) -> Result<Reply, Reply> {
     let (head, body) = request.into_parts();
     let path = head.uri.path();
-    let from_upstream = admin_operation(path).filter(|_| sidecar.upstream.is_some());
+    let from_upstream = admin_operation(path).filter(|_| sidecar.runner.upstream.is_some());
     if head.method != Method::POST {
         return Err(Reply::error("invalid request, HttpMethod not support."));
     }
-    if !if from_upstream.is_some() {
-        sidecar.token.admits_upstream(&head.headers)
-    } else {
-        sidecar.token.admits_admin(&head.headers)
-    } {
+    let is_admitted = match from_upstream {
+        Some(_) => sidecar.token.admits_upstream(&head.headers),
+        None => sidecar.token.admits_admin(&head.headers),
+    };
+    if !is_admitted {
         return Err(Reply::error(WRONG_TOKEN));
     }
     let body = receive(body).await?;
@@ -50,14 +50,14 @@ async fn call(State(sidecar): Shared, request: Request) -> Result<Reply, Reply> 
         (Some("registry" | "registryRemove"), _) => Ok(Reply::ok()),
         (Some("callback"), _) => upstream_results(&sidecar, &body),
         (_, "beat") => Ok(beat(&sidecar).await),
-        (_, "idleBeat") if sidecar.workers.lock().is_busy(body.json::<JobRequest>()?.job_id) => {
+        (_, "idleBeat") if sidecar.workers.queues().is_busy(body.json::<JobRequest>()?.job_id) => {
             Err(Reply::error("job thread is running or has trigger queue."))
         }
         (_, "idleBeat") => Ok(Reply::ok()),
         (_, "run" | "trigger") => run(&sidecar, body.json()?),
         (_, "kill") => {
             let job = body.json::<JobRequest>()?.job_id;
-            sidecar.stop(&Interrupt::Stop(killed()), |run| run.job == job);
+            sidecar.workers.stop(&Interrupt::Stop(killed()), |run| run.job == job);
             Ok(Reply::ok())
         }
         (_, "log") => log(&sidecar, body.json()?).await,
@@ -71,9 +71,9 @@ async fn call(State(sidecar): Shared, request: Request) -> Result<Reply, Reply> 
             check_instance(&sidecar, batch.instance)?;
             if operation == extension::STOP_PATH {
                 let interrupt = if batch.ended { Interrupt::Abandon(application_ended()) } else { Interrupt::Stop(killed()) };
-                sidecar.stop(&interrupt, |run| batch.ids.contains(&run.id));
+                sidecar.workers.stop(&interrupt, |run| batch.ids.contains(&run.id));
             }
-            sidecar.settle(&batch.ids).map(Reply::with_runs).map_err(Reply::error)
+            sidecar.workers.settle(&batch.ids).map(Reply::with_runs).map_err(Reply::error)
         }
         _ => Err(Reply::error(format!("invalid request, uri-mapping({path}) not found."))),
     }
@@ -88,7 +88,7 @@ fn application_ended() -> RunResult {
 }
 
 fn check_instance(sidecar: &Sidecar, meant: u64) -> Result<(), Reply> {
-    let is_us = sidecar.workers.lock().book.instance == meant;
+    let is_us = sidecar.workers.queues().book.instance == meant;
     if is_us { Ok(()) } else { Err(Reply::new(extension::OTHER_INSTANCE, "this is meant for another sidecar instance")) }
 }
 
@@ -96,18 +96,18 @@ async fn beat(sidecar: &Sidecar) -> Reply {
     let mut reply = sidecar.obstacle().await.map_or_else(Reply::ok, Reply::error);
     let http = sidecar.handlers.local.iter().filter(|(_, handler)| matches!(handler, Handler::Http(_)));
     reply.sidecar = Some(Box::new(extension::Sidecar {
-        instance: sidecar.workers.lock().book.instance,
+        instance: sidecar.workers.queues().book.instance,
         version: env!("CARGO_PKG_VERSION").to_owned(),
         handlers: sidecar.handlers.local.keys().cloned().collect(),
         http: http.map(|(name, _)| name.clone()).collect(),
-        upstream: sidecar.upstream.is_some(),
+        upstream: sidecar.runner.upstream.is_some(),
     }));
     reply
 }
 
-fn run(sidecar: &Arc<Sidecar>, request: RunRequest) -> Result<Reply, Reply> {
+fn run(sidecar: &Sidecar, request: RunRequest) -> Result<Reply, Reply> {
     let id = request.log_id;
-    let is_repeat = sidecar.workers.lock().book.runs.state(id, false).is_some();
+    let is_repeat = sidecar.workers.queues().book.runs.state(id, false).is_some();
     let states = sidecar.accept(vec![RunRequest { xxl: None, ..request }]).map_err(Reply::error)?;
     let mut reply = match states.first() {
         Some(RunState::Withdrawn | RunState::Forgotten) => Reply::error("the sidecar is draining, or this run was cancelled"),
@@ -120,13 +120,13 @@ fn run(sidecar: &Arc<Sidecar>, request: RunRequest) -> Result<Reply, Reply> {
 }
 
 async fn log(sidecar: &Sidecar, request: LogRequest) -> Result<Reply, Reply> {
-    let open = sidecar.workers.lock().book.runs.open(request.log_id);
-    if let Some((run, upstream)) = open.filter(|run| run.upstream).zip(sidecar.upstream.as_ref()) {
+    let open = sidecar.workers.queues().book.runs.open(request.log_id);
+    if let Some((run, upstream)) = open.filter(|run| run.upstream).zip(sidecar.runner.upstream.as_ref()) {
         let request = json(&LogRequest::new(run.id, run.sent, request.from_line_num));
         let page = upstream.call(&sidecar.token.credentials(), "log", request).await.map_err(Reply::error)?.log_page();
         return Ok(Reply::with_payload(xxl_protocol::LogPage { is_end: false, ..page.unwrap_or_default() }));
     }
-    let path = sidecar.logs.path(request.log_id);
+    let path = sidecar.runner.logs.path(request.log_id);
     let page = tokio::task::spawn_blocking(move || read_page(&path, request.from_line_num, open.is_none()));
     page.await
         .map_err(Reply::error)?
@@ -137,7 +137,7 @@ async fn log(sidecar: &Sidecar, request: LogRequest) -> Result<Reply, Reply> {
 fn upstream_results(sidecar: &Sidecar, body: &Received) -> Result<Reply, Reply> {
     for callback in Callback::parse_list(&body.bytes).map_err(unreadable)? {
         if let (code @ 1.., message) = callback.result() {
-            sidecar.upstream_reported(callback.log_id as u64, RunResult::from_code(code, message));
+            sidecar.workers.queues().upstream_reported(callback.log_id as u64, RunResult::from_code(code, message));
         }
     }
     Ok(Reply::ok())

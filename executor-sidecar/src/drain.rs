@@ -15,9 +15,10 @@ use tokio::net::{UnixListener, UnixStream};
 use tokio::time::{Instant, timeout, timeout_at};
 use xxl_protocol::extension::{Ending, RunResult};
 
+use crate::admins::Admins;
 use crate::args::Hook;
+use crate::queues::Queues;
 use crate::run::Interrupt;
-use crate::sidecar::Sidecar;
 use crate::workers::Workers;
 
 const SOCKET: &str = "drain.sock";
@@ -69,35 +70,27 @@ impl Drain {
     }
 }
 
-fn has_finished(workers: &Workers) -> bool {
-    workers.book.runs.all_open().len() == 0
-}
-
-fn has_reported(workers: &Workers) -> bool {
-    has_finished(workers) && workers.book.runs.unreported().len() == 0 && workers.unasked.is_empty()
-}
-
-pub async fn shut_down(sidecar: &Arc<Sidecar>) {
+pub async fn shut_down(drain: &Drain, workers: &Arc<Workers>, admins: &Admins) {
     tracing::info!("draining");
-    let deadline = sidecar.drain.hold();
-    sidecar.withdraw_queued();
+    let deadline = drain.hold();
+    workers.queues().withdraw_queued();
     let message = "the run was cut short: the sidecar was told to stop, and its drain time ran out";
     let cut_short = Interrupt::Abandon(RunResult::new(Ending::Lost, "CutShort", message));
-    let overdue = std::mem::take(&mut sidecar.drain.state.lock().overdue);
-    sidecar.stop(&cut_short, |run| overdue.contains(&run.id));
+    let overdue = std::mem::take(&mut drain.state.lock().overdue);
+    workers.stop(&cut_short, |run| overdue.contains(&run.id));
     let finish = async {
-        if timeout_at(deadline, sidecar.until(has_finished)).await.is_err() {
-            sidecar.stop(&cut_short, |_| true);
+        if timeout_at(deadline, workers.until(Queues::has_finished)).await.is_err() {
+            workers.stop(&cut_short, |_| true);
         }
-        if timeout(LAST_WORDS, sidecar.until(has_reported)).await.is_err() {
+        if timeout(LAST_WORDS, workers.until(Queues::has_reported)).await.is_err() {
             tracing::warn!("stopping with undelivered results, which stay in the data folder");
         }
     };
-    let _ = tokio::join!(timeout(Duration::from_secs(2), sidecar.register("registryRemove")), finish);
+    let _ = tokio::join!(timeout(Duration::from_secs(2), admins.register("registryRemove")), finish);
     tokio::time::sleep(LAST_REPLY).await;
 }
 
-pub async fn serve_hooks(sidecar: Arc<Sidecar>, folder: PathBuf) {
+pub async fn serve_hooks(drain: Arc<Drain>, workers: Arc<Workers>, folder: PathBuf) {
     let path = folder.join(SOCKET);
     let _ = std::fs::remove_file(&path);
     let listener = match UnixListener::bind(&path) {
@@ -106,20 +99,20 @@ pub async fn serve_hooks(sidecar: Arc<Sidecar>, folder: PathBuf) {
     };
     while let Ok((mut hook, _)) = listener.accept().await {
         tracing::info!("draining for the application's preStop hook");
-        let deadline = sidecar.drain.hold();
-        sidecar.withdraw_queued();
+        let deadline = drain.hold();
+        workers.queues().withdraw_queued();
         let finish = async {
-            sidecar.until(has_finished).await;
-            let _ = timeout(DELIVERY_PATIENCE, sidecar.until(has_reported)).await;
+            workers.until(Queues::has_finished).await;
+            let _ = timeout(DELIVERY_PATIENCE, workers.until(Queues::has_reported)).await;
         };
         tokio::select! {
             finished = timeout_at(deadline, finish) => if finished.is_err() {
-                sidecar.drain.state.lock().overdue = sidecar.workers.lock().book.runs.all_open().map(|run| run.id).collect();
+                drain.state.lock().overdue = workers.queues().book.runs.all_open().map(|run| run.id).collect();
             },
             // Its container was killed, as after a failed liveness probe.
             _ = hook.read_u8() => {}
         }
-        sidecar.drain.release();
+        drain.release();
         drop(hook);
     }
 }

@@ -99,7 +99,7 @@ impl Logs {
 
 impl RunLog<'_> {
     pub fn write(&mut self, bytes: &[u8]) {
-        self.end.extend(&bytes[bytes.len().saturating_sub(KEPT_END)..]);
+        self.end.extend(bytes.last_chunk::<KEPT_END>().map_or(bytes, |end| end));
         self.end.drain(..self.end.len().saturating_sub(KEPT_END));
         if self.dropped > 0 || self.size + bytes.len() as u64 > self.logs.per_run || !self.store(bytes) {
             self.dropped += bytes.len() as u64;

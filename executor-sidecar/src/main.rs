@@ -12,6 +12,7 @@ mod journal;
 mod logs;
 mod metrics;
 mod output;
+mod queues;
 mod run;
 mod sidecar;
 mod token;
@@ -49,8 +50,17 @@ fn block_on(work: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work)
 }
 
+/// A run whose task has died would stay open for ever. After a restart the journal accounts for it.
+fn end_on_panic() {
+    std::panic::set_hook(Box::new(|panic| {
+        tracing::error!(%panic, "the sidecar has failed, and ends");
+        std::process::exit(1);
+    }));
+}
+
 async fn run(args: Serve) -> anyhow::Result<()> {
     args.logging.start().context("--log-level")?;
+    end_on_panic();
     let mut signals = StopSignals::listen()?;
     // A limit on file sizes should fail a write, as a full disk does, and not end the process.
     let _oversize = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::from_raw(nix::libc::SIGXFSZ))?;
@@ -61,15 +71,15 @@ async fn run(args: Serve) -> anyhow::Result<()> {
     tracing::info!(listen = %listener.local_addr()?, ?handlers, "started");
 
     tokio::spawn(xxl_protocol::server::serve(listener, api::router(sidecar.clone())));
-    tokio::spawn(admins::report_results(sidecar.clone()));
-    tokio::spawn(drain::serve_hooks(sidecar.clone(), args.data_dir.clone()));
+    tokio::spawn(admins::report_results(sidecar.admins.clone(), sidecar.workers.clone()));
+    tokio::spawn(drain::serve_hooks(sidecar.drain.clone(), sidecar.workers.clone(), args.data_dir.clone()));
     tokio::spawn(sidecar.clone().keep_house());
-    let registration = tokio::spawn(admins::stay_registered(sidecar.clone()));
+    let registration = tokio::spawn(admins::stay_registered(sidecar.admins.clone()));
 
     signals.next().await;
     registration.abort();
     tokio::select! {
-        () = drain::shut_down(&sidecar) => {}
+        () = drain::shut_down(&sidecar.drain, &sidecar.workers, &sidecar.admins) => {}
         () = signals.next() => tracing::warn!("a second signal ended the drain"),
     }
     Ok(())

@@ -1,8 +1,6 @@
 use prometheus::{IntCounter, IntCounterVec, IntGaugeVec, Opts, Registry, TextEncoder};
 use xxl_protocol::extension::{Ending, RunResult};
 
-use crate::sidecar::Sidecar;
-
 pub struct Metrics {
     registry: Registry,
     runs: IntCounterVec,
@@ -37,14 +35,8 @@ impl Metrics {
         self.runs.with_label_values(&[format!("{:?}", result.ending)]).inc();
     }
 
-    pub fn render(&self, sidecar: &Sidecar) -> String {
-        let workers = sidecar.workers.lock();
-        for (what, value) in [
-            ("open_runs", workers.book.runs.all_open().len()),
-            ("undelivered_results", workers.book.runs.unreported().len()),
-            ("workers", workers.count()),
-            ("log_bytes", sidecar.logs.bytes() as usize),
-        ] {
+    pub fn render(&self, held: &[(&str, usize)]) -> String {
+        for &(what, value) in held {
             self.held.with_label_values(&[what]).set(value as i64);
         }
         TextEncoder::new().encode_to_string(&self.registry.gather()).unwrap_or_default()

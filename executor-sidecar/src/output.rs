@@ -11,7 +11,8 @@ fn is_inside_character(byte: &u8) -> bool {
 
 /// The end of some output, less the rest of a character that was cut.
 pub fn from_first_character(bytes: &[u8]) -> &[u8] {
-    &bytes[bytes.iter().take(3).take_while(|byte| is_inside_character(byte)).count()..]
+    let cut = bytes.iter().take(3).take_while(|byte| is_inside_character(byte)).count();
+    bytes.get(cut..).unwrap_or_default()
 }
 
 /// Reads one line without its end, which is LF or the lone CR of a progress bar. A very long one counts as several.
@@ -34,8 +35,8 @@ pub fn read_line(reader: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<bo
             return Ok(true);
         }
         let room = LONGEST_LINE.saturating_sub(line.len()).clamp(1, buffer.len());
-        let length = buffer[..room].iter().position(|byte| b"\r\n".contains(byte)).unwrap_or(room).max(1);
-        line.extend_from_slice(&buffer[..length]);
+        let length = buffer.iter().take(room).position(|byte| b"\r\n".contains(byte)).unwrap_or(room).max(1);
+        line.extend(buffer.iter().take(length));
         reader.consume(length);
     }
 }
@@ -51,7 +52,7 @@ pub fn last_words(output: &str) -> Option<&str> {
         chosen = heads.find(|line| line.contains("Error") || line.contains("Exception")).unwrap_or(chosen);
     }
     let chosen = chosen.trim();
-    Some(&chosen[..chosen.floor_char_boundary(LONGEST_LAST_WORDS)])
+    chosen.get(..chosen.floor_char_boundary(LONGEST_LAST_WORDS))
 }
 
 #[cfg(test)]

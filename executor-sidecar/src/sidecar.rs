@@ -2,14 +2,13 @@
 
 use std::fs::{self, File};
 use std::net::SocketAddr;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
-use parking_lot::Mutex;
-use tokio::sync::watch;
+use xxl_protocol::RunRequest;
 use xxl_protocol::client::{self, Peer};
+use xxl_protocol::extension::RunState;
 
 use crate::admins::Admins;
 use crate::args::Serve;
@@ -18,6 +17,7 @@ use crate::drain::Drain;
 use crate::handlers::Handlers;
 use crate::logs::Logs;
 use crate::metrics::Metrics;
+use crate::run::Runner;
 use crate::token::Token;
 use crate::workers::Workers;
 
@@ -26,18 +26,13 @@ const QUIET_PART: i64 = 750;
 
 pub struct Sidecar {
     pub handlers: Handlers,
-    pub token: Token,
-    pub admins: Admins,
-    pub http: reqwest::Client,
-    pub upstream: Option<Arc<Peer>>,
-    pub workers: Mutex<Workers>,
-    /// Ticks when a run ends or its result is delivered.
-    pub changed: watch::Sender<()>,
-    pub drain: Drain,
-    pub logs: Logs,
-    pub scripts: PathBuf,
-    pub allow_scripts: bool,
-    pub metrics: Metrics,
+    pub token: Arc<Token>,
+    pub admins: Arc<Admins>,
+    pub runner: Arc<Runner>,
+    pub workers: Arc<Workers>,
+    pub drain: Arc<Drain>,
+    metrics: Arc<Metrics>,
+    allow_scripts: bool,
     _lock: File,
 }
 
@@ -52,9 +47,10 @@ impl Sidecar {
             (None, Some(yaml)) => Handlers::parse(yaml).context("cannot use --handlers-inline")?,
             (None, None) => bail!("set --handlers to a YAML file that lists the handlers"),
         };
-        let token = Token::load(app, args.token_file.clone())?;
+        let token = Arc::new(Token::load(app, args.token_file.clone())?);
+        let metrics = Arc::new(Metrics::new()?);
         let http = client::builder().build()?;
-        let admins = Admins::new(&http, args, app, listening)?;
+        let admins = Admins::new(&http, args, app, listening, token.clone(), metrics.admin_failures.clone())?;
 
         let folder = &args.data_dir;
         let scripts = folder.join("scripts");
@@ -66,23 +62,45 @@ impl Sidecar {
         // Node looks for modules beside a script's file, and not in the working directory.
         let _ = std::os::unix::fs::symlink(std::path::absolute("node_modules")?, scripts.join("node_modules"));
 
-        let sidecar = Arc::new(Self {
-            upstream: handlers.upstream.as_ref().map(|url| Peer::new(http.clone(), url.as_str())),
-            workers: Mutex::new(Workers::new(Book::open(&folder.join("journal.jsonl"))?)),
-            changed: watch::Sender::new(()),
-            drain: Drain::new(Duration::from_secs(args.drain_seconds.into())),
+        let book = Book::open(&folder.join("journal.jsonl"))?;
+        let runner = Arc::new(Runner {
             logs: Logs::open(folder.join("logs"), args)?,
-            metrics: Metrics::new()?,
+            upstream: handlers.upstream.as_ref().map(|url| Peer::new(http.clone(), url.as_str())),
+            token: token.clone(),
+            scripts,
+            http,
+        });
+        Ok(Arc::new(Self {
+            workers: Workers::start(book, runner.clone(), metrics.clone()),
+            drain: Arc::new(Drain::new(Duration::from_secs(args.drain_seconds.into()))),
+            admins: Arc::new(admins),
             allow_scripts: args.allow_scripts,
             handlers,
             token,
-            admins,
-            http,
-            scripts,
+            runner,
+            metrics,
             _lock: lock,
-        });
-        sidecar.resume_upstream_runs();
-        Ok(sidecar)
+        }))
+    }
+
+    pub fn accept(&self, requests: Vec<RunRequest>) -> Result<Vec<RunState>, String> {
+        let is_draining = self.drain.is_active();
+        self.workers.accept(requests, |request| {
+            if is_draining {
+                return Err(RunState::Withdrawn);
+            }
+            self.handlers.resolve(request, self.allow_scripts).map_err(|refusal| RunState::Finished(refusal.into()))
+        })
+    }
+
+    pub fn metrics(&self) -> String {
+        let queues = self.workers.queues();
+        self.metrics.render(&[
+            ("open_runs", queues.book.runs.all_open().len()),
+            ("undelivered_results", queues.book.runs.unreported().len()),
+            ("workers", queues.count()),
+            ("log_bytes", self.runner.logs.bytes() as usize),
+        ])
     }
 
     pub async fn keep_house(self: Arc<Self>) {
@@ -90,16 +108,11 @@ impl Sidecar {
             let pause = (QUIET_PART - xxl_protocol::process::unix_millis() - 1).rem_euclid(1000) + 1;
             tokio::time::sleep(Duration::from_millis(pause.unsigned_abs())).await;
             self.token.reload();
-            self.logs.expire();
-            if let Err(error) = self.workers.lock().book.tidy() {
+            self.runner.logs.expire();
+            if let Err(error) = self.workers.queues().book.tidy() {
                 tracing::warn!(%error, "cannot flush or rewrite the journal");
             }
         }
-    }
-
-    pub async fn until(&self, holds: impl Fn(&Workers) -> bool) {
-        let mut changes = self.changed.subscribe();
-        while !holds(&self.workers.lock()) && changes.changed().await.is_ok() {}
     }
 
     /// Why it cannot take runs, if so.
@@ -107,7 +120,7 @@ impl Sidecar {
         if self.drain.is_active() {
             return Some("the sidecar is draining".to_owned());
         }
-        match self.upstream.as_ref()?.call(&self.token.credentials(), "beat", "{}".into()).await {
+        match self.runner.upstream.as_ref()?.call(&self.token.credentials(), "beat", "{}".into()).await {
             Ok(reply) if reply.is_ok() => None,
             Ok(reply) => Some(format!("the upstream executor answers: {}", reply.msg.replace("access token", "token"))),
             Err(error) => Some(format!("the upstream executor is not there: {error}")),

@@ -1,21 +1,16 @@
 //! The connection, with the user's own kubeconfig.
 
-use std::fmt::Debug;
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
-use k8s_openapi::NamespaceResourceScope;
+use anyhow::Context;
 use kube::api::{ListParams, Patch, PatchParams};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::core::DeserializeGuard;
-use kube::{Api, Client, Config, Resource};
-use serde::de::DeserializeOwned;
+use kube::{Api, Client, Config};
+use xxl_crds::lookup::{self, Kind, checked_name};
+use xxl_scheduler::Schedule;
 
 use crate::args::Scope;
-
-pub trait Kind: Resource<DynamicType = (), Scope = NamespaceResourceScope> + Clone + Debug + DeserializeOwned {}
-
-impl<K: Resource<DynamicType = (), Scope = NamespaceResourceScope> + Clone + Debug + DeserializeOwned> Kind for K {}
 
 #[derive(Clone)]
 pub struct Cluster {
@@ -58,12 +53,12 @@ impl Cluster {
         Api::namespaced(self.client.clone(), &self.namespace)
     }
 
-    pub async fn find<K: Kind>(&self, name: &str) -> anyhow::Result<Option<K>> {
-        Ok(self.api().get_opt(checked_name(name)?).await?)
+    pub async fn get<K: Kind>(&self, name: &str) -> anyhow::Result<K> {
+        Ok(lookup::get(&self.client, &self.namespace, name).await?)
     }
 
-    pub async fn get<K: Kind>(&self, name: &str) -> anyhow::Result<K> {
-        self.find(name).await?.with_context(|| format!("there is no {} {name} in namespace {}", K::kind(&()), self.namespace))
+    pub async fn schedule_of(&self, job: &str, executor: &str, spec: &xxl_crds::Schedule) -> anyhow::Result<Schedule> {
+        Ok(lookup::schedule_of(&self.client, &self.namespace, job, executor, spec).await?)
     }
 
     pub async fn merge<K: Kind>(&self, name: &str, patch: serde_json::Value) -> anyhow::Result<K> {
@@ -93,16 +88,4 @@ impl Cluster {
             }
         }
     }
-}
-
-/// Names go into paths and selectors as they are.
-pub fn checked_name(name: &str) -> anyhow::Result<&str> {
-    let is_inner = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
-    let is_label = |label: &str| !label.is_empty() && label.chars().all(is_inner) && label.trim_matches('-') == label;
-    let name = name.trim();
-    ensure!(
-        name.len() <= 253 && name.split('.').all(is_label),
-        "{name:?} is not a Kubernetes name, which has only lower-case letters, digits, - and ."
-    );
-    Ok(name)
 }

@@ -2,18 +2,27 @@
 
 use anyhow::{Context, bail};
 use http::{Method, StatusCode};
-use kube::core::Status;
+use kube::core::{ListMeta, Status};
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use xxl_crds::lookup::checked_name;
 use xxl_crds::{LogChunk, RUNS_API_VERSION, XxlRun};
 
-use crate::cluster::{Cluster, checked_name};
+use crate::cluster::Cluster;
 
 const PAGE: usize = 500;
 
 /// Run ids are times in microseconds, so no job is likely to be named like one.
 pub fn is_run_id(word: &str) -> bool {
     word.len() == 16 && word.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+#[derive(Deserialize)]
+struct Page {
+    items: Vec<XxlRun>,
+    #[serde(default)]
+    metadata: ListMeta,
 }
 
 /// Field selectors.
@@ -65,12 +74,11 @@ impl Cluster {
             let size = PAGE.min(limit - runs.len()).to_string();
             let pairs = [("fieldSelector", &wanted.0.join(",")), ("limit", &size), ("continue", &token)];
             let query = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
-            let mut page: Value = self.history(Method::GET, namespace, &format!("?{query}")).await?;
-            let items: Vec<XxlRun> = serde_json::from_value(page["items"].take())?;
-            let is_last = !items.iter().all(&is_recent);
-            runs.extend(items.into_iter().filter(&is_recent));
-            match page["metadata"]["continue"].as_str().filter(|_| !is_last && runs.len() < limit) {
-                Some(next) => token = next.to_owned(),
+            let page: Page = self.history(Method::GET, namespace, &format!("?{query}")).await?;
+            let is_last = !page.items.iter().all(&is_recent);
+            runs.extend(page.items.into_iter().filter(&is_recent));
+            match page.metadata.continue_.filter(|_| !is_last && runs.len() < limit) {
+                Some(next) => token = next,
                 None => return Ok(runs),
             }
         }

@@ -6,8 +6,7 @@ mod commands;
 mod history;
 mod migrate;
 mod output;
-mod schedule;
-mod ui;
+mod times;
 
 use std::process::ExitCode;
 
@@ -15,7 +14,7 @@ use clap::Parser;
 
 use args::{Cli, Command};
 use cluster::Cluster;
-use commands::{completion, control, logs, next, runs, status, trigger, why};
+use commands::{completion, control, logs, next, runs, status, trigger, ui, why};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {

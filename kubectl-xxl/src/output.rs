@@ -3,6 +3,7 @@
 use std::io::Write;
 
 use serde::Serialize;
+use tabwriter::TabWriter;
 
 use crate::args::Output;
 
@@ -36,14 +37,15 @@ pub fn as_data(format: Option<Output>, data: &impl Serialize) -> anyhow::Result<
     Ok(true)
 }
 
-/// Only the last column may hold text whose width is not its number of characters.
-pub fn table(columns: &[&str], rows: impl IntoIterator<Item = Vec<String>>) {
-    let head = columns.iter().map(|column| column.to_uppercase()).collect();
-    let rows: Vec<Vec<String>> = std::iter::once(head).chain(rows).collect();
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0) + 3;
-    let widths: Vec<_> = (0..columns.len()).map(width).collect();
-    for row in &rows {
-        let cells = row.iter().zip(&widths).map(|(cell, width)| format!("{:width$}", cell.replace(['\n', '\t'], " ")));
-        say(cells.collect::<String>().trim_end());
+pub fn table(columns: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> anyhow::Result<()> {
+    let mut table = TabWriter::new(Vec::new()).minwidth(0).padding(3);
+    writeln!(table, "{}", columns.join("\t").to_uppercase())?;
+    for row in rows {
+        let cells: Vec<_> = row.iter().map(|cell| printable(cell).replace(['\n', '\t'], " ")).collect();
+        writeln!(table, "{}", cells.join("\t"))?;
     }
+    for line in String::from_utf8(table.into_inner()?)?.lines() {
+        say(line.trim_end());
+    }
+    Ok(())
 }

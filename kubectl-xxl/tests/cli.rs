@@ -1,3 +1,5 @@
+#![allow(clippy::restriction, reason = "a test may panic")]
+
 use std::process::Command;
 
 fn plugin(arguments: &[&str]) -> Result<String, String> {

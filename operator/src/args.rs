@@ -90,7 +90,7 @@ impl Args {
             Some((host, port)) => format!("http://[{host}]:{port}"),
             None => given.to_owned(),
         };
-        crate::dispatch::executor_url(&url).map_err(anyhow::Error::msg).context("--advertise")?;
+        xxl_crds::compile::executor_url(&url).map_err(anyhow::Error::msg).context("--advertise")?;
         Ok(url)
     }
 

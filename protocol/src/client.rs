@@ -2,46 +2,21 @@
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
-use std::time::Duration;
 
 use bytes::Bytes;
 use reqwest::header::HeaderValue;
 use serde::Serialize;
 
+use crate::call::KEEP_IDLE;
+pub use crate::call::{CALL_TIMEOUT, CONNECT_TIMEOUT, CallError};
 use crate::extension::WILL_RETRY_HEADER;
 use crate::plain::Plain;
 use crate::{APP_HEADER, Reply, TOKEN_HEADER};
 
-pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
-pub const CALL_TIMEOUT: Duration = Duration::from_secs(5);
-/// Below the 5 s after which actix and Node.js close an idle connection, so that no request races with that.
-pub(crate) const KEEP_IDLE: Duration = Duration::from_secs(3);
 /// Java executors send a whole log in one reply.
 const LARGEST_LOG_REPLY: usize = 16 << 20;
 const LARGEST_BATCH_REPLY: usize = 8 << 20;
 pub const LARGEST_REPLY: usize = 256 << 10;
-
-#[derive(Debug, thiserror::Error)]
-pub enum CallError {
-    /// The request never left.
-    #[error("cannot connect: {0}")]
-    NotSent(String),
-    /// Nor did this one, because nothing listens there.
-    #[error("cannot connect: connection refused")]
-    Closed,
-    /// The request may have been acted on.
-    #[error("no usable reply: {0}")]
-    NoReply(String),
-}
-
-impl CallError {
-    pub(crate) fn unsent(error: &(dyn std::error::Error + 'static)) -> Self {
-        let root = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
-        let is_refusal =
-            root.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::ConnectionRefused);
-        if is_refusal { Self::Closed } else { Self::NotSent(root.to_string()) }
-    }
-}
 
 /// TLS with the system's roots, of which there may be none: a sidecar runs in whatever image the application has.
 pub fn tls_config() -> rustls::ClientConfig {
@@ -49,6 +24,7 @@ pub fn tls_config() -> rustls::ClientConfig {
 }
 
 /// The same, with further authorities.
+#[expect(clippy::expect_used, reason = "no input has a part in it")]
 pub fn tls_config_trusting(authorities: Vec<rustls::pki_types::CertificateDer>) -> rustls::ClientConfig {
     static ROOTS: LazyLock<Arc<rustls::RootCertStore>> = LazyLock::new(|| {
         let mut roots = rustls::RootCertStore::empty();
@@ -137,7 +113,7 @@ pub fn json(body: &impl Serialize) -> Bytes {
 
 /// A 4xx proves that nothing was done. A 5xx may be a proxy's word for a timeout, so it proves nothing.
 pub fn interpret(status: u16, body: &[u8]) -> Result<Reply, CallError> {
-    let excerpt = || String::from_utf8_lossy(&body[..body.len().min(200)]).into_owned();
+    let excerpt = || String::from_utf8_lossy(body.get(..200).unwrap_or(body)).into_owned();
     match status {
         200 => Reply::parse(body).map_err(|error| CallError::NoReply(format!("{error} in {:?}", excerpt()))),
         300..500 => Ok(Reply::new(status.into(), format!("HTTP {status} {}", excerpt()))),
@@ -216,8 +192,11 @@ impl Peer {
             _ => LARGEST_REPLY,
         };
         let general = async || {
-            let request = self.http.post(format!("{}/{operation}", self.base)).timeout(CALL_TIMEOUT).body(body.clone());
-            match headers.into_iter().flatten().fold(request, |request, (name, value)| request.header(name, value)).send().await {
+            let mut request = self.http.post(format!("{}/{operation}", self.base)).timeout(CALL_TIMEOUT).body(body.clone());
+            for (name, value) in headers.into_iter().flatten() {
+                request = request.header(name, value);
+            }
+            match request.send().await {
                 Ok(response) => Ok((response.status().as_u16(), read_body(response, limit).await?)),
                 Err(error) if error.is_connect() || error.is_builder() => Err(CallError::unsent(&error.without_url())),
                 Err(error) => Err(CallError::NoReply(describe(error))),

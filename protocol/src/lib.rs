@@ -1,5 +1,6 @@
 //! XXL-JOB's wire protocol from 2.2 to 3.5, the sidecar's extensions to it, and the HTTP both programs speak it over.
 
+mod call;
 pub mod client;
 pub mod extension;
 mod plain;

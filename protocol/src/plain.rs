@@ -13,7 +13,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
-use crate::client::{CALL_TIMEOUT, CONNECT_TIMEOUT, CallError, KEEP_IDLE};
+use crate::call::{CALL_TIMEOUT, CONNECT_TIMEOUT, CallError, KEEP_IDLE};
 
 const LARGEST_HEAD: usize = 16 << 10;
 const MOST_IDLE: usize = 64;
@@ -54,9 +54,13 @@ impl Plain {
         limit: usize,
     ) -> Result<(u16, Vec<u8>), CallError> {
         let mut buffer = Vec::with_capacity(body.len() + 400);
-        [&self.before, operation, &self.after].iter().for_each(|part| buffer.extend_from_slice(part.as_bytes()));
+        for part in [&self.before, operation, &self.after] {
+            buffer.extend_from_slice(part.as_bytes());
+        }
         for (name, value) in headers.iter().flatten() {
-            [name.as_bytes(), b": ", value.as_bytes(), b"\r\n"].iter().for_each(|part| buffer.extend_from_slice(part));
+            for part in [name.as_bytes(), b": ", value.as_bytes(), b"\r\n"] {
+                buffer.extend_from_slice(part);
+            }
         }
         let _ = write!(buffer, "content-length: {}\r\n\r\n", body.len());
         buffer.extend_from_slice(body);
@@ -162,7 +166,7 @@ async fn read_reply(stream: &mut TcpStream, buffer: &mut Vec<u8>, limit: usize) 
 async fn join_chunks(stream: &mut TcpStream, buffer: &mut Vec<u8>, limit: usize) -> io::Result<(usize, usize)> {
     let (mut length, mut at) = (0, 0);
     loop {
-        let (data, size) = match httparse::parse_chunk_size(&buffer[at..]).map_err(invalid)? {
+        let (data, size) = match httparse::parse_chunk_size(buffer.get(at..).unwrap_or_default()).map_err(invalid)? {
             Complete((prefix, size)) if size.saturating_add(2) <= (buffer.len() - at - prefix) as u64 => {
                 (at + prefix, size as usize)
             }
@@ -174,7 +178,7 @@ async fn join_chunks(stream: &mut TcpStream, buffer: &mut Vec<u8>, limit: usize)
         buffer.copy_within(data..data + size, length);
         (length, at) = (length + size, data + size + 2);
         if size == 0 {
-            return Ok((length, if buffer[..at].ends_with(b"\r\n") { at } else { 0 }));
+            return Ok((length, if buffer.get(at - 2..at) == Some(b"\r\n") { at } else { 0 }));
         }
     }
 }
@@ -206,7 +210,7 @@ mod tests {
         };
         let post = || plain.post("run", &[], b"{}", 100);
         let second = tokio::select! {
-            () = serve => unreachable!(),
+            () = serve => panic!("the server has ended"),
             second = async { drop(post().await); post().await } => second,
         };
         (second, connections)

@@ -1,4 +1,4 @@
-//! Logging and signals, the same for the operator and the sidecar.
+//! Logging, signals and what a panic does, the same for the operator and the sidecar.
 
 use std::io::IsTerminal;
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -47,6 +47,23 @@ impl StopSignals {
             _ = self.1.recv() => {}
         }
     }
+}
+
+/// Ends the process if it is dropped by a panic: for work that others would wait on for ever, or state that is left half changed.
+pub struct Vital(pub &'static str);
+
+impl Drop for Vital {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            tracing::error!(part = self.0, "a vital part has failed, so this process ends");
+            std::process::exit(1);
+        }
+    }
+}
+
+pub async fn vital<T>(part: &'static str, work: impl Future<Output = T>) -> T {
+    let _vital = Vital(part);
+    work.await
 }
 
 pub fn unix_millis() -> i64 {

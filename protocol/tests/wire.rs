@@ -1,3 +1,5 @@
+#![allow(clippy::restriction, reason = "a test may panic")]
+
 use proptest::prelude::*;
 use xxl_protocol::extension::{Ending, RunBatch, RunResult};
 use xxl_protocol::{Callback, Registration, Reply, RunRequest};

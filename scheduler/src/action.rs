@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use crate::{Job, JobKey, LedgerError, Millis, Name, Phase, Record, RunId, Second, Stamp, Target};
+use crate::{Job, JobKey, LedgerError, Name, Phase, Record, RequestKey, RunId, Second, Stamp, Target, Wall};
 
 /// Each action that names a method must be answered through it exactly once, on a timeout too.
 #[derive(Debug)]
@@ -39,7 +39,7 @@ pub enum Action {
     /// A committed outcome, or a run that has been going for a while.
     Record(Record),
     /// `Engine::progress` has news on this request.
-    RequestChanged(u64),
+    RequestChanged(RequestKey),
     /// A trigger of this job is due and waits its turn, which only `Engine::summary` shows.
     Waiting(JobKey),
     /// `Engine::late` has news on this job.
@@ -84,8 +84,8 @@ pub struct Order {
     pub params: Name,
     pub due: Second,
     /// When it should have gone out, unless it had to wait its turn.
-    pub planned: Option<Millis>,
-    pub sent: Millis,
+    pub planned: Option<Wall>,
+    pub sent: Wall,
     pub attempt: u16,
     pub shard: u16,
     pub shards: u16,
@@ -125,7 +125,7 @@ pub struct Report {
     /// The executor's own words, which may hold a team's output.
     pub said: String,
     /// When it started and finished, if the executor says.
-    pub times: Option<(Millis, Millis)>,
+    pub times: Option<(Wall, Wall)>,
     /// The end of its output, passed on to the record.
     pub log_tail: String,
 }

@@ -1,6 +1,6 @@
 //! Leader election on a Lease: compare-and-swap writes, and expiry timed on this replica's own monotonic clock.
 
-use crate::{Action, Millis, Now};
+use crate::{Action, Millis, Mono, Now, Wall};
 
 pub const LEASE_DURATION: Millis = 4000;
 const RENEW_EVERY: Millis = 1000;
@@ -13,7 +13,7 @@ pub struct Lease {
     pub version: String,
     pub holder: Option<String>,
     /// By the holder's clock.
-    pub renewed: Millis,
+    pub renewed: Wall,
 }
 
 /// The result of a compare-and-swap.
@@ -39,9 +39,9 @@ pub(crate) struct Election {
     pub identity: String,
     lease: Option<Lease>,
     /// When another holder's claim runs out; `None` until the Lease was first looked at.
-    vacant_at: Option<Millis>,
+    vacant_at: Option<Mono>,
     io: Io,
-    not_before: Millis,
+    not_before: Mono,
     /// The last write failed, so the next one waits its turn.
     failing: bool,
     /// When the last successful write began, while the Lease is ours as far as we know.
@@ -49,7 +49,7 @@ pub(crate) struct Election {
     /// Rises whenever someone else may have led in between.
     pub tenure: u64,
     /// No earlier holder that we know of sent anything after this time, by its own clock.
-    pub predecessors_until: Option<Millis>,
+    pub predecessors_until: Option<Wall>,
 }
 
 impl Election {
@@ -59,7 +59,7 @@ impl Election {
             lease: None,
             vacant_at: None,
             io: Io::MustRead,
-            not_before: Millis::MIN,
+            not_before: Mono::MIN,
             failing: false,
             confirmed: None,
             tenure: 0,
@@ -76,7 +76,7 @@ impl Election {
         self.confirmed.is_some()
     }
 
-    pub fn deadline(&self) -> Option<Millis> {
+    pub fn deadline(&self) -> Option<Mono> {
         self.confirmed.map(|at| at.mono + LEASE_DURATION - SAFETY_MARGIN)
     }
 
@@ -85,11 +85,11 @@ impl Election {
         self.confirmed.is_some_and(|at| (now.mono - at.mono).max(now.wall - at.wall) < LEASE_DURATION - SAFETY_MARGIN)
     }
 
-    pub fn confirmed_after(&self, mono: Millis) -> bool {
+    pub fn confirmed_after(&self, mono: Mono) -> bool {
         self.confirmed.is_some_and(|at| at.mono > mono)
     }
 
-    pub fn renew_soon(&mut self, mono: Millis) {
+    pub fn renew_soon(&mut self, mono: Mono) {
         if self.io == Io::Idle && !self.failing {
             self.not_before = self.not_before.min(mono + 1);
         }
@@ -116,7 +116,8 @@ impl Election {
 
     fn observe(&mut self, now: Now, lease: Option<Lease>) {
         let is_ours = lease.as_ref().is_some_and(|lease| lease.holder.as_ref() == Some(&self.identity));
-        if !is_ours && self.confirmed.take().is_some() {
+        if !is_ours && self.holds() {
+            self.confirmed = None;
             self.predecessors_until = self.predecessors_until.max(Some(now.wall));
         }
         self.vacant_at = Some(match &lease {
@@ -126,7 +127,7 @@ impl Election {
             Some(Lease { holder: Some(_), .. }) if !is_ours => now.mono + LEASE_DURATION,
             Some(_) => now.mono,
         });
-        if let Some(lease) = lease.as_ref().filter(|_| !is_ours) {
+        if !is_ours && let Some(lease) = &lease {
             let until = lease.renewed + if lease.holder.is_some() { LEASE_DURATION } else { 0 };
             self.predecessors_until = self.predecessors_until.max(Some(until));
         }
@@ -142,7 +143,9 @@ impl Election {
             return;
         };
         self.io = Io::Idle;
-        self.tenure += u64::from(!self.holds());
+        if !self.holds() {
+            self.tenure += 1;
+        }
         self.confirmed = hold.then_some(started);
         if !hold {
             self.predecessors_until = self.predecessors_until.max(Some(now.wall));
@@ -153,12 +156,12 @@ impl Election {
     }
 
     /// When `tick` next has something to do, on the monotonic clock.
-    pub fn next_wake(&self, wanted: bool) -> Option<Millis> {
+    pub fn next_wake(&self, wanted: bool) -> Option<Mono> {
         match self.io {
             Io::Reading | Io::Writing { .. } => None,
             Io::MustRead => Some(self.not_before),
             Io::Idle if wanted => self.vacant_at.map(|at| at.max(self.not_before)),
-            Io::Idle => (self.holder() == Some(&self.identity)).then_some(Millis::MIN),
+            Io::Idle => (self.holder() == Some(&self.identity)).then_some(Mono::MIN),
         }
     }
 

@@ -3,58 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use crate::{Job, JobKey, Millis, Name, Request, RunId, Second, Target};
-
-/// The numbers are stored in the ledger.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Phase {
-    #[default]
-    Waiting = 0,
-    Running = 1,
-    Succeeded = 2,
-    Skipped = 3,
-    Killed = 4,
-    Missed = 5,
-    Unconfirmed = 6,
-    Lost = 7,
-    TimedOut = 8,
-    Failed = 9,
-}
-
-impl Phase {
-    /// In order of gravity: a trigger's combined result is the last among its shards'.
-    pub const ALL: [Phase; 10] = {
-        use Phase::*;
-        [Waiting, Running, Succeeded, Skipped, Killed, Missed, Unconfirmed, Lost, TimedOut, Failed]
-    };
-
-    pub fn name(self) -> &'static str {
-        ["Waiting", "Running", "Succeeded", "Skipped", "Killed", "Missed", "Unconfirmed", "Lost", "TimedOut", "Failed"]
-            [self as usize]
-    }
-
-    pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|phase| phase.name().eq_ignore_ascii_case(name))
-    }
-
-    pub fn is_over(self) -> bool {
-        self > Self::Running
-    }
-
-    /// Whether someone should hear of it.
-    pub fn is_failure(self) -> bool {
-        self >= Self::Missed
-    }
-
-    /// Whether this result, should it come after all, replaces what was recorded for want of one.
-    pub fn corrects(self, recorded: Self) -> bool {
-        match recorded {
-            Self::Unconfirmed => self.is_over() && self != Self::Unconfirmed,
-            Self::Lost => self == Self::Succeeded,
-            _ => false,
-        }
-    }
-}
+use crate::{Job, JobKey, Name, Phase, Request, RequestKey, RunId, Second, Target, Wall};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Origin {
@@ -64,8 +13,8 @@ pub enum Origin {
     Misfire,
     Parent,
     /// An XxlTrigger, by its key.
-    Manual(u64),
-    Backfill(u64),
+    Manual(RequestKey),
+    Backfill(RequestKey),
 }
 
 impl Origin {
@@ -79,7 +28,7 @@ impl Origin {
         }
     }
 
-    pub fn request(self) -> Option<u64> {
+    pub fn request(self) -> Option<RequestKey> {
         if let Self::Manual(key) | Self::Backfill(key) = self { Some(key) } else { None }
     }
 
@@ -110,8 +59,8 @@ pub struct Outcome {
     /// What it was sent with, if that is not what its job or request has now.
     pub params: Option<Name>,
     pub target: Option<Arc<Target>>,
-    pub started: Option<Millis>,
-    pub finished: Option<Millis>,
+    pub started: Option<Wall>,
+    pub finished: Option<Wall>,
     /// Another attempt follows.
     pub retrying: bool,
     /// On the outcome that ends a trigger: its combined result, and how many shards did not succeed.
@@ -119,6 +68,21 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    /// One due time that has no run.
+    pub(crate) fn of_due_time(origin: Origin, due: Second) -> Self {
+        Self { origin, due, until: due, count: 1, ..Self::default() }
+    }
+
+    /// Whether it ends its trigger, and every shard has succeeded.
+    pub fn completes_trigger(&self) -> bool {
+        matches!(self.verdict, Some((Phase::Succeeded, _)))
+    }
+
+    /// Whether it ends its trigger as a failure.
+    pub fn fails_trigger(&self) -> bool {
+        self.verdict.is_some_and(|(phase, _)| phase.is_failure())
+    }
+
     /// The whole message, for the job's own team.
     pub fn text(&self) -> String {
         let separator = if self.message.is_empty() || self.said.is_empty() { "" } else { ": " };
@@ -135,7 +99,7 @@ pub struct Record {
     /// The previous leader committed it, and may or may not have reported it.
     pub replayed: bool,
     /// For a result that came late: when the run was recorded as `Unconfirmed` or `Lost`.
-    pub corrects: Option<Millis>,
+    pub corrects: Option<Wall>,
 }
 
 impl Record {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::election::{Election, RETRY_AFTER};
-use crate::{Action, Engine, Lease, Ledger, Millis, Now, Stamp, Stored, Written};
+use crate::{Action, Engine, Lease, Ledger, Millis, Mono, Now, Stamp, Stored, Wall, Written};
 
 const COMMIT_EVERY: Millis = 200;
 /// A replica whose clock is further than this from the API server's does not lead.
@@ -37,13 +37,21 @@ enum Role {
 #[derive(Clone, Copy, PartialEq)]
 enum Io {
     Idle,
-    ReadAt(Millis),
-    WriteAt(Millis),
+    ReadAt(Mono),
+    WriteAt(Mono),
     /// Write once the Lease has been renewed after this time, which proves that nobody led in between.
-    WriteAfterRenewal(Millis),
+    WriteAfterRenewal(Mono),
     Busy,
     /// The operation in flight belongs to a role that we have left.
     Stale,
+}
+
+/// What a leader knows of its watches.
+#[derive(Clone, Copy, PartialEq)]
+enum Indexes {
+    MayBeStale,
+    Refreshing,
+    Fresh,
 }
 
 pub struct Replica {
@@ -56,21 +64,20 @@ pub struct Replica {
     stored: Option<(String, Stamp)>,
     /// The commit under way. It is repeated unchanged until its fate is known.
     writing: Option<(Stamp, Arc<[u8]>)>,
-    last_commit: Millis,
+    last_commit: Mono,
     /// When there last was no commit under way, or a good reason for it to take long.
-    unstuck_at: Millis,
+    unstuck_at: Mono,
     highest_term: u64,
     /// The last commit of the leader before us.
     predecessor: Option<Stamp>,
-    /// The API server's time minus our monotonic time.
-    server_offset: Option<Millis>,
+    /// The API server's time, and when we learnt it.
+    server_time: Option<(Wall, Mono)>,
     round: u64,
-    /// `None` when the indexes may be stale and no refresh is under way.
-    fresh: Option<bool>,
-    stopping_since: Option<Millis>,
+    indexes: Indexes,
+    stopping_since: Option<Mono>,
     /// The last commit of a hand-over has been made up; later news must go to the next leader.
     sealed: bool,
-    abstain_until: Millis,
+    abstain_until: Mono,
 }
 
 impl Replica {
@@ -84,16 +91,16 @@ impl Replica {
             io: Io::Idle,
             stored: None,
             writing: None,
-            last_commit: Millis::MIN,
-            unstuck_at: 0,
+            last_commit: Mono::MIN,
+            unstuck_at: Mono::default(),
             highest_term: 0,
             predecessor: None,
-            server_offset: None,
+            server_time: None,
             round: 0,
-            fresh: None,
+            indexes: Indexes::MayBeStale,
             stopping_since: None,
             sealed: false,
-            abstain_until: Millis::MIN,
+            abstain_until: Mono::MIN,
         }
     }
 
@@ -112,8 +119,9 @@ impl Replica {
     }
 
     /// The monotonic time from which nothing more may be sent, unless the Lease is renewed.
-    pub fn deadline(&self) -> Option<Millis> {
-        Some(self.election.deadline()?.min(self.stopping_since.map_or(Millis::MAX, |since| since + RECALL_AFTER)))
+    pub fn deadline(&self) -> Option<Mono> {
+        let recall = self.stopping_since.map_or(Mono::MAX, |since| since + RECALL_AFTER);
+        Some(self.election.deadline()?.min(recall))
     }
 
     /// Whether this replica may take results and write status now.
@@ -123,7 +131,7 @@ impl Replica {
 
     /// How far our clock is ahead of the API server's.
     pub fn clock_skew(&self, now: Now) -> Option<Millis> {
-        self.server_offset.map(|offset| now.wall - (now.mono + offset))
+        self.server_time.map(|(server, learnt)| now.wall - (server + (now.mono - learnt)))
     }
 
     pub fn clock_is_sound(&self, now: Now) -> bool {
@@ -131,8 +139,8 @@ impl Replica {
     }
 
     /// A replica competes for the Lease only once it has been told this.
-    pub fn server_time(&mut self, now: Now, server: Millis) {
-        self.server_offset = Some(server - now.mono);
+    pub fn server_time(&mut self, now: Now, server: Wall) {
+        self.server_time = Some((server, now.mono));
     }
 
     pub fn ticket(&self) -> Ticket {
@@ -141,8 +149,13 @@ impl Replica {
 
     /// Whether the ticket's commit has landed; `None` if this replica will never know.
     pub fn is_committed(&self, ticket: Ticket) -> Option<bool> {
-        let landed = self.engine.term() == ticket.term && self.engine.committed() >= ticket.sequence;
-        (landed || (self.engine.term() == ticket.term && matches!(self.role, Role::Leading))).then_some(landed)
+        if self.engine.term() != ticket.term {
+            return None;
+        }
+        if self.engine.has_committed(ticket.sequence) {
+            return Some(true);
+        }
+        matches!(self.role, Role::Leading).then_some(false)
     }
 
     /// Begins a hand-over, after which the replica stays out of elections.
@@ -167,13 +180,20 @@ impl Replica {
     }
 
     pub fn refreshed(&mut self, round: u64) {
-        if round == self.round && self.fresh.is_some() {
-            self.fresh = Some(true);
+        if round == self.round && self.indexes == Indexes::Refreshing {
+            self.indexes = Indexes::Fresh;
         }
     }
 
+    /// False if the operation that has ended belonged to a role that we have left.
+    fn end_io(&mut self) -> bool {
+        let was_current = self.io == Io::Busy;
+        self.io = Io::Idle;
+        was_current
+    }
+
     pub fn ledger_read(&mut self, now: Now, found: Result<Option<Stored>, ()>) {
-        if std::mem::replace(&mut self.io, Io::Idle) != Io::Busy {
+        if !self.end_io() {
             return;
         }
         let Ok(found) = found else {
@@ -200,7 +220,7 @@ impl Replica {
     }
 
     pub fn ledger_written(&mut self, now: Now, result: Written) {
-        if std::mem::replace(&mut self.io, Io::Idle) != Io::Busy {
+        if !self.end_io() {
             return;
         }
         match result {
@@ -257,7 +277,7 @@ impl Replica {
         self.role = Role::Standby;
         self.io = if matches!(self.io, Io::Busy | Io::Stale) { Io::Stale } else { Io::Idle };
         self.writing = None;
-        self.fresh = None;
+        self.indexes = Indexes::MayBeStale;
         self.sealed = false;
     }
 
@@ -280,20 +300,20 @@ impl Replica {
         }
         let mut pause = 1000;
         if !self.election.is_live(now) {
-            self.fresh = None;
+            self.indexes = Indexes::MayBeStale;
         } else if matches!(self.role, Role::Fenced(_) | Role::Leading) {
             pause = self.lead(now);
         }
         let io_due = self.work_on_ledger(now);
         self.election.tick(now, wanted, &mut self.engine.actions);
         let due = [io_due, self.election.next_wake(wanted)].into_iter().flatten();
-        let pause = due.map(|at| at.saturating_sub(now.mono)).fold(pause, Millis::min);
+        let pause = due.map(|at| at - now.mono).fold(pause, Millis::min);
         (std::mem::take(&mut self.engine.actions), pause.max(0))
     }
 
     fn lead(&mut self, now: Now) -> Millis {
         if let Some(since) = self.stopping_since {
-            let sends_settled = self.engine.sends_in_flight() == 0 || now.mono >= since + SEND_PATIENCE;
+            let sends_settled = !self.engine.has_sends_in_flight() || now.mono >= since + SEND_PATIENCE;
             if sends_settled && self.writing.is_none() && !self.sealed {
                 self.sealed = true;
                 self.engine.wind_down();
@@ -301,13 +321,13 @@ impl Replica {
             }
             return 20;
         }
-        if self.fresh.is_none() {
+        if self.indexes == Indexes::MayBeStale {
             self.round += 1;
-            self.fresh = Some(false);
+            self.indexes = Indexes::Refreshing;
             self.engine.renew_registrations(now);
             self.engine.actions.push(Action::Refresh { round: self.round });
         }
-        if self.fresh != Some(true) {
+        if self.indexes != Indexes::Fresh {
             return 1000;
         }
         if let Role::Fenced(ledger) = std::mem::replace(&mut self.role, Role::Leading) {
@@ -317,7 +337,7 @@ impl Replica {
         if pause == 0 || self.writing.is_some() || !self.engine.is_dirty() {
             return pause;
         }
-        let wait = self.last_commit.saturating_add(COMMIT_EVERY).saturating_sub(now.mono);
+        let wait = self.last_commit + COMMIT_EVERY - now.mono;
         if wait > 0 {
             return pause.min(wait);
         }
@@ -332,7 +352,7 @@ impl Replica {
         self.io = Io::WriteAt(now.mono);
     }
 
-    fn work_on_ledger(&mut self, now: Now) -> Option<Millis> {
+    fn work_on_ledger(&mut self, now: Now) -> Option<Mono> {
         let action = match self.io {
             Io::Idle | Io::Busy | Io::Stale => return None,
             Io::ReadAt(at) | Io::WriteAt(at) if at > now.mono => return Some(at),

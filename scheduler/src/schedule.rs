@@ -3,7 +3,7 @@ use std::sync::{Arc, LazyLock};
 use jiff::Timestamp;
 use jiff::tz::{TimeZone, TimeZoneDatabase};
 
-use crate::{Calendar, Cron, Second, stable_hash};
+use crate::{Calendar, Cron, Millis, Second, Seconds, stable_hash};
 
 #[derive(Debug, thiserror::Error)]
 #[error("{0:?} is not a time zone; use an IANA name such as Asia/Shanghai or UTC")]
@@ -19,9 +19,9 @@ pub fn time_zone(name: &str) -> Result<TimeZone, UnknownZone> {
 pub enum Cadence {
     Cron(Arc<Cron>),
     /// Counted from `not_before`, else from the epoch.
-    Rate(Second),
+    Rate(Seconds),
     /// Counted from the end of the previous trigger.
-    Delay(Second),
+    Delay(Seconds),
     At(Second),
 }
 
@@ -31,7 +31,7 @@ pub struct Schedule {
     pub zone: TimeZone,
     pub calendar: Option<Arc<Calendar>>,
     /// The job's share of its jitter: it starts this long after each due time.
-    pub offset: Second,
+    pub offset: Seconds,
     pub not_before: Option<Second>,
     pub not_after: Option<Second>,
 }
@@ -46,17 +46,22 @@ impl Schedule {
         let after = self.not_before.map_or(after, |start| after.max(start - 1));
         let next = match &self.cadence {
             Cadence::Cron(cron) => cron.next_after(after, &self.zone),
-            Cadence::Rate(every) => Some(after + every - (after - self.not_before.unwrap_or(0)).rem_euclid(*every)),
+            Cadence::Rate(every) => Some(after + *every - (after - self.not_before.unwrap_or_default()).rem_euclid(*every)),
             Cadence::Delay(_) => Some(after + 1),
             Cadence::At(time) => (*time > after).then_some(*time),
         };
         next.filter(|next| self.not_after.is_none_or(|end| *next <= end))
     }
 
+    /// Whether `time` is a due time, whatever the calendar says.
+    pub fn has(&self, time: Second) -> bool {
+        self.next_after(time - 1) == Some(time)
+    }
+
     /// Whether the calendar allows `due`, or `None` if it has expired by then.
     pub fn works_at(&self, due: Second) -> Option<bool> {
         let Some(calendar) = &self.calendar else { return Some(true) };
-        calendar.works_on(self.zone.to_datetime(Timestamp::from_second(due).ok()?).date())
+        calendar.works_on(self.zone.to_datetime(Timestamp::from_second(due.0).ok()?).date())
     }
 
     /// The first due time after `after` that the calendar does not rule out, looking at most 1,000 days off ahead.
@@ -66,7 +71,7 @@ impl Schedule {
             if self.works_at(due) != Some(false) {
                 return Some(due);
             }
-            after = Timestamp::from_second(due).ok()?.to_zoned(self.zone.clone()).end_of_day().ok()?.timestamp().as_second();
+            after = Timestamp::from_second(due.0).ok()?.to_zoned(self.zone.clone()).end_of_day().ok()?.timestamp().into();
         }
         None
     }
@@ -77,7 +82,13 @@ impl Schedule {
             .take_while(|due| self.works_at(*due).is_some())
     }
 
-    pub fn delay(&self) -> Option<Second> {
+    /// When the job starts after `after`, jitter included. A fixed delay has no times to foresee.
+    pub fn start_times(&self, after: Second) -> impl Iterator<Item = Second> {
+        let times = self.working_times(after - self.offset).take_while(|_| self.delay().is_none());
+        times.map(|due| due + self.offset)
+    }
+
+    pub fn delay(&self) -> Option<Seconds> {
         if let Cadence::Delay(delay) = self.cadence { Some(delay) } else { None }
     }
 
@@ -87,10 +98,16 @@ impl Schedule {
             Cadence::Cron(cron) => format!("cron {} {}", cron.canonical(), self.zone.iana_name().unwrap_or("UTC")),
             Cadence::Rate(every) => format!("rate {every}"),
             Cadence::Delay(delay) => format!("delay {delay}"),
-            Cadence::At(time) => format!("at {time}"),
+            Cadence::At(time) => format!("at {}", time.0),
         };
-        stable_hash(&format!("{cadence} {} {} {}", self.offset, self.not_before.unwrap_or(0), self.not_after.unwrap_or(0)))
+        let (from, to) = (self.not_before.unwrap_or_default().0, self.not_after.unwrap_or_default().0);
+        stable_hash(&format!("{cadence} {} {from} {to}", self.offset))
     }
+}
+
+/// How long after each due time the job `namespace/name` starts.
+pub fn share_of_jitter(jitter: Millis, job: &str) -> Seconds {
+    (stable_hash(job) % ((jitter / 1000).unsigned_abs() + 1)) as Seconds
 }
 
 /// The last value up to `limit` that `next` yields from `first` on, found by bisection so that a long gap costs little.

@@ -1,19 +1,9 @@
-//! What the scheduler is told about jobs, requests and executors.
+//! What the scheduler is told about jobs and requests.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use crate::{Cadence, Labels, Millis, Name, Phase, Route, Schedule, Second, Selector, limits, stable_hash};
-
-/// A job's identity in the ledger: 48 bits of the hash of its UID.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct JobKey(pub u64);
-
-impl JobKey {
-    pub fn of(uid: &str) -> Self {
-        Self(stable_hash(uid) >> 16)
-    }
-}
+use crate::{Cadence, JobKey, Millis, Name, Phase, RequestKey, Schedule, Second, Seconds, Selector, limits};
 
 #[derive(Clone, Debug, Default)]
 pub struct Job {
@@ -48,17 +38,22 @@ pub struct Job {
 }
 
 impl Job {
-    pub(crate) fn active_schedule(&self) -> Option<&Schedule> {
-        self.schedule.as_deref().filter(|_| self.ready && !self.suspended)
+    pub fn active_schedule(&self) -> Option<&Schedule> {
+        if self.ready && !self.suspended { self.schedule.as_deref() } else { None }
     }
 
     pub(crate) fn fingerprint(&self) -> u64 {
         self.active_schedule().map_or(0, Schedule::fingerprint)
     }
 
-    pub(crate) fn active_delay(&self) -> Option<(&Schedule, Second)> {
+    pub(crate) fn active_delay(&self) -> Option<(&Schedule, Seconds)> {
         let schedule = self.active_schedule()?;
         Some((schedule, schedule.delay()?))
+    }
+
+    /// How long after each due time it starts.
+    pub(crate) fn offset(&self) -> Seconds {
+        self.active_schedule().map_or(0, |schedule| schedule.offset)
     }
 
     /// The time of an `at` schedule, whether or not that is active.
@@ -71,9 +66,15 @@ impl Job {
         if let Some(after) = self.misfire_after {
             return after;
         }
-        let until_next =
-            self.schedule.as_ref().and_then(|schedule| schedule.delay().or_else(|| Some(schedule.next_after(due)? - due)));
-        until_next.map_or(Millis::MAX, |seconds| seconds * 1000).clamp(limits::LEAST_ALLOWANCE, limits::MOST_ALLOWANCE)
+        let until_next = match self.schedule.as_deref() {
+            Some(Schedule { cadence: Cadence::Delay(delay), .. }) => Some(*delay),
+            Some(schedule) => schedule.next_after(due).map(|next| next - due),
+            None => None,
+        };
+        match until_next {
+            Some(seconds) => (seconds * 1000).clamp(limits::LEAST_ALLOWANCE, limits::MOST_ALLOWANCE),
+            None => limits::MOST_ALLOWANCE,
+        }
     }
 
     /// No due time is allowed less, so a punctual one needs no look at the schedule.
@@ -103,6 +104,21 @@ pub struct Script {
     pub glue_type: &'static str,
     pub source: Name,
     pub version: i64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Route {
+    First,
+    Last,
+    #[default]
+    RoundRobin,
+    Random,
+    ConsistentHash,
+    LeastFrequentlyUsed,
+    LeastRecentlyUsed,
+    Failover,
+    BusyOver,
+    ShardingBroadcast,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -153,8 +169,7 @@ pub struct Mark {
 /// An XxlTrigger that has no final status yet.
 #[derive(Clone, Debug, Default)]
 pub struct Request {
-    /// The hash of its UID.
-    pub key: u64,
+    pub key: RequestKey,
     pub namespace: Name,
     pub name: Name,
     pub created: Second,
@@ -172,47 +187,4 @@ pub struct Backfill {
     pub from: Second,
     pub to: Second,
     pub except: BTreeSet<Second>,
-}
-
-/// The process that a run is meant for.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Target {
-    pub executor: Name,
-    pub address: Name,
-    /// A sidecar's instance id; `None` for a stock executor.
-    pub instance: Option<u64>,
-    /// The sidecar passes the run on to a stock executor in the application's container.
-    pub fronted: bool,
-    pub pod: Option<PodRef>,
-}
-
-/// A pod and the container that does the work, by the hashes of their ids.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct PodRef {
-    pub name: Name,
-    pub uid: u64,
-    pub container: u64,
-}
-
-/// A place that can take runs now.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Endpoint {
-    pub target: Arc<Target>,
-    /// The target for whatever is not among `handlers`, if this is a sidecar with an upstream.
-    pub upstream: Option<Arc<Target>>,
-    pub handlers: Arc<BTreeSet<String>>,
-    /// Those of them that call a URL, and their target, which names the application's container and not the sidecar's.
-    pub http: Option<(Arc<BTreeSet<String>>, Arc<Target>)>,
-    pub labels: Option<Arc<Labels>>,
-}
-
-impl Endpoint {
-    pub(crate) fn target_for(&self, job: &Job) -> &Arc<Target> {
-        let is_among = |handlers: &BTreeSet<String>| matches!(&job.task, Task::Handler(name) if handlers.contains(&**name));
-        match (&self.http, &self.upstream) {
-            (Some((handlers, target)), _) if is_among(handlers) => target,
-            (_, Some(upstream)) if !is_among(&self.handlers) => upstream,
-            _ => &self.target,
-        }
-    }
 }

@@ -14,7 +14,7 @@ static IS_INTERRUPTED: AtomicBool = AtomicBool::new(false);
 #[derive(Parser)]
 struct Args {
     /// End after this long, like 20s, and fail if nothing ran [default: at Ctrl-C]
-    #[arg(long = "for", value_parser = xxl_scheduler::parse_duration)]
+    #[arg(long = "for", value_parser = xxl_crds::compile::parse_duration)]
     length: Option<i64>,
 }
 

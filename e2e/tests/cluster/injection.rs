@@ -35,6 +35,17 @@ pub fn review(shop: &Shop, namespace: &str, pod: Value) -> String {
 }
 
 #[test]
+fn a_pod_of_an_odd_shape_is_refused_and_the_operator_goes_on() {
+    let shop = Shop::in_full(Cluster::start(), 1, 0, &[]);
+    shop.cluster.executor("bank", json!({"sidecar": {"handlers": {"pay": {"exec": {"command": ["true"]}}}}}));
+    let mut odd = pod("bank", None);
+    odd["spec"]["containers"] = json!(["a word in place of a container"]);
+    let reply = review(&shop, "default", odd);
+    assert!(reply.contains(r#""allowed":false"#) && reply.contains("other than an object"), "{reply}");
+    assert!(review(&shop, "default", pod("bank", None)).contains("xxl-sidecar"));
+}
+
+#[test]
 fn a_review_reveals_no_handler_and_the_pod_gets_the_latest_from_a_secret() {
     let shop = Shop::in_full(Cluster::start(), 1, 0, &[]);
     let cluster = &shop.cluster;

@@ -25,7 +25,7 @@ const OUTPUT_GRACE: Duration = Duration::from_millis(200);
 impl Run<'_> {
     pub async fn script(&mut self, interpreter: &str, suffix: &str, interrupts: &mut Interrupts) -> RunResult {
         let request = self.request;
-        let file = self.sidecar.scripts.join(format!("{}.{suffix}", request.log_id));
+        let file = self.runner.scripts.join(format!("{}.{suffix}", request.log_id));
         let result = match std::fs::write(&file, &*request.glue_source) {
             Ok(()) => {
                 let (index, total) = (request.broadcast_index.to_string(), request.broadcast_total.max(1).to_string());
@@ -39,10 +39,13 @@ impl Run<'_> {
     }
 
     pub async fn command(&mut self, command: &[String], python_path: Option<OsString>, interrupts: &mut Interrupts) -> RunResult {
+        let Some((program, arguments)) = command.split_first() else {
+            return RunResult::new(Ending::Failed, "CannotStart", "the command is empty");
+        };
         let mark = format!("{:x}", fastrand::u64(..));
-        let (mut child, mut output) = match self.spawn(command, &mark, python_path) {
+        let (mut child, mut output) = match self.spawn(program, arguments, &mark, python_path) {
             Ok(started) => started,
-            Err(error) => return RunResult::new(Ending::Failed, "CannotStart", format!("cannot start {}: {error}", command[0])),
+            Err(error) => return RunResult::new(Ending::Failed, "CannotStart", format!("cannot start {program}: {error}")),
         };
         let (ended, is_output_closed) = {
             let mut copy = pin!(async {
@@ -72,10 +75,16 @@ impl Run<'_> {
         }
     }
 
-    fn spawn(&self, words: &[String], mark: &str, python_path: Option<OsString>) -> io::Result<(Child, pipe::Receiver)> {
+    fn spawn(
+        &self,
+        program: &str,
+        arguments: &[String],
+        mark: &str,
+        python_path: Option<OsString>,
+    ) -> io::Result<(Child, pipe::Receiver)> {
         let (reader, writer) = io::pipe()?;
-        let mut command = Command::new(&words[0]);
-        command.args(&words[1..]).envs(self.facts()).env("XXL_JOB_PARAMS", &*self.request.executor_params);
+        let mut command = Command::new(program);
+        command.args(arguments).envs(self.facts()).env("XXL_JOB_PARAMS", &*self.request.executor_params);
         command.env(MARK_VARIABLE, mark).env_remove(TOKEN_VARIABLE).env_remove(HANDLERS_VARIABLE);
         command.envs(python_path.map(|path| ("PYTHONPATH", path)));
         // Python holds back what it prints to a pipe, and loses that when it is killed.

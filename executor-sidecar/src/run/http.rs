@@ -29,7 +29,7 @@ impl Run<'_> {
     async fn post(&mut self, url: &Url) -> RunResult {
         let params = &self.request.executor_params;
         // A connection of its own: a kept one could be closing, and then nobody would know whether the call was made.
-        let mut request = self.sidecar.http.post(url.clone()).header("connection", "close").body(params.to_string());
+        let mut request = self.runner.http.post(url.clone()).header("connection", "close").body(params.to_string());
         let is_json = params.trim_start().starts_with(['{', '[']);
         request = request.header("content-type", if is_json { "application/json" } else { "text/plain; charset=utf-8" });
         for (name, value) in self.facts() {

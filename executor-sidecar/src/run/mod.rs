@@ -5,18 +5,20 @@ mod http;
 mod tree;
 mod upstream;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 use xxl_protocol::RunRequest;
+use xxl_protocol::client::Peer;
 use xxl_protocol::extension::{Ending, RunResult};
 use xxl_protocol::process::unix_millis;
 
 use crate::handlers::Handler;
-use crate::logs::RunLog;
-use crate::sidecar::Sidecar;
+use crate::logs::{Logs, RunLog};
+use crate::token::Token;
 
 const LONGEST_MESSAGE: usize = 2048;
 /// How long work that cannot be forced to stop is waited for, once it has been told to.
@@ -38,41 +40,58 @@ struct Interrupts {
     timeout: Option<(Instant, i32)>,
 }
 
+/// What runs need.
+pub struct Runner {
+    pub logs: Logs,
+    pub scripts: PathBuf,
+    pub http: reqwest::Client,
+    pub upstream: Option<Arc<Peer>>,
+    pub token: Arc<Token>,
+}
+
+pub enum Outcome {
+    Ended(RunResult),
+    /// It never reached the upstream executor, and the operator can send it elsewhere.
+    NotPassedOn,
+}
+
 struct Run<'a> {
-    sidecar: &'a Sidecar,
+    runner: &'a Runner,
     request: &'a RunRequest,
     log: RunLog<'a>,
 }
 
-/// Without a handler it follows a run that the upstream executor got before this process started.
-pub async fn perform(
-    sidecar: Arc<Sidecar>,
-    request: RunRequest,
-    handler: Option<Handler>,
-    told: mpsc::UnboundedReceiver<Box<Interrupt>>,
-) {
-    let started = unix_millis();
-    let mut run = Run { sidecar: &sidecar, request: &request, log: sidecar.logs.begin(request.log_id) };
-    // An upstream executor enforces the timeout itself, and gets time to say so.
-    let (seconds, grace) = (request.executor_timeout, u64::from(matches!(handler, Some(Handler::Upstream))));
-    let timeout =
-        (seconds > 0).then(|| (Instant::now() + Duration::from_secs(u64::from(seconds.unsigned_abs()) + grace), seconds));
-    let interrupts = &mut Interrupts { told, timeout };
-    let mut result = match &handler {
-        Some(Handler::Exec(command)) => Box::pin(run.command(command, None, interrupts)).await,
-        Some(Handler::Script { interpreter, suffix }) => Box::pin(run.script(interpreter, suffix, interrupts)).await,
-        Some(Handler::Http(url)) => Box::pin(run.http(url, interrupts)).await,
-        Some(Handler::Upstream) | None => match Box::pin(run.upstream(handler.is_some(), interrupts)).await {
-            Ok(result) => result,
-            Err(_) if request.xxl.is_some() => return sidecar.hand_back(request.job_id, request.log_id),
-            Err(never_left) => RunResult::new(Ending::Failed, "CannotStart", format!("upstream: {never_left}")),
-        },
-    };
-    result.message.truncate(result.message.floor_char_boundary(LONGEST_MESSAGE));
-    result.times = handler.is_some().then(|| (started, unix_millis()));
-    result.log_tail = run.log.close();
-    tracing::debug!(run = request.log_id, handler = %request.executor_handler, ending = ?result.ending, message = %result.message);
-    sidecar.finish(request.job_id, request.log_id, result);
+impl Runner {
+    /// Without a handler it follows a run that the upstream executor got before this process started.
+    pub async fn perform(
+        &self,
+        request: &RunRequest,
+        handler: Option<Handler>,
+        told: mpsc::UnboundedReceiver<Box<Interrupt>>,
+    ) -> Outcome {
+        let started = unix_millis();
+        let mut run = Run { runner: self, request, log: self.logs.begin(request.log_id) };
+        // An upstream executor enforces the timeout itself, and gets time to say so.
+        let (seconds, grace) = (request.executor_timeout, u64::from(matches!(handler, Some(Handler::Upstream))));
+        let timeout =
+            (seconds > 0).then(|| (Instant::now() + Duration::from_secs(u64::from(seconds.unsigned_abs()) + grace), seconds));
+        let interrupts = &mut Interrupts { told, timeout };
+        let mut result = match &handler {
+            Some(Handler::Exec(command)) => Box::pin(run.command(command, None, interrupts)).await,
+            Some(Handler::Script { interpreter, suffix }) => Box::pin(run.script(interpreter, suffix, interrupts)).await,
+            Some(Handler::Http(url)) => Box::pin(run.http(url, interrupts)).await,
+            Some(Handler::Upstream) | None => match Box::pin(run.upstream(handler.is_some(), interrupts)).await {
+                Ok(result) => result,
+                Err(_) if request.xxl.is_some() => return Outcome::NotPassedOn,
+                Err(never_left) => RunResult::new(Ending::Failed, "CannotStart", format!("upstream: {never_left}")),
+            },
+        };
+        result.message.truncate(result.message.floor_char_boundary(LONGEST_MESSAGE));
+        result.times = handler.is_some().then(|| (started, unix_millis()));
+        result.log_tail = run.log.close();
+        tracing::debug!(run = request.log_id, handler = %request.executor_handler, ending = ?result.ending, message = %result.message);
+        Outcome::Ended(result)
+    }
 }
 
 impl Interrupt {

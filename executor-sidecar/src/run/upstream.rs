@@ -23,7 +23,7 @@ static TURNS: Semaphore = Semaphore::const_new(32);
 impl Run<'_> {
     /// Fails if the run never reached the application.
     pub async fn upstream(&mut self, must_send: bool, interrupts: &mut Interrupts) -> Result<RunResult, CallError> {
-        let Some(peer) = self.sidecar.upstream.clone() else {
+        let Some(peer) = self.runner.upstream.clone() else {
             return Ok(RunResult::new(Ending::Unconfirmed, "NoUpstream", "the sidecar restarted without its upstream"));
         };
         if must_send && let Some(refusal) = self.send(&peer).await? {
@@ -43,7 +43,7 @@ impl Run<'_> {
     async fn send(&self, peer: &Peer) -> Result<Option<RunResult>, CallError> {
         let request = RunRequest { executor_block_strategy: SERIAL_EXECUTION.into(), xxl: None, ..self.request.clone() };
         let _turn = TURNS.acquire().await;
-        match peer.run(&self.sidecar.token.credentials(), json(&request)).await {
+        match peer.run(&self.runner.token.credentials(), json(&request)).await {
             Ok(reply) => Ok((!reply.is_ok()).then(|| RunResult::new(Ending::Failed, "Rejected", reply.msg))),
             // It may have arrived, so wait for its result like any other.
             Err(CallError::NoReply(_)) => Ok(None),
@@ -78,7 +78,7 @@ impl Run<'_> {
 
     async fn call_about_job(&self, peer: &Peer, operation: &str) -> Result<Reply, CallError> {
         let _turn = TURNS.acquire().await;
-        peer.call(&self.sidecar.token.credentials(), operation, json(&JobRequest { job_id: self.request.job_id })).await
+        peer.call(&self.runner.token.credentials(), operation, json(&JobRequest { job_id: self.request.job_id })).await
     }
 
     /// Returns only once no result can be expected any more, or the application has been idle for `idle_limit`.
@@ -114,7 +114,7 @@ impl Run<'_> {
         let (_turn, mut line) = (TURNS.acquire().await, 1);
         for _ in 0..LOG_PAGES {
             let request = json(&LogRequest::new(self.request.log_id, self.request.log_date_time, line));
-            let reply = peer.call(&self.sidecar.token.credentials(), "log", request).await;
+            let reply = peer.call(&self.runner.token.credentials(), "log", request).await;
             let Some(page) = reply.ok().and_then(Reply::log_page).filter(|page| page.has_lines() && page.to_line_num >= line)
             else {
                 return;

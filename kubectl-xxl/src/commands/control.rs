@@ -1,10 +1,11 @@
 //! `kill`, `suspend` and `resume`.
 
 use serde_json::json;
+use xxl_crds::lookup::checked_name;
 use xxl_crds::{WHOLE_JOB_PREFIX, XxlExecutor, XxlJob};
 
 use crate::args::Subjects;
-use crate::cluster::{Cluster, checked_name};
+use crate::cluster::Cluster;
 use crate::history::is_run_id;
 use crate::output::say;
 

@@ -1,6 +1,8 @@
 use std::time::Duration;
 
-use crate::cluster::{Cluster, checked_name};
+use xxl_crds::lookup::checked_name;
+
+use crate::cluster::Cluster;
 use crate::history::is_run_id;
 use crate::output::write;
 

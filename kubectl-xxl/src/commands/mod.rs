@@ -5,4 +5,5 @@ pub mod next;
 pub mod runs;
 pub mod status;
 pub mod trigger;
+pub mod ui;
 pub mod why;

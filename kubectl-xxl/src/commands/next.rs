@@ -5,7 +5,7 @@ use xxl_scheduler::{Cadence, Schedule, time_zone};
 use crate::args::{Next, Scope};
 use crate::cluster::Cluster;
 use crate::output::{as_data, table};
-use crate::schedule::{local, now, start_times, typed_time, utc};
+use crate::times::{local, now, typed_time};
 
 pub async fn show(scope: &Scope, args: Next) -> anyhow::Result<()> {
     let schedule = match (&args.cron, &args.job) {
@@ -17,9 +17,9 @@ pub async fn show(scope: &Scope, args: Next) -> anyhow::Result<()> {
     };
     let zone = args.time_zone.as_deref().map_or(Ok(schedule.zone.clone()), time_zone)?;
     let after = args.after.map_or(Ok(now()), |text| typed_time(&text, &zone))?;
-    let times: Vec<_> = start_times(&schedule, after).take(args.count as usize).collect();
-    if !as_data(args.format.output, &times.iter().copied().map(utc).collect::<Vec<_>>())? {
-        table(&["UTC", "Local"], times.iter().map(|time| vec![utc(*time), local(*time, &zone)]));
+    let times: Vec<_> = schedule.start_times(after).take(args.count as usize).collect();
+    if !as_data(args.format.output, &times.iter().map(ToString::to_string).collect::<Vec<_>>())? {
+        table(&["UTC", "Local"], times.iter().map(|time| vec![time.to_string(), local(*time, &zone)]))?;
         if times.len() < args.count as usize {
             eprintln!("The schedule has no further time.");
         }

@@ -1,8 +1,8 @@
 use anyhow::Context;
 use jiff::Timestamp;
 use serde_json::json;
+use xxl_crds::compile::parse_duration;
 use xxl_crds::{RUNS_API_VERSION, XxlRun};
-use xxl_scheduler::parse_duration;
 
 use crate::args::{Output, Runs};
 use crate::cluster::Cluster;
@@ -31,11 +31,15 @@ pub async fn list(cluster: &Cluster, args: Runs) -> anyhow::Result<()> {
         return Ok(());
     }
     let shown = XxlRun::COLUMNS.len() - if args.format.output == Some(Output::Wide) { 0 } else { XxlRun::WIDE_COLUMNS };
-    let columns = usize::from(cluster.listed_namespace().is_some())..1 + shown;
-    let row = |run: &XxlRun| {
-        [&[run.metadata.namespace.clone().unwrap_or_default()][..], &run.cells()].concat()[columns.clone()].to_vec()
-    };
-    table(&[&["Namespace"][..], &XxlRun::COLUMNS].concat()[columns.clone()], runs.iter().map(row));
+    let mut columns: Vec<_> = XxlRun::COLUMNS.into_iter().take(shown).collect();
+    let mut rows: Vec<Vec<_>> = runs.iter().map(|run| run.cells().into_iter().take(shown).collect()).collect();
+    if cluster.listed_namespace().is_none() {
+        columns.insert(0, "Namespace");
+        for (row, run) in rows.iter_mut().zip(&runs) {
+            row.insert(0, run.metadata.namespace.clone().unwrap_or_default());
+        }
+    }
+    table(&columns, rows)?;
     if runs.len() == limit && args.limit.is_none() {
         eprintln!("These are the latest {limit}; --limit shows more.");
     }

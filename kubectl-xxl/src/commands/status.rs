@@ -67,15 +67,18 @@ pub async fn show(cluster: &Cluster, format: Option<Output>) -> anyhow::Result<(
         report.suspended_jobs,
         report.troubled_jobs.len()
     ));
-    let (from, length) = (usize::from(namespace.is_some()), if format == Some(Output::Wide) { usize::MAX } else { BRIEF });
+    let length = if format == Some(Output::Wide) { usize::MAX } else { BRIEF };
+    let hidden_columns = usize::from(namespace.is_some());
     for (kind, lines) in [("Executor", report.executors), ("Job", report.troubled_jobs)] {
-        if !lines.is_empty() {
-            say("");
-            let row = |line: Line| {
-                [line.namespace, line.name, line.state, line.message.chars().take(length).collect()][from..].to_vec()
-            };
-            table(&["Namespace", kind, "State", "Message"][from..], lines.into_iter().map(row));
+        if lines.is_empty() {
+            continue;
         }
+        let mut columns = vec!["Namespace", kind, "State", "Message"];
+        let row = |line: Line| {
+            vec![line.namespace, line.name, line.state, line.message.chars().take(length).collect()].split_off(hidden_columns)
+        };
+        say("");
+        table(&columns.split_off(hidden_columns), lines.into_iter().map(row))?;
     }
     Ok(())
 }

@@ -16,7 +16,7 @@ use crate::args::{Backfill, Request, Trigger};
 use crate::cluster::Cluster;
 use crate::history::Wanted;
 use crate::output::say;
-use crate::schedule::{local, now, typed_time, utc};
+use crate::times::{local, now, typed_time};
 
 const POLL_EVERY: Duration = Duration::from_millis(200);
 /// How long the API server may be away while we wait.
@@ -58,7 +58,7 @@ pub async fn backfill(cluster: &Cluster, args: Backfill) -> anyhow::Result<()> {
         None => now(),
     };
     let times: Vec<_> = schedule.working_times(from - 1).take_while(|due| *due <= to).take(BACKFILL + 1).collect();
-    ensure!(!times.is_empty(), "{job} has no due time from {} to {}", utc(from), utc(to));
+    ensure!(!times.is_empty(), "{job} has no due time from {from} to {to}");
     ensure!(times.len() <= BACKFILL, "the range has over {BACKFILL} due times; split it");
     let succeeded = match args.again {
         true => BTreeSet::new(),
@@ -74,11 +74,17 @@ pub async fn backfill(cluster: &Cluster, args: Backfill) -> anyhow::Result<()> {
         if args.dry_run { eprintln!("{note}") } else { say(note) }
     }
     if args.dry_run || times.is_empty() {
-        times.iter().for_each(|due| say(local(*due, &schedule.zone)));
+        for due in times {
+            say(local(due, &schedule.zone));
+        }
         return Ok(());
     }
 
-    let range = xxl_crds::Backfill { from: utc(from), to: utc(to), except: left_out.into_iter().map(utc).collect() };
+    let range = xxl_crds::Backfill {
+        from: from.to_string(),
+        to: to.to_string(),
+        except: left_out.into_iter().map(|due| due.to_string()).collect(),
+    };
     let name = create(cluster, &args.request, Some(range)).await?;
     let style = ProgressStyle::with_template("{bar:40} {pos}/{len} {msg} ({eta} left; Ctrl-C leaves it running)")?;
     let bar = ProgressBar::new(times.len() as u64).with_style(style);
@@ -96,11 +102,11 @@ pub async fn backfill(cluster: &Cluster, args: Backfill) -> anyhow::Result<()> {
 /// The due times of a range at which every shard has succeeded.
 async fn succeeded_times(cluster: &Cluster, job: &str, from: Second, to: Second) -> anyhow::Result<BTreeSet<Second>> {
     let wanted = Wanted::of_job(job)?.and("status.phase", "Succeeded");
-    let wanted = wanted.and("spec.scheduledFrom", &utc(from)).and("spec.scheduledThrough", &utc(to));
+    let wanted = wanted.and("spec.scheduledFrom", &from.to_string()).and("spec.scheduledThrough", &to.to_string());
     let mut shards = BTreeMap::<_, BTreeSet<_>>::new();
     // A plain request's time is when it was made, and stands for no due time.
     for run in cluster.runs(&wanted, usize::MAX).await?.iter().filter(|run| run.spec.origin != "Manual") {
-        let due = run.spec.scheduled_time.parse::<jiff::Timestamp>()?.as_second();
+        let due = run.spec.scheduled_time.parse::<jiff::Timestamp>()?.into();
         shards.entry((due, usize::from(run.spec.shards))).or_default().insert(run.spec.shard);
     }
     Ok(shards.into_iter().filter(|((_, total), done)| done.len() >= *total).map(|((due, _), _)| due).collect())

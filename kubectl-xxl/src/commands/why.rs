@@ -4,17 +4,17 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use kube::ResourceExt;
 use xxl_crds::{XxlExecutor, XxlJob, XxlRun};
-use xxl_scheduler::{Schedule, Second, last_through};
+use xxl_scheduler::{Schedule, Second, Seconds, last_through};
 
 use crate::cluster::Cluster;
 use crate::history::Wanted;
 use crate::output::say;
-use crate::schedule::{local, now, typed_time, utc};
+use crate::times::{local, now, typed_time};
 
 const LOG_LINES: usize = 10;
 const LOG_PAGES: usize = 50;
 const RUNS_TOLD: usize = 20;
-const YEAR: Second = 366 * 86_400;
+const YEAR: Seconds = 366 * 86_400;
 
 struct Inquiry<'a> {
     cluster: &'a Cluster,
@@ -25,7 +25,7 @@ struct Inquiry<'a> {
 }
 
 fn second(rfc3339: &str) -> Second {
-    rfc3339.parse::<Timestamp>().map_or(0, |time| time.as_second())
+    rfc3339.parse::<Timestamp>().map(Second::from).unwrap_or_default()
 }
 
 pub async fn explain(cluster: &Cluster, name: &str, at: Option<&str>) -> anyhow::Result<()> {
@@ -85,7 +85,7 @@ impl Inquiry<'_> {
         if spec.suspend {
             findings.push(format!("{name} is suspended; `{}` starts its schedule.", self.command(&format!("resume {name}"))));
         }
-        if let Ok(Some(executor)) = self.cluster.find::<XxlExecutor>(&spec.executor).await {
+        if let Ok(executor) = self.cluster.get::<XxlExecutor>(&spec.executor).await {
             if executor.spec.suspend {
                 findings.push(format!("Its executor {} is suspended: due times are skipped, and requests wait.", spec.executor));
             }
@@ -97,7 +97,7 @@ impl Inquiry<'_> {
             findings
                 .push(format!("{active} triggers are open; with blockStrategy {:?} later ones may wait.", spec.block_strategy));
         }
-        let next = self.schedule.as_ref().and_then(|schedule| crate::schedule::start_times(schedule, now()).next());
+        let next = self.schedule.as_ref().and_then(|schedule| schedule.start_times(now()).next());
         findings.extend(match next.or(status.next_fire_time.as_deref().map(second)) {
             _ if spec.schedule.is_none() => Some(format!("{name} has no schedule; it runs on request or as a child.")),
             _ if spec.suspend || status.conditions.is_true("Stalled") => None,
@@ -105,16 +105,19 @@ impl Inquiry<'_> {
             None if status.active > Some(0) => Some(format!("{name} is running.")),
             None => Some(format!("The schedule of {name} has no further due time.")),
         });
-        findings.iter().for_each(say);
+        for finding in findings {
+            say(finding);
+        }
     }
 
     async fn about_time(&self, at: Second) -> anyhow::Result<()> {
-        let runs_at =
-            async |due| self.cluster.runs(&Wanted::of_job(&self.name)?.and("spec.scheduledTime", &utc(due)), 2000).await;
+        let runs_at = async |due: Second| {
+            self.cluster.runs(&Wanted::of_job(&self.name)?.and("spec.scheduledTime", &due.to_string()), 2000).await
+        };
         let (mut due, mut runs) = (at, runs_at(at).await?);
         // People name the time at which it started.
         if let Some(schedule) = self.schedule.as_ref().filter(|schedule| runs.is_empty() && schedule.offset > 0)
-            && schedule.next_after(at - schedule.offset - 1) == Some(at - schedule.offset)
+            && schedule.has(at - schedule.offset)
         {
             due = at - schedule.offset;
             runs = runs_at(due).await?;
@@ -143,8 +146,8 @@ impl Inquiry<'_> {
             return format!("History has no run of {name} for {time}.");
         };
         let since = self.job.status.as_ref().and_then(|status| status.scheduled_since.as_deref()).map(second);
-        let backfill = self.command(&format!("backfill {name} --from {0} --to {0}", utc(at)));
-        if schedule.next_after(at - 1) != Some(at) {
+        let backfill = self.command(&format!("backfill {name} --from {at} --to {at}"));
+        if !schedule.has(at) {
             let before = schedule.next_after(at - YEAR).filter(|first| *first < at);
             let before = before.map(|first| last_through(first, at, |after| schedule.next_after(after)));
             let nearest: Vec<_> = before.into_iter().chain(schedule.next_after(at)).map(|due| self.time(due)).collect();
@@ -154,7 +157,7 @@ impl Inquiry<'_> {
             format!("{time} is a day off in the calendar of {name}.")
         } else if at + schedule.offset > now() {
             format!("{time} has not come yet.")
-        } else if self.job.creation_timestamp().is_some_and(|created| at <= created.0.as_second()) {
+        } else if self.job.creation_timestamp().is_some_and(|created| at <= created.0.into()) {
             format!("{name} did not exist yet at {time}. To run that time: {backfill}")
         } else if let Some(since) = since.filter(|since| at <= *since) {
             let since = self.time(since);
@@ -207,15 +210,19 @@ impl Inquiry<'_> {
 
     async fn tell_log(&self, run: &XxlRun) {
         let (mut lines, mut from) = (Vec::new(), 1);
-        for _ in 0..if run.status.start_time.is_some() { LOG_PAGES } else { 0 } {
+        let pages = if run.status.start_time.is_some() { LOG_PAGES } else { 0 };
+        for _ in 0..pages {
             let Ok(chunk) = self.cluster.log(run.id(), from).await else { break };
             lines.extend(chunk.text.lines().map(str::to_owned));
             lines.drain(..lines.len().saturating_sub(LOG_LINES));
-            if chunk.ended || chunk.next_line <= std::mem::replace(&mut from, chunk.next_line) {
+            if chunk.ended || chunk.next_line <= from {
                 break;
             }
+            from = chunk.next_line;
         }
-        lines.iter().for_each(|line| say(format!("  | {line}")));
+        for line in lines {
+            say(format!("  | {line}"));
+        }
         let (name, due) = (&self.name, &run.spec.scheduled_time);
         let again = match &*run.spec.origin {
             "Manual" | "Parent" => format!("trigger {name} --wait"),

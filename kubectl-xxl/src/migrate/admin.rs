@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, anyhow, bail, ensure};
 use jiff::Timestamp;
 use reqwest::header::{COOKIE, DATE, SET_COOKIE};
+use serde::Deserialize;
 use serde_json::Value;
 use xxl_crds::Legacy;
 use xxl_protocol::client::{builder, describe, read_body};
@@ -28,6 +29,17 @@ pub struct Admin {
     ahead: AtomicI64,
 }
 
+/// The parts of every reply that we read.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Reply {
+    code: Option<i64>,
+    msg: Option<String>,
+    /// A page's rows or, in later versions, an object with those and their total.
+    data: Value,
+    records_filtered: Option<u64>,
+}
+
 type Form<'a> = [(&'a str, &'a str)];
 
 impl Admin {
@@ -47,12 +59,12 @@ impl Admin {
             let cookies =
                 response.headers().get_all(SET_COOKIE).iter().filter_map(|cookie| cookie.to_str().ok()?.split(';').next());
             let cookies = cookies.collect::<Vec<_>>().join("; ");
-            let reply: Value = serde_json::from_slice(&read_body(response, LARGEST_REPLY).await?).unwrap_or_default();
-            if reply["code"] == 200 && !cookies.is_empty() {
+            let reply: Reply = serde_json::from_slice(&read_body(response, LARGEST_REPLY).await?).unwrap_or_default();
+            if reply.code == Some(200) && !cookies.is_empty() {
                 admin.cookies = cookies;
                 return Ok(admin);
             }
-            problem = reply["msg"].as_str().map_or(problem, str::to_owned);
+            problem = reply.msg.unwrap_or(problem);
         }
         bail!("cannot log in to {} as {user}: {problem}", admin.base)
     }
@@ -67,19 +79,15 @@ impl Admin {
         Ok(response)
     }
 
-    async fn call(&self, path: &str, form: &Form<'_>) -> anyhow::Result<Value> {
+    async fn call(&self, path: &str, form: &Form<'_>) -> anyhow::Result<Reply> {
         let response = self.send(path, form).await?;
         let status = response.status();
         ensure!(!status.is_redirection(), "the admin has ended our session; did the same user log in elsewhere?");
         let reply =
-            serde_json::from_slice::<Value>(&read_body(response, LARGEST_REPLY).await?).ok().filter(|_| status.is_success());
+            serde_json::from_slice::<Reply>(&read_body(response, LARGEST_REPLY).await?).ok().filter(|_| status.is_success());
         let reply = reply
             .with_context(|| format!("the admin answers {path} with HTTP {status} and no JSON; is the user an administrator?"))?;
-        ensure!(
-            reply["code"].is_null() || reply["code"] == 200,
-            "the admin refuses {path}: {}",
-            reply["msg"].as_str().unwrap_or_default()
-        );
+        ensure!(reply.code.is_none_or(|code| code == 200), "the admin refuses {path}: {}", reply.msg.unwrap_or_default());
         Ok(reply)
     }
 
@@ -88,12 +96,12 @@ impl Admin {
         let (offset, size) = (offset.to_string(), PAGE.to_string());
         let paging = [("start", &*offset), ("offset", &offset), ("length", &size), ("pagesize", &size)];
         let reply = self.call(path, &[filters, &paging].concat()).await?;
-        let (rows, total) = match &reply["data"] {
-            Value::Array(_) => (&reply["data"], &reply["recordsFiltered"]),
-            inner => (&inner["data"], &inner["total"]),
+        let (rows, total) = match &reply.data {
+            Value::Array(rows) => (Some(rows), reply.records_filtered),
+            page => (page.get("data").and_then(Value::as_array), page.get("total").and_then(Value::as_u64)),
         };
-        let total = total.as_u64().with_context(|| format!("the admin's reply to {path} is not a list"))?;
-        Ok((rows.as_array().into_iter().flatten().map(Legacy::from_json).collect(), total as usize))
+        let total = total.with_context(|| format!("the admin's reply to {path} is not a list"))?;
+        Ok((rows.into_iter().flatten().map(Legacy::from_json).collect(), total as usize))
     }
 
     async fn all(&self, path: &str, filters: &Form<'_>) -> anyhow::Result<Vec<Legacy>> {

@@ -3,13 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
-use serde_json::{Value, json};
+use kube::api::ObjectMeta;
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+use xxl_crds::compile::SharedCrons;
 use xxl_crds::{BlockStrategy, Child, Language, Legacy, Route, XxlJobSpec};
 
 use super::Inventory;
 use super::names::Names;
 use crate::args::Import;
-use crate::schedule;
 
 const SHARED_SECRET: &str = "xxl-job-token";
 const PROBLEM_ANNOTATION: &str = "xxljob.dev/import-problem";
@@ -18,9 +20,18 @@ const LONGEST_SCRIPT: usize = 524_288;
 const LONGEST_APPLIED: usize = 200_000;
 const MOST_EMAILS: usize = 20;
 
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Manifest {
+    api_version: &'static str,
+    pub kind: &'static str,
+    pub metadata: ObjectMeta,
+    spec: Value,
+}
+
 #[derive(Default)]
 pub struct Conversion {
-    pub objects: Vec<Value>,
+    pub objects: Vec<Manifest>,
     pub secrets: BTreeSet<String>,
     /// Each difference, with the objects that it concerns.
     pub differences: BTreeMap<&'static str, Vec<String>>,
@@ -46,8 +57,9 @@ impl Converter<'_> {
             }
         }
         for group in &self.inventory.groups {
-            let name = &self.names.executors[group.text("id")];
-            self.add_executor(&mut conversion, group, specs.values().any(|spec| spec.executor == *name && spec.script.is_some()));
+            let Some(name) = self.names.executors.get(group.text("id")) else { continue };
+            let has_scripts = specs.values().any(|spec| spec.executor == *name && spec.script.is_some());
+            self.add_executor(&mut conversion, name, group, has_scripts);
         }
         for row in &self.inventory.jobs {
             if let Some(spec) = specs.get(row.text("id")) {
@@ -61,21 +73,22 @@ impl Converter<'_> {
         format!("job {} ({})", row.text("id"), row.either("jobDesc", "name"))
     }
 
-    fn object(&self, kind: &str, name: &str, spec: Value) -> Value {
-        let mut object = json!({"apiVersion": "xxljob.dev/v1alpha1", "kind": kind, "metadata": {"name": name}, "spec": spec});
-        if let Some(namespace) = self.namespace {
-            object["metadata"]["namespace"] = namespace.into();
-        }
-        object
+    fn object(&self, kind: &'static str, name: &str, spec: Value) -> Manifest {
+        let metadata =
+            ObjectMeta { name: Some(name.to_owned()), namespace: self.namespace.map(str::to_owned), ..ObjectMeta::default() };
+        Manifest { api_version: "xxljob.dev/v1alpha1", kind, metadata, spec }
     }
 
-    fn add_executor(&self, conversion: &mut Conversion, group: &Legacy, has_scripts: bool) {
-        let name = &self.names.executors[group.text("id")];
+    fn add_executor(&self, conversion: &mut Conversion, name: &str, group: &Legacy, has_scripts: bool) {
         let secret = if group.text("accessToken").is_empty() { SHARED_SECRET.to_owned() } else { format!("{name}-token") };
-        let mut spec = json!({"timeZone": self.args.time_zone.trim(), "tokenSecret": secret, "groupId": group.number("id").ok()});
+        let mut spec = Map::new();
+        let mut set = |field: &str, value: Value| spec.insert(field.to_owned(), value);
+        set("timeZone", self.args.time_zone.trim().into());
+        set("tokenSecret", secret.clone().into());
+        set("groupId", json!(group.number("id").ok()));
         conversion.secrets.insert(secret);
         if !group.text("appname").is_empty() {
-            spec["appName"] = group.text("appname").into();
+            set("appName", group.text("appname").into());
         }
         let is_url = |address: &&str| url::Url::parse(address).is_ok_and(|url| ["http", "https"].contains(&url.scheme()));
         let (addresses, others): (Vec<_>, Vec<_>) = group.list("addressList").into_iter().partition(is_url);
@@ -85,19 +98,19 @@ impl Converter<'_> {
                 .extend(others.iter().map(|other| format!("executor {name} lacks the address {other:?}, which is not a URL")));
         }
         if group.text("addressType") == "1" && !addresses.is_empty() {
-            spec["addresses"] = addresses.iter().map(|url| json!({"url": url})).collect();
+            set("addresses", addresses.iter().map(|url| json!({"url": url})).collect());
             let difference = "Fixed addresses must be pods of the namespace, or inside the chart's allowCidrs";
-            conversion.differences.entry(difference).or_default().push(name.clone());
+            conversion.differences.entry(difference).or_default().push(name.to_owned());
         } else {
-            spec["registry"] = json!({});
+            set("registry", json!({}));
         }
         if has_scripts {
-            spec["allowScripts"] = true.into();
+            set("allowScripts", true.into());
         }
         if let Some(url) = &self.args.legacy_admin {
-            spec["legacyAdmin"] = json!({"url": url.trim()});
+            set("legacyAdmin", json!({"url": url.trim()}));
         }
-        conversion.objects.push(self.object("XxlExecutor", name, spec));
+        conversion.objects.push(self.object("XxlExecutor", name, spec.into()));
     }
 
     fn spec_of(&self, row: &Legacy) -> Result<XxlJobSpec, String> {
@@ -112,7 +125,7 @@ impl Converter<'_> {
 
     fn add_job(&self, conversion: &mut Conversion, row: &Legacy, mut spec: XxlJobSpec, is_converted: &dyn Fn(&str) -> bool) {
         let (id, mut problems) = (row.text("id"), Vec::new());
-        let check = |schedule: xxl_crds::Schedule| match schedule::parse("", &schedule, &self.args.time_zone) {
+        let check = |schedule: xxl_crds::Schedule| match schedule.compile("", &self.args.time_zone, &mut SharedCrons::default()) {
             Ok(_) => Ok(schedule),
             Err(problem) => Err(problem.message),
         };
@@ -129,28 +142,22 @@ impl Converter<'_> {
             }
         }
         if let Some(alert) = &mut spec.alert {
-            let (mut good, mut bad): (Vec<_>, Vec<_>) = alert.emails.drain(..).partition(|address| is_email(address));
+            let (mut good, mut bad): (Vec<_>, Vec<_>) =
+                alert.emails.drain(..).partition(|address| address.parse::<lettre::Address>().is_ok());
             bad.extend(good.drain(good.len().min(MOST_EMAILS)..));
             problems.extend(bad.iter().map(|address| format!("does not alert {address:?}: it is no address, or one too many")));
             alert.emails = good;
         }
         spec.alert.take_if(|alert| alert.emails.is_empty());
 
-        let name = &self.names.jobs[id];
+        let Some(name) = self.names.jobs.get(id) else { return };
         for difference in self.differences(&spec) {
             conversion.differences.entry(difference).or_default().push(name.clone());
         }
-        let (mut fields, defaults) = (json!(spec), json!(XxlJobSpec::default()));
-        fields
-            .as_object_mut()
-            .into_iter()
-            .for_each(|all| all.retain(|key, value| key == "suspend" || defaults.get(key) != Some(value)));
-        let mut object = self.object("XxlJob", name, fields);
-        if spec.retry.limit == 0 {
-            object["spec"].as_object_mut().map(|all| all.remove("retry"));
-        }
+        let mut object = self.object("XxlJob", name, without_defaults(&spec));
         if !problems.is_empty() {
-            object["metadata"]["annotations"] = json!({PROBLEM_ANNOTATION: format!("It {}", problems.join("; it "))});
+            let note = format!("It {}", problems.join("; it "));
+            object.metadata.annotations = Some([(PROBLEM_ANNOTATION.to_owned(), note)].into());
         }
         conversion.problems.extend(problems.iter().map(|problem| format!("{}, now {name}, {problem}", self.title(row))));
         conversion.objects.push(object);
@@ -211,7 +218,14 @@ impl Converter<'_> {
     }
 }
 
-fn is_email(address: &str) -> bool {
-    let is_part = |part: &str| !part.is_empty() && !part.contains(['@', ' ', ';', '；']);
-    address.split_once('@').is_some_and(|(user, domain)| is_part(user) && is_part(domain))
+/// `suspend` is always written, so that it is there to edit.
+fn without_defaults(spec: &XxlJobSpec) -> Value {
+    let (mut fields, defaults) = (json!(spec), json!(XxlJobSpec::default()));
+    if let Some(fields) = fields.as_object_mut() {
+        fields.retain(|key, value| key == "suspend" || defaults.get(key) != Some(value));
+        if spec.retry.limit == 0 {
+            fields.remove("retry");
+        }
+    }
+    fields
 }

@@ -10,15 +10,17 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use serde_json::{Value, json};
 use tokio::time::sleep;
+use xxl_crds::compile::parse_duration;
+use xxl_crds::lookup::checked_name;
 use xxl_crds::{BlockScope, Legacy, XxlExecutor, XxlJob};
-use xxl_scheduler::{Cadence, Cron, Millis, Schedule, Second, parse_duration};
+use xxl_scheduler::{Cadence, Cron, Millis, Schedule, Second, Seconds, Wall};
 
 use super::Inventory;
 use super::admin::Admin;
 use crate::args::Cutover;
-use crate::cluster::{Cluster, checked_name};
+use crate::cluster::Cluster;
 use crate::output::say;
-use crate::schedule::{now, utc};
+use crate::times::now;
 
 /// While a move is under way. `from TIME`: the admin has every due time before this one. `until TIME`: ours end there
 /// for now. `through TIME`: the admin has started, and takes what comes after.
@@ -91,16 +93,16 @@ pub async fn run(cluster: &Cluster, args: Cutover) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn millis() -> Millis {
-    Timestamp::now().as_millisecond()
+fn wall() -> Wall {
+    Timestamp::now().into()
 }
 
 fn is_started(job: &Legacy) -> bool {
     job.text("triggerStatus") == "1"
 }
 
-fn time_in(job: &Legacy, field: &str) -> Millis {
-    job.text(field).parse().unwrap_or(0)
+fn time_in(job: &Legacy, field: &str) -> Wall {
+    Wall(job.text(field).parse().unwrap_or(0))
 }
 
 /// Children run under whichever scheduler ran their parent, so they move with it.
@@ -173,23 +175,25 @@ impl<'a> Move<'a> {
         };
         ensure!(is_same, "its schedule is not the admin's; make them the same first");
         schedule.not_after = None;
-        schedule.not_before.take_if(|_| !matches!(schedule.cadence, Cadence::Rate(_)));
+        if !matches!(schedule.cadence, Cadence::Rate(_)) {
+            schedule.not_before = None;
+        }
         Ok(Ok(Self { cluster, admin, name: name.to_owned(), job, theirs, schedule }))
     }
 
     fn progress(&self, word: &str) -> Option<Second> {
         let time = self.job.annotations().get(PROGRESS)?.strip_prefix(word)?;
-        Some(time.trim().parse::<Timestamp>().ok()?.as_second())
+        Some(time.trim().parse::<Timestamp>().ok()?.into())
     }
 
     fn not_before(&self) -> anyhow::Result<Option<Second>> {
         let text = self.job.spec.schedule.as_ref().and_then(|schedule| schedule.not_before.as_ref());
-        Ok(text.map(|text| text.parse::<Timestamp>()).transpose()?.map(|time| time.as_second()))
+        Ok(text.map(|text| text.parse::<Timestamp>()).transpose()?.map(Second::from))
     }
 
     /// Returns the job's new generation.
     async fn patch(&self, progress: Option<(&str, Second)>, spec: Value) -> anyhow::Result<Option<i64>> {
-        let note = progress.map(|(word, time)| format!("{word} {}", utc(time)));
+        let note = progress.map(|(word, time)| format!("{word} {time}"));
         let patch = json!({"metadata": {"annotations": {PROGRESS: note}}, "spec": spec});
         Ok(self.cluster.merge::<XxlJob>(&self.name, patch).await?.metadata.generation)
     }
@@ -200,7 +204,7 @@ impl<'a> Move<'a> {
         while Instant::now() < deadline {
             let status = self.cluster.get::<XxlJob>(&self.name).await?.status.unwrap_or_default();
             if status.observed_generation >= generation {
-                return Ok(status.scheduled_since.unwrap_or_default().parse::<Timestamp>()?.as_second());
+                return Ok(status.scheduled_since.unwrap_or_default().parse::<Timestamp>()?.into());
             }
             sleep(POLL_EVERY).await;
         }
@@ -209,17 +213,9 @@ impl<'a> Move<'a> {
 
     fn report_gap(&self, done: String, from: Second, through: Second) -> anyhow::Result<String> {
         let Some(first) = self.schedule.working_times(from - 1).next().filter(|first| *first <= through) else { return Ok(done) };
-        let command = format!(
-            "kubectl xxl -n {} backfill {} --from {} --to {}",
-            self.cluster.namespace,
-            self.name,
-            utc(first),
-            utc(through)
-        );
+        let command = format!("kubectl xxl -n {} backfill {} --from {first} --to {through}", self.cluster.namespace, self.name);
         bail!(
-            "{done}, but due times from {} through {} may not have run. Check the admin's log and the runs here, then: {command}",
-            utc(first),
-            utc(through)
+            "{done}, but due times from {first} through {through} may not have run. Check the admin's log and the runs here, then: {command}"
         )
     }
 
@@ -227,14 +223,14 @@ impl<'a> Move<'a> {
         let theirs = self.admin.again(self.theirs).await?;
         let is_handing_back = self.progress("until").or(self.progress("through")).is_some();
         ensure!(!is_handing_back, "its --reverse is unfinished; run that again first");
-        let next = time_in(&theirs, "triggerNextTime") / 1000;
+        let next = time_in(&theirs, "triggerNextTime").second();
         let is_rate = matches!(self.schedule.cadence, Cadence::Rate(_));
         match (is_started(&theirs), self.job.spec.suspend, self.progress("from")) {
             (true, false, _) => bail!("it is started on BOTH sides, so it runs twice; suspend it here and run this again"),
             (false, false, None) => return Ok("it runs here already".to_owned()),
             (false, true, None) => return Ok("it is stopped in the admin, so it stays suspended".to_owned()),
-            (true, ..) if !is_rate && self.schedule.next_after(next - 1) != Some(next) => {
-                bail!("its time zone is not the admin's, whose next time is {}", utc(next))
+            (true, ..) if !is_rate && !self.schedule.has(next) => {
+                bail!("its time zone is not the admin's, whose next time is {next}")
             }
             _ => {}
         }
@@ -251,23 +247,23 @@ impl<'a> Move<'a> {
         }
 
         let (unread, is_certain) = match self.progress("from").filter(|_| !is_started(&theirs)) {
-            Some(unread) => (unread, unread * 1000 > millis() + FARTHEST_READ),
+            Some(unread) => (unread, unread.wall() > wall() + FARTHEST_READ),
             None => {
                 self.patch(Some(("from", next)), json!({})).await?;
                 self.stop_between_scans().await?
             }
         };
-        let stopped_by = millis();
+        let stopped_by = wall();
         self.schedule.not_before = is_rate.then_some(unread);
-        let doubtful_through = if is_certain { unread - 1 } else { (stopped_by + FARTHEST_READ) / 1000 };
+        let doubtful_through = if is_certain { unread - 1 } else { (stopped_by + FARTHEST_READ).second() };
         if !is_certain {
             // A scan that was under way may even have written the job back as started.
             sleep(Duration::from_secs(2)).await;
             ensure!(!is_started(&self.admin.again(&theirs).await?), "the admin has started it again");
         }
         let first = self.schedule.next_after(doubtful_through).unwrap_or(doubtful_through + 1);
-        let start_at = async |first| {
-            self.patch(Some(("from", unread)), json!({"suspend": false, "schedule": {"notBefore": utc(first)}})).await
+        let start_at = async |first: Second| {
+            self.patch(Some(("from", unread)), json!({"suspend": false, "schedule": {"notBefore": first.to_string()}})).await
         };
         let (first, since) = match self.not_before()? {
             // An interrupted run got this far.
@@ -282,7 +278,7 @@ impl<'a> Move<'a> {
         }
         self.patch(None, json!({})).await?;
         let open = open.filter(|open| *open > 0).map(|open| format!("; the admin follows its {open} open runs to their end"));
-        let done = format!("runs here from {}{}", utc(first), open.unwrap_or_default());
+        let done = format!("runs here from {first}{}", open.unwrap_or_default());
         self.report_gap(done, unread, since.max(first - 1).min(now()))
     }
 
@@ -291,15 +287,17 @@ impl<'a> Move<'a> {
     async fn stop_between_scans(&self) -> anyhow::Result<(Second, bool)> {
         let (deadline, mut earlier) = (Instant::now() + PATIENCE, None);
         loop {
-            let (asked, theirs) = (millis(), self.admin.again(self.theirs).await?);
+            let (asked, theirs) = (wall(), self.admin.again(self.theirs).await?);
             ensure!(is_started(&theirs), "someone else has just stopped it in the admin");
             let next = time_in(&theirs, "triggerNextTime");
-            let scanned_after = earlier.replace((asked, next)).filter(|(_, before)| *before != next).map(|(asked, _)| asked);
+            let scanned_after = earlier.filter(|(_, before)| *before != next).map(|(asked, _)| asked);
+            earlier = Some((asked, next));
             let within_reach = next - READ_AHEAD - self.admin.clock_ahead().unwrap_or(0).max(0);
-            let safe_until = scanned_after.map_or(0, |time| within_reach.min(time + BETWEEN_SCANS)).max(next - FARTHEST_READ);
-            if millis() + CALL < safe_until || Instant::now() > deadline {
+            let safe_until =
+                scanned_after.map_or(Wall::MIN, |time| within_reach.min(time + BETWEEN_SCANS)).max(next - FARTHEST_READ);
+            if wall() + CALL < safe_until || Instant::now() > deadline {
                 self.admin.switch("stop", &theirs).await?;
-                return Ok((next / 1000, millis() < safe_until));
+                return Ok((next.second(), wall() < safe_until));
             }
             sleep(POLL_EVERY).await;
         }
@@ -307,13 +305,13 @@ impl<'a> Move<'a> {
 
     /// The admin fires nothing up to this second if it is started now.
     fn admins_horizon(&self) -> Second {
-        (millis() + self.admin.clock_ahead().unwrap_or(-CLOCK_TOLERANCE) + READ_AHEAD) / 1000
+        (wall() + self.admin.clock_ahead().unwrap_or(-CLOCK_TOLERANCE) + READ_AHEAD).second()
     }
 
     async fn end_at(&self, word: &str, last: Second) -> anyhow::Result<Second> {
         // A schedule cannot end before it begins, as it would soon after a cut-over.
         let has_time_left = self.not_before()?.is_none_or(|first| first <= last);
-        let spec = json!({"suspend": !has_time_left, "schedule": {"notAfter": has_time_left.then(|| utc(last))}});
+        let spec = json!({"suspend": !has_time_left, "schedule": {"notAfter": has_time_left.then(|| last.to_string())}});
         self.until_in_force(self.patch(Some((word, last)), spec).await?).await
     }
 
@@ -341,13 +339,13 @@ impl<'a> Move<'a> {
             (provisional, provisional)
         } else if is_started(&theirs) {
             // An interrupted run started it, at any time since.
-            (provisional, (millis() + FARTHEST_READ) / 1000)
+            (provisional, (wall() + FARTHEST_READ).second())
         } else {
             self.end_at("until", provisional).await?;
             let horizon = self.admins_horizon();
             self.admin.switch("start", &theirs).await?;
             let started = self.admin.again(&theirs).await?;
-            match [time_in(&started, "triggerLastTime") / 1000, time_in(&started, "triggerNextTime") / 1000] {
+            match [time_in(&started, "triggerLastTime").second(), time_in(&started, "triggerNextTime").second()] {
                 // A scan has been, and may have taken more than the one time that it shows.
                 [taken, _] if taken > horizon && self.schedule.next_after(horizon) != Some(taken) => (provisional, taken - 1),
                 [first, _] | [_, first] if first > horizon => {
@@ -357,7 +355,7 @@ impl<'a> Move<'a> {
             }
         };
         self.end_at("through", last).await?;
-        let mut done = format!("runs in the admin after {}", utc(last));
+        let mut done = format!("runs in the admin after {last}");
         if self.has_finished(last).await? {
             self.patch(None, json!({"suspend": true, "schedule": {"notAfter": null}})).await?;
         } else {
@@ -369,7 +367,7 @@ impl<'a> Move<'a> {
     /// Suspending would skip the triggers that still wait.
     async fn has_finished(&self, last: Second) -> anyhow::Result<bool> {
         let deadline = Instant::now() + PATIENCE;
-        let ends_soon = self.schedule.next_after(now() + PATIENCE.as_secs() as Second / 2).is_none_or(|due| due > last);
+        let ends_soon = self.schedule.next_after(now() + PATIENCE.as_secs() as Seconds / 2).is_none_or(|due| due > last);
         while ends_soon && Instant::now() < deadline {
             let status = self.cluster.get::<XxlJob>(&self.name).await?.status.unwrap_or_default();
             let is_over = self.schedule.next_after(now() - self.schedule.offset - 1).is_none_or(|due| due > last);

@@ -1,15 +1,14 @@
 use std::path::Path;
 
 use anyhow::{Context, ensure};
-use serde_json::Value;
 use xxl_crds::TOKEN_LABEL;
+use xxl_crds::lookup::checked_name;
 
 use super::admin::Admin;
-use super::convert::{Conversion, Converter};
+use super::convert::{Conversion, Converter, Manifest};
 use super::database;
 use super::names::Names;
 use crate::args::Import;
-use crate::cluster::checked_name;
 use crate::output::{printable, write};
 
 pub async fn run(args: Import, namespace: Option<&str>) -> anyhow::Result<()> {
@@ -33,14 +32,14 @@ pub async fn run(args: Import, namespace: Option<&str>) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn save(folder: &Path, object: &Value, yaml: &str) -> std::io::Result<()> {
-    let kind = if object["kind"] == "XxlJob" { "job" } else { "executor" };
+fn save(folder: &Path, object: &Manifest, yaml: &str) -> std::io::Result<()> {
+    let kind = if object.kind == "XxlJob" { "job" } else { "executor" };
     std::fs::create_dir_all(folder)?;
-    std::fs::write(folder.join(format!("{kind}-{}.yaml", object["metadata"]["name"].as_str().unwrap_or_default())), yaml)
+    std::fs::write(folder.join(format!("{kind}-{}.yaml", object.metadata.name.as_deref().unwrap_or_default())), yaml)
 }
 
 fn report(conversion: &Conversion, read: usize, args: &Import, namespace: Option<&str>) {
-    let jobs = conversion.objects.iter().filter(|object| object["kind"] == "XxlJob").count();
+    let jobs = conversion.objects.iter().filter(|object| object.kind == "XxlJob").count();
     let state = if args.active { "as started or stopped as in the admin" } else { "all suspended" };
     eprintln!("Wrote {} executors and {jobs} of {read} jobs, {state}.", conversion.objects.len() - jobs);
     eprintln!("\nStore the access token that the executors already have:");
@@ -55,6 +54,8 @@ fn report(conversion: &Conversion, read: usize, args: &Import, namespace: Option
     }
     if !conversion.problems.is_empty() {
         eprintln!("\nNot converted:");
-        conversion.problems.iter().for_each(|problem| eprintln!("  {}", printable(problem)));
+        for problem in &conversion.problems {
+            eprintln!("  {}", printable(problem));
+        }
     }
 }

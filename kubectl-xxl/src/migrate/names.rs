@@ -6,9 +6,9 @@ use std::path::Path;
 use anyhow::{Context, bail, ensure};
 use serde::Deserialize;
 use xxl_crds::Legacy;
+use xxl_crds::lookup::checked_name;
 
 use super::Inventory;
-use crate::cluster::checked_name;
 
 /// With an id behind it, a name still fits a label.
 const LONGEST_SLUG: usize = 50;
@@ -32,8 +32,9 @@ fn slug(text: &str) -> Option<String> {
         }
         spaced.push(if letter.is_ascii_alphanumeric() { letter.to_ascii_lowercase() } else { ' ' });
     }
-    let slug = spaced.split_whitespace().collect::<Vec<_>>().join("-");
-    Some(slug[..slug.len().min(LONGEST_SLUG)].trim_end_matches('-').to_owned()).filter(|slug| !slug.is_empty())
+    let mut slug = spaced.split_whitespace().collect::<Vec<_>>().join("-");
+    slug.truncate(LONGEST_SLUG);
+    Some(slug.trim_end_matches('-').to_owned()).filter(|slug| !slug.is_empty())
 }
 
 impl Names {

@@ -9,15 +9,16 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, timeout};
 use url::Url;
+use xxl_crds::compile::executor_url;
 use xxl_protocol::Reply;
 use xxl_protocol::client::{CALL_TIMEOUT, CONNECT_TIMEOUT, CallError, Credentials, Peer};
 use xxl_protocol::extension::Sidecar;
 use xxl_scheduler::Name;
 
 use super::lane::Lane;
-use super::{executor_url, without_tokens};
-use crate::index::PodFacts;
-use crate::operator::Operator;
+use super::reach::Reach;
+use super::wire::without_tokens;
+use crate::core::index::{PodFacts, namespace_of};
 
 pub const OUTSIDE: &str = "the address is neither a pod of this namespace nor inside the operator's --allow-cidr";
 const BEAT_EVERY: Duration = Duration::from_secs(10);
@@ -43,7 +44,14 @@ pub struct Health {
     peer: Option<Arc<Peer>>,
 }
 
+/// The way to an endpoint that may be called.
+pub struct Route {
+    pub peer: Arc<Peer>,
+    pub credentials: Arc<Credentials>,
+}
+
 pub struct Link {
+    reach: Arc<Reach>,
     pub executor: Name,
     pub address: Name,
     pub lane: Lane,
@@ -62,14 +70,15 @@ struct Usage {
 }
 
 impl Link {
-    pub fn open(
-        operator: &Arc<Operator>,
+    pub fn new(
+        reach: Arc<Reach>,
         executor: &Name,
         address: &Name,
         credentials: Option<Arc<Credentials>>,
         is_listed: bool,
-    ) -> Arc<Self> {
-        let link = Arc::new(Self {
+    ) -> Self {
+        Self {
+            reach,
             executor: executor.clone(),
             address: address.clone(),
             lane: Lane::default(),
@@ -78,9 +87,7 @@ impl Link {
             health: watch::Sender::default(),
             check_now: Notify::new(),
             usage: Mutex::new(Usage { credentials, is_listed, last_call: Instant::now(), pod: None }),
-        });
-        tokio::spawn(link.clone().keep_checking(operator.clone()));
-        link
+        }
     }
 
     pub fn health(&self) -> Health {
@@ -117,7 +124,9 @@ impl Link {
 
     /// Any change in the pod at this address may mean another process.
     pub fn notice_pod(&self, pod: Option<&Arc<PodFacts>>) {
-        if std::mem::replace(&mut self.usage.lock().pod, pod.cloned()).as_ref() != pod {
+        let mut usage = self.usage.lock();
+        if usage.pod.as_ref() != pod {
+            usage.pod = pod.cloned();
             self.check_now.notify_one();
         }
     }
@@ -135,6 +144,7 @@ impl Link {
     pub fn mark_down(&self, problem: &str) {
         self.health.send_modify(|health| health.condition = Condition::Down(problem.to_owned()));
         self.poke();
+        self.reach.core.rediscover(&self.executor);
     }
 
     pub fn is_spent(&self) -> bool {
@@ -142,13 +152,12 @@ impl Link {
         !usage.is_listed && usage.last_call.elapsed() > LINGER && self.lane.depth() == 0
     }
 
-    fn is_permitted(&self, operator: &Operator, socket: SocketAddr) -> bool {
-        let namespace = self.executor.split('/').next().unwrap_or_default();
-        operator.permits(None, socket) || operator.permits(operator.state.lock().index.pods.get(namespace), socket)
+    fn is_permitted(&self, socket: SocketAddr) -> bool {
+        self.reach.permits_in(namespace_of(&self.executor), socket)
     }
 
-    /// The way to the endpoint, if it may be called at this moment.
-    pub async fn route(&self, operator: &Operator) -> Option<(Arc<Peer>, Arc<Credentials>, SocketAddr)> {
+    /// `None` unless the endpoint may be called at this moment.
+    pub async fn route(&self) -> Option<Route> {
         if self.health.borrow().condition == Condition::Unchecked {
             let mut health = self.health.subscribe();
             let _ = timeout(
@@ -161,22 +170,24 @@ impl Link {
             let health = self.health.borrow();
             (health.socket, health.peer.clone())
         };
-        let socket = socket.filter(|socket| self.is_permitted(operator, *socket))?;
+        if !self.is_permitted(socket?) {
+            return None;
+        }
         let mut usage = self.usage.lock();
         usage.last_call = Instant::now();
-        Some((peer?, usage.credentials.clone()?, socket))
+        Some(Route { peer: peer?, credentials: usage.credentials.clone()? })
     }
 
-    pub async fn call(&self, operator: &Operator, operation: &str, body: Bytes) -> Result<Reply, CallError> {
-        let (peer, credentials, _) = self.route(operator).await.ok_or_else(|| CallError::NotSent(OUTSIDE.to_owned()))?;
+    pub async fn call(&self, operation: &str, body: Bytes) -> Result<Reply, CallError> {
+        let Route { peer, credentials } = self.route().await.ok_or_else(|| CallError::NotSent(OUTSIDE.to_owned()))?;
         peer.call(&credentials, operation, body).await
     }
 
-    async fn keep_checking(self: Arc<Self>, operator: Arc<Operator>) {
+    pub async fn keep_checking(&self, is_wanted: impl Fn() -> bool) {
         let mut was_silent = false;
-        while !operator.links.close(&self) {
+        while is_wanted() {
             let before = self.health();
-            let (condition, sidecar) = match self.check(&operator).await {
+            let (condition, sidecar) = match self.check().await {
                 Ok(found) => {
                     was_silent = false;
                     found
@@ -198,7 +209,7 @@ impl Link {
                 has_changed
             });
             if has_changed {
-                operator.rediscover(&self.executor);
+                self.reach.core.rediscover(&self.executor);
             }
             // Bounds the rate of beats, however often we are poked.
             tokio::time::sleep(Duration::from_millis(50)).await;
@@ -206,9 +217,9 @@ impl Link {
         }
     }
 
-    async fn check(&self, operator: &Operator) -> Result<(Condition, Option<Arc<Sidecar>>), CallError> {
+    async fn check(&self) -> Result<(Condition, Option<Arc<Sidecar>>), CallError> {
         let down = |problem: &str| Ok((Condition::Down(problem.to_owned()), None));
-        let peer = match self.resolve(operator).await {
+        let peer = match self.resolve().await {
             Ok(peer) => peer,
             Err(problem) => return down(&problem),
         };
@@ -229,7 +240,7 @@ impl Link {
     }
 
     /// Pins the name to an address that may be called, so that no later answer from DNS can lead elsewhere.
-    async fn resolve(&self, operator: &Operator) -> Result<Arc<Peer>, String> {
+    async fn resolve(&self) -> Result<Arc<Peer>, String> {
         let url = self.url.clone()?;
         let found: Vec<SocketAddr> = match url.domain().zip(url.port_or_known_default()) {
             Some(name) => match timeout(CONNECT_TIMEOUT, tokio::net::lookup_host(name)).await {
@@ -239,7 +250,7 @@ impl Link {
             None => url.socket_addrs(|| None).unwrap_or_default(),
         };
         let known = self.health();
-        let permitted: Vec<_> = found.iter().copied().filter(|socket| self.is_permitted(operator, *socket)).collect();
+        let permitted: Vec<_> = found.iter().copied().filter(|socket| self.is_permitted(*socket)).collect();
         let position = permitted.iter().position(|socket| Some(*socket) == known.socket);
         // A name with several addresses moves on to the next while the one in use is down.
         let position =
@@ -252,7 +263,7 @@ impl Link {
             return Ok(peer);
         }
         let pinned = |name| xxl_protocol::client::builder().resolve(name, socket).build().map_err(|error| error.to_string());
-        let peer = Peer::new(url.domain().map_or(Ok(operator.http.clone()), pinned)?, url.as_str());
+        let peer = Peer::new(url.domain().map_or(Ok(self.reach.http.clone()), pinned)?, url.as_str());
         self.health.send_modify(|health| (health.socket, health.peer) = (Some(socket), Some(peer.clone())));
         Ok(peer)
     }

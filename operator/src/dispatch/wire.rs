@@ -3,7 +3,7 @@
 use xxl_protocol::client::Credentials;
 use xxl_protocol::extension::{self, Ending, RunContext, RunResult, RunState};
 use xxl_protocol::{BEAN, COVER_EARLY, DISCARD_LATER, Reply, RunRequest, SERIAL_EXECUTION};
-use xxl_scheduler::{Answer, Block, Call, CallKind, Order, Phase, Report, Scope, Task};
+use xxl_scheduler::{Answer, Block, Call, CallKind, Order, Phase, Report, Scope, Task, Wall};
 
 /// Reasons become metric labels, so only those that a sidecar is known to give are passed on.
 const SIDECAR_REASONS: [&str; 25] = [
@@ -49,11 +49,11 @@ pub fn run_request(call: &Call, order: &Order) -> RunRequest {
         }
         .into(),
         executor_timeout: job.timeout.map_or(0, |timeout| (timeout / 1000).try_into().unwrap_or(i32::MAX)),
-        log_date_time: order.sent,
+        log_date_time: order.sent.0,
         glue_type: BEAN.into(),
         broadcast_index: order.shard.into(),
         broadcast_total: order.shards.into(),
-        xxl: call.target.instance.map(|_| RunContext { job: job.name.clone(), due: order.due, attempt: order.attempt }),
+        xxl: call.target.kind.instance().map(|_| RunContext { job: job.name.clone(), due: order.due.0, attempt: order.attempt }),
         ..RunRequest::default()
     };
     match &job.task {
@@ -109,7 +109,7 @@ pub fn report_of(mut result: RunResult, credentials: &Credentials) -> Report {
         reason: known.unwrap_or("Other").into(),
         message,
         said,
-        times: result.times,
+        times: result.times.map(|(started, finished)| (Wall(started), Wall(finished))),
         log_tail: without_tokens(result.log_tail, credentials),
     }
 }

@@ -54,7 +54,7 @@ impl Cron {
         if count == 5 {
             fields.insert(0, "0");
         }
-        let ([second, minute, hour, day, month, weekday] | [second, minute, hour, day, month, weekday, _]) = fields[..] else {
+        let ([second, minute, hour, day, month, weekday] | [second, minute, hour, day, month, weekday, _]) = *fields else {
             return Err(format!("it has {count} fields; write second minute hour day month weekday, as in \"0 0 2 * * ?\""));
         };
         let hours = HOUR.values(hour)?;
@@ -76,7 +76,7 @@ impl Cron {
 
     /// The first firing time strictly after `after`.
     pub fn next_after(&self, after: Second, zone: &TimeZone) -> Option<Second> {
-        let after = Timestamp::from_second(after).ok()?;
+        let after = Timestamp::from_second(after.0).ok()?;
         if self.every_hour { self.next_in_real_time(after, zone) } else { self.next_on_the_wall(after, zone) }
     }
 
@@ -88,7 +88,7 @@ impl Cron {
             let found = offset.to_timestamp(self.first_from(offset.to_datetime(from))?).ok()?;
             match zone.following(from).next().map(|change| change.timestamp()) {
                 Some(change) if change <= found => from = change,
-                _ => return Some(found.as_second()),
+                _ => return Some(found.into()),
             }
         }
     }
@@ -104,7 +104,7 @@ impl Cron {
                 AmbiguousOffset::Gap { after: offset, .. } => zone.following(at(offset)?).next()?.timestamp(),
             };
             if found > after {
-                return Some(found.as_second());
+                return Some(found.into());
             }
         }
     }

@@ -2,51 +2,35 @@
 
 use std::sync::Arc;
 
-use super::{Engine, Entry, JobState, limits};
-use crate::{Job, JobKey, Mark, Now, Origin, Second};
+use super::Engine;
+use crate::{Job, JobKey, Mark, Now, Origin, Second, Seconds, limits};
 
 /// A new job first seen later than this was seen late for some other reason than a skewed clock.
-const SEEN_LATE: Second = 12;
+const SEEN_LATE: Seconds = 12;
+const CHANGED: &str = "ChangedDuringOutage";
 
 impl Engine {
     /// Adds or replaces a job. `shown` is the mark in its status.
     pub fn set_job(&mut self, now: Now, job: Arc<Job>, shown: Option<Mark>) {
-        let key = job.key;
-        self.names.insert((job.namespace.clone(), job.name.clone()), key);
-        let mut previous = None;
-        match self.jobs.get_mut(&key) {
-            Some(entry) => {
-                entry.deleted = false;
-                previous = Some((std::mem::replace(&mut entry.job, job.clone()), entry.state.mark, entry.state.next_due));
-            }
-            None => drop(self.jobs.insert(key, Entry { job: job.clone(), shown, deleted: false, state: JobState::default() })),
-        }
-        if self.leading {
-            if self.lead.ledger.handled_ats.get(&key).is_some_and(|time| job.handled_at >= Some(*time)) {
-                self.lead.ledger.handled_ats.remove(&key);
-            }
-            match previous {
-                Some((old, mark, next_due)) => {
-                    self.keep_terms_through_edit(&old, &job);
-                    self.replace_schedule(now, &job, &old, mark, next_due);
-                }
+        let old = self.catalog.insert(job.clone());
+        if self.is_leading {
+            self.forget_annotated_at(&job);
+            match old {
+                Some(old) => self.replace_job(now, &job, &old),
                 None => self.start_schedule(now, &job),
             }
-            self.touch(key);
-        } else if let Some((old, ..)) =
-            previous.filter(|(old, ..)| shown.is_some_and(|mark| mark.fingerprint == old.fingerprint()))
+            self.lead.agenda.touch(job.key);
+        } else if let Some(old) = old
+            && shown.is_some_and(|mark| mark.fingerprint == old.fingerprint())
         {
-            self.superseded.insert(key, old);
+            self.catalog.keep_superseded(old);
         }
-        self.set_shown(key, shown);
+        self.set_shown(job.key, shown);
     }
 
     /// Notes the mark in a job's status, after which the ledger need not keep it.
     pub fn set_shown(&mut self, key: JobKey, shown: Option<Mark>) {
-        self.jobs.entry(key).and_modify(|entry| entry.shown = shown);
-        if shown.zip(self.jobs.get(&key)).is_some_and(|(mark, entry)| mark.generation == entry.job.generation) {
-            self.superseded.remove(&key);
-        }
+        self.catalog.set_shown(key, shown);
         if self.lead.ledger.marks.get(&key) == shown.as_ref() {
             self.lead.ledger.marks.remove(&key);
         }
@@ -54,25 +38,24 @@ impl Engine {
 
     /// Its runs that are out are followed to their end; nothing more starts.
     pub fn remove_job(&mut self, now: Now, key: JobKey) {
-        let Some(entry) = self.jobs.get(&key) else { return };
-        let gone = Arc::new(Job { ready: false, schedule: None, ..Job::clone(&entry.job) });
-        let name = (gone.namespace.clone(), gone.name.clone());
-        let successor = self.names.get(&name).copied().filter(|named| *named != key);
-        self.set_job(now, gone, None);
-        match successor {
-            Some(successor) => self.names.insert(name, successor),
-            None => self.names.remove(&name),
-        };
+        let Some((gone, old)) = self.catalog.delete(key) else { return };
+        if self.is_leading {
+            self.replace_job(now, &gone, &old);
+            self.lead.agenda.touch(key);
+        }
         self.lead.ledger.marks.remove(&key);
         self.lead.ledger.rests.remove(&key);
         self.lead.ledger.handled_ats.remove(&key);
-        self.lead.stalled.remove(&key);
-        self.superseded.remove(&key);
-        if self.lead.ledger.queues.contains_key(&key) {
-            self.jobs.entry(key).and_modify(|entry| entry.deleted = true);
-        } else {
-            self.jobs.remove(&key);
+        self.lead.timetable.end_stall(key);
+        if !self.lead.ledger.queues.contains_key(&key) {
+            self.forget_job(key);
         }
+    }
+
+    pub(super) fn forget_job(&mut self, key: JobKey) {
+        self.catalog.forget(key);
+        self.executors.forget_job(key);
+        self.lead.timetable.forget(key);
     }
 
     fn start_schedule(&mut self, now: Now, job: &Arc<Job>) {
@@ -81,24 +64,24 @@ impl Engine {
         if self.begin_late(now, job, keep_mark) {
             return;
         }
-        let since = now.second().max(self.lead.ledger.planned_through);
+        let since = self.lead.ledger.present(now.wall);
         if job.generation == 1 && since > job.born + SEEN_LATE {
             self.miss_between(now, job, job.born + SEEN_LATE, since, "SeenLate", "the operator learnt of the job too late");
         }
         self.begin(job, since, keep_mark);
     }
 
-    fn replace_schedule(&mut self, now: Now, job: &Arc<Job>, old: &Arc<Job>, mark: Mark, next_due: Option<Second>) {
-        if let Some((schedule, due)) = old.active_schedule().zip(next_due) {
-            self.lead.wheel.cancel(due + schedule.offset, job.key);
-        }
+    fn replace_job(&mut self, now: Now, job: &Arc<Job>, old: &Arc<Job>) {
+        let place = self.lead.timetable.place(job.key);
+        self.keep_terms_through_edit(old, job);
+        self.lead.timetable.cancel(old);
         self.watch_for_stall(now, job, old);
-        if job.fingerprint() == mark.fingerprint {
-            return self.carry_on(now, job, mark);
+        if job.fingerprint() == place.mark.fingerprint {
+            return self.carry_on(now, job, place.mark);
         }
-        if let Some((schedule, due)) = old.active_schedule().zip(next_due) {
+        if let Some(due) = place.next_due {
             let why = "the job changed while the operator could not fire it";
-            self.miss_between(now, old, due - 1, now.second() - schedule.offset - 1, "ChangedDuringOutage", why);
+            self.miss_between(now, old, due - 1, now.second() - old.offset() - 1, CHANGED, why);
         }
         self.withdraw_planned(now, job);
         // An `at` that passed while the job was suspended has not arrived late.
@@ -106,52 +89,49 @@ impl Engine {
         if !had_its_time && self.begin_late(now, job, true) {
             return;
         }
-        // A due time that only waits out its jitter is still owed.
-        let owed = old.active_schedule().zip(job.active_schedule()).zip(next_due).filter(|((old, new), due)| {
-            old.offset == new.offset && due + old.offset > now.second() && new.next_after(due - 1) == Some(*due)
-        });
-        let present = now.second().max(self.lead.ledger.planned_through);
-        self.begin(
-            job,
-            owed.filter(|((_, new), _)| new.delay().is_none()).map_or(present, |(_, due)| present.min(due - 1)),
-            true,
-        );
+        let mut since = self.lead.ledger.present(now.wall);
+        if let Some(due) = place.next_due
+            && only_waits_out_its_jitter(now, due, job, old)
+        {
+            since = since.min(due - 1);
+        }
+        self.begin(job, since, true);
     }
 
     /// A job that stops being Ready misses its next due time on the record, so that someone hears of it.
     fn watch_for_stall(&mut self, now: Now, job: &Job, old: &Job) {
         if job.ready {
-            self.lead.stalled.remove(&job.key);
+            self.lead.timetable.end_stall(job.key);
         } else if let Some(schedule) = old.active_schedule()
             && let Some(due) = schedule.next_not_off(now.second() - schedule.offset)
         {
-            self.lead.stalled.insert(job.key, (due + schedule.offset, due));
-            self.lead.wheel.insert(due + schedule.offset, job.key);
+            self.lead.timetable.note_stall(job.key, due + schedule.offset, due);
         }
     }
 
     /// Drops triggers planned for an instant that has not come and that the schedule no longer has.
     fn withdraw_planned(&mut self, now: Now, job: &Job) {
-        let Some(queue) = self.lead.ledger.queues.get_mut(&job.key) else { return };
-        let is_still_due = |due| job.active_schedule().is_some_and(|schedule| schedule.next_after(due - 1) == Some(due));
-        queue.retain(|trigger| {
-            let planned = trigger.origin == Origin::Schedule && trigger.start > now.wall && trigger.is_untouched();
-            let keep = !planned || is_still_due(trigger.due);
-            for claim in trigger.runs.iter().filter(|_| !keep).filter_map(|run| run.claim.as_ref()) {
-                self.lead.claims.remove(&claim.id);
+        let ledger = &mut self.lead.ledger;
+        let Some(queue) = ledger.queues.get_mut(&job.key) else { return };
+        for mut trigger in std::mem::take(queue) {
+            let is_planned = trigger.origin == Origin::Schedule && !trigger.is_due(now.wall) && trigger.is_untouched();
+            if !is_planned || job.active_schedule().is_some_and(|schedule| schedule.has(trigger.due)) {
+                queue.push_back(trigger);
+                continue;
             }
-            if !keep && self.lead.ledger.handled_ats.get(&job.key) == Some(&trigger.due) {
-                self.lead.ledger.handled_ats.remove(&job.key);
+            for run in &mut trigger.runs {
+                self.lead.claims.release(run);
             }
-            keep
-        });
+            if ledger.handled_ats.get(&job.key) == Some(&trigger.due) {
+                ledger.handled_ats.remove(&job.key);
+            }
+        }
+        self.lead.capacity.set(job, queue.iter().map(|trigger| trigger.runs.len()).sum());
     }
 
     pub(super) fn inherit_schedule(&mut self, now: Now, key: JobKey, ledger_lost: bool) {
-        let Some(Entry { job, shown, .. }) = self.jobs.get(&key) else { return };
-        let (job, shown) = (job.clone(), *shown);
-        let planned_through = self.lead.ledger.planned_through;
-        let present = now.second().max(planned_through);
+        let Some(job) = self.catalog.get(key).cloned() else { return };
+        let shown = self.catalog.shown(key);
         if !self.lead.ledger.has_extras {
             self.infer_start_of_rest(&job);
         }
@@ -159,99 +139,123 @@ impl Engine {
         let knows_what_ran = self.lead.ledger.has_extras && !ledger_lost;
         match self.lead.ledger.marks.get(&key).copied().or(shown) {
             Some(mark) if mark.fingerprint == job.fingerprint() => self.carry_on(now, &job, mark),
-            Some(mark) => {
-                if let Some(old) = self.superseded.remove(&key).filter(|old| old.fingerprint() == mark.fingerprint) {
-                    let offset = old.active_schedule().map_or(0, |schedule| schedule.offset);
-                    let (after, through) = (mark.since.max(planned_through - offset), now.second() - offset);
-                    let why = "the job was rescheduled or suspended while no leader could fire it";
-                    self.miss_between(now, &old, after, through, "ChangedDuringOutage", why);
-                }
-                let may_have_been_resumed = mark.fingerprint == 0 && mark.generation != job.generation;
-                if !knows_what_ran || may_have_been_resumed || !self.begin_late(now, &job, true) {
-                    if let Some(time) = job.at().filter(|time| *time <= present && self.handled_at(&job) < Some(*time)) {
-                        let why = "the job was edited while no leader saw it, and may have been suspended at its time";
-                        self.miss_between(now, &job, time - 1, time, "ChangedDuringOutage", why);
-                    }
-                    self.begin(&job, present, true);
-                }
-            }
-            None if knows_what_ran && self.begin_late(now, &job, job.generation > 1) => {}
-            None if job.generation == 1 => {
-                // An `at` counts however close to the job's creation it is.
-                let before_at = job.at().filter(|time| *time > present).map(|time| time - 1);
-                self.begin(&job, before_at.map_or(job.born + 1, |before| before.min(job.born + 1)), false)
-            }
-            None => {
-                let why = "the job was edited before any leader had seen it";
-                self.miss_between(now, &job, planned_through.max(job.born + 1), present, "ChangedDuringOutage", why);
-                self.begin(&job, present, true);
-            }
+            Some(mark) => self.inherit_changed(now, &job, mark, knows_what_ran),
+            None => self.inherit_unseen(now, &job, knows_what_ran),
         }
         if ledger_lost {
             // The times just ahead may have been planned in the lost ledger, so they cannot be fired.
-            let offset = job.active_schedule().map_or(0, |schedule| schedule.offset);
-            let (after, through) = (now.second() - offset - 1, planned_through - offset);
+            let (after, through) = (now.second() - job.offset() - 1, self.lead.ledger.planned_through - job.offset());
             self.miss_between(now, &job, after, through, "LedgerLost", "the ledger was deleted, so it may have run already");
         }
         self.set_shown(key, shown);
     }
 
+    /// For a job whose schedule is no longer the one at `mark`.
+    fn inherit_changed(&mut self, now: Now, job: &Arc<Job>, mark: Mark, knows_what_ran: bool) {
+        if let Some(old) = self.catalog.take_superseded(job.key)
+            && old.fingerprint() == mark.fingerprint
+        {
+            let after = mark.since.max(self.lead.ledger.planned_through - old.offset());
+            let why = "the job was rescheduled or suspended while no leader could fire it";
+            self.miss_between(now, &old, after, now.second() - old.offset(), CHANGED, why);
+        }
+        let may_have_been_resumed = mark.fingerprint == 0 && mark.generation != job.generation;
+        if knows_what_ran && !may_have_been_resumed && self.begin_late(now, job, true) {
+            return;
+        }
+        let present = self.lead.ledger.present(now.wall);
+        if let Some(time) = job.at()
+            && time <= present
+            && self.handled_at(job) < Some(time)
+        {
+            let why = "the job was edited while no leader saw it, and may have been suspended at its time";
+            self.miss_between(now, job, time - 1, time, CHANGED, why);
+        }
+        self.begin(job, present, true);
+    }
+
+    /// For a job of which no leader has left a mark.
+    fn inherit_unseen(&mut self, now: Now, job: &Arc<Job>, knows_what_ran: bool) {
+        if knows_what_ran && self.begin_late(now, job, job.generation > 1) {
+            return;
+        }
+        let (mut since, present) = (job.born + 1, self.lead.ledger.present(now.wall));
+        if job.generation != 1 {
+            let why = "the job was edited before any leader had seen it";
+            self.miss_between(now, job, since.max(self.lead.ledger.planned_through), present, CHANGED, why);
+            return self.begin(job, present, true);
+        }
+        // An `at` counts however close to the job's creation it is.
+        if let Some(time) = job.at()
+            && time > present
+        {
+            since = since.min(time - 1);
+        }
+        self.begin(job, since, false);
+    }
+
     /// Continues a schedule that looks as it did at `mark`.
     fn carry_on(&mut self, now: Now, job: &Arc<Job>, mut mark: Mark) {
         // Two edits that we did not see apart may have been a suspension and its end.
-        if job.generation > mark.generation + 1
-            && let Some(schedule) = job.active_schedule().filter(|schedule| schedule.delay().is_none())
-        {
-            let after = mark.since.max(self.lead.ledger.planned_through - schedule.offset);
-            let through = now.second() - schedule.offset;
+        if job.generation > mark.generation + 1 {
+            let after = mark.since.max(self.lead.ledger.planned_through - job.offset());
+            let through = now.second() - job.offset();
             let why = "the job was edited more than once while no leader saw it, and may have been suspended";
-            if self.miss_between(now, job, after, through, "ChangedDuringOutage", why) {
+            if self.miss_between(now, job, after, through, CHANGED, why) {
                 mark.since = through;
             }
         }
         let is_news = job.generation != mark.generation;
-        self.set_mark(job, mark.since, is_news, is_news);
+        self.set_mark(job, mark.since, is_news);
+        if is_news {
+            self.commit_before_showing(job.key);
+        }
         self.aim(job, mark.since);
     }
 
     /// Starts a schedule with its first due time after `since`.
     pub(super) fn begin(&mut self, job: &Arc<Job>, since: Second, keep_mark: bool) {
-        let is_known = !keep_mark && (self.lead.ledger.rests.contains_key(&job.key) || self.has_scheduled_trigger(job.key));
-        if !is_known {
+        let ledger = &self.lead.ledger;
+        let has_begun = !keep_mark && (ledger.rests.contains_key(&job.key) || ledger.has_scheduled_trigger(job.key));
+        if !has_begun {
             self.adjust_rest(job, since);
         }
-        self.set_mark(job, since, true, keep_mark);
+        self.set_mark(job, since, keep_mark);
+        self.commit_before_showing(job.key);
         self.aim(job, since);
     }
 
-    pub(super) fn set_mark(&mut self, job: &Job, since: Second, needs_commit: bool, keep: bool) {
+    /// With `keep`, the ledger has the mark until the job's status does.
+    pub(super) fn set_mark(&mut self, job: &Job, since: Second, keep: bool) {
         let mark = Mark { generation: job.generation, fingerprint: job.fingerprint(), since };
         let marks = &mut self.lead.ledger.marks;
         if marks.contains_key(&job.key) || (keep && marks.len() < limits::MARKS) {
             marks.insert(job.key, mark);
         }
-        self.lead.dirty |= needs_commit;
-        let commit = if needs_commit { self.covering_commit() } else { 0 };
-        self.jobs.entry(job.key).and_modify(|entry| {
-            entry.state.mark = mark;
-            entry.state.mark_commit = entry.state.mark_commit.max(commit);
-        });
+        self.lead.timetable.set_mark(job.key, mark);
+    }
+
+    pub(super) fn commit_before_showing(&mut self, job: JobKey) {
+        self.lead.timetable.show_after(job, self.commits.note_change());
     }
 
     /// Puts the job's first unplanned time on the wheel.
     fn aim(&mut self, job: &Arc<Job>, since: Second) {
-        let next = job.active_schedule().and_then(|schedule| match schedule.delay() {
-            Some(_) => self.end_of_rest(job),
-            None if job.at().is_some_and(|time| self.handled_at(job) == Some(time)) => None,
-            None => schedule.next_after(since.max(self.lead.ledger.planned_through - schedule.offset)),
-        });
-        self.set_next_due(job, next);
+        let next = match job.active_schedule() {
+            None => None,
+            Some(schedule) if schedule.delay().is_some() => self.end_of_rest(job),
+            Some(_) if job.at().is_some() && self.handled_at(job) == job.at() => None,
+            Some(schedule) => schedule.next_after(since.max(self.lead.ledger.planned_through - schedule.offset)),
+        };
+        self.lead.timetable.aim(job, next);
         if next.is_none() && job.active_delay().is_some() {
-            self.touch(job.key);
+            self.lead.agenda.touch(job.key);
         }
     }
+}
 
-    pub(super) fn has_scheduled_trigger(&self, key: JobKey) -> bool {
-        self.lead.ledger.queues.get(&key).is_some_and(|queue| queue.iter().any(|trigger| trigger.origin.is_scheduled()))
-    }
+/// Such a due time is still owed, if the new schedule has it too.
+fn only_waits_out_its_jitter(now: Now, due: Second, job: &Job, old: &Job) -> bool {
+    let (Some(old), Some(new)) = (old.active_schedule(), job.active_schedule()) else { return false };
+    new.delay().is_none() && old.offset == new.offset && due + old.offset > now.second() && new.has(due)
 }

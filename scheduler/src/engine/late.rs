@@ -2,9 +2,9 @@
 
 use std::collections::VecDeque;
 
-use super::{Engine, limits};
+use super::Engine;
 use crate::ledger::Trigger;
-use crate::{Action, Job, JobKey, Millis, Now, Origin, Second};
+use crate::{Action, Job, JobKey, Now, Origin, Second, Wall, limits};
 
 /// The oldest due time of a job that has waited too long.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -29,9 +29,9 @@ impl Engine {
         let mut late = None;
         match self.lead.ledger.queues.get(&job.key).and_then(first_to_be_late) {
             None => {}
-            Some(_) if self.pools.get(&job.executor).is_some_and(|pool| pool.suspended) => {}
+            Some(_) if self.executors.is_suspended(&job.executor) => {}
             Some((from, found)) if from <= now.wall => late = Some(found),
-            Some((from, _)) => self.wake_at(job.key, from),
+            Some((from, _)) => self.lead.agenda.wake_at(job.key, from),
         }
         let before = match late {
             Some(late) => self.lead.late.insert(job.key, late),
@@ -44,7 +44,7 @@ impl Engine {
 }
 
 /// With the time from which it is, if nothing changes.
-fn first_to_be_late(queue: &VecDeque<Trigger>) -> Option<(Millis, Late)> {
+fn first_to_be_late(queue: &VecDeque<Trigger>) -> Option<(Wall, Late)> {
     let mut due_times = queue.iter().filter(|trigger| trigger.origin.request().is_none());
     while let Some(trigger) = due_times.next() {
         if let Some(since) = trigger.starved_since {
@@ -60,6 +60,6 @@ fn first_to_be_late(queue: &VecDeque<Trigger>) -> Option<(Millis, Late)> {
 
 /// In our queue or in an executor's. Times that are being made up were late to begin with, and do not count.
 fn is_behind_a_run(trigger: &Trigger) -> bool {
-    let is_in_executors_queue = || trigger.runs.iter().flat_map(|run| &run.claim).any(|claim| claim.was_queued);
+    let is_in_executors_queue = || trigger.claims().any(|claim| claim.was_queued);
     trigger.origin != Origin::Misfire && ((trigger.excused && trigger.is_untouched()) || is_in_executors_queue())
 }

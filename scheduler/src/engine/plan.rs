@@ -1,34 +1,32 @@
 //! From due times to triggers: the wheel's turn, misfires, calendars and fixed delays.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::{Engine, limits};
+use super::Engine;
+use super::reasons::ledger_full;
 use crate::ledger::Trigger;
-use crate::schedule::last_through;
-use crate::{Job, JobKey, Millis, Misfire, Now, Origin, Outcome, Phase, Report, Schedule, Second};
+use crate::{Job, JobKey, Misfire, Now, Origin, Outcome, Phase, Report, Schedule, Second, Wall, last_through, limits};
 
 impl Engine {
     pub(super) fn plan(&mut self, now: Now) {
-        let through = (now.wall + limits::LEAD).div_euclid(1000);
-        let mut due = self.lead.wheel.turn(through);
-        // In key order, a slot's ids follow the ledger's own order and cost no space.
-        due.sort_unstable();
-        for key in due {
+        let through = (now.wall + limits::LEAD).second();
+        for key in self.lead.timetable.turn(through) {
             self.plan_job(now, key, through);
         }
         self.lead.ledger.planned_through = self.lead.ledger.planned_through.max(through);
     }
 
     pub(super) fn plan_job(&mut self, now: Now, key: JobKey, through: Second) {
-        let Some((job, next)) = self.jobs.get(&key).map(|entry| (entry.job.clone(), entry.state.next_due)) else { return };
+        let Some(job) = self.catalog.get(key).cloned() else { return };
         let Some(schedule) = job.active_schedule() else { return self.miss_while_stalled(now, &job, through) };
-        let is_due = |due: &Second| due + schedule.offset <= through;
-        let Some(first) = next.filter(is_due) else { return };
+        let is_due = |due: &Second| *due + schedule.offset <= through;
+        let Some(first) = self.lead.timetable.place(key).next_due.filter(is_due) else { return };
         if schedule.delay().is_some() {
             self.lead.ledger.rests.remove(&key);
-            self.set_next_due(&job, None);
+            self.lead.timetable.aim(&job, None);
             self.fire(now, &job, schedule, Origin::Schedule, first.max(now.second()));
-            return self.touch(key);
+            return self.lead.agenda.touch(key);
         }
         let mut next = Some(first);
         if let Some(last_misfire) = last_misfire(now, &job, schedule, first) {
@@ -39,22 +37,13 @@ impl Engine {
             self.fire(now, &job, schedule, Origin::Schedule, due);
             next = schedule.next_after(due);
         }
-        self.set_next_due(&job, next);
+        self.lead.timetable.aim(&job, next);
     }
 
     fn miss_while_stalled(&mut self, now: Now, job: &Arc<Job>, through: Second) {
-        let Some(&(_, due)) = self.lead.stalled.get(&job.key).filter(|(start, _)| *start <= through) else { return };
-        self.lead.stalled.remove(&job.key);
+        let Some(due) = self.lead.timetable.take_cost_of_stall(job.key, through) else { return };
         let why = "the job is not Ready, and misses every due time from this one on until it is; see its conditions";
-        let times = Outcome { due, until: due, count: 1, ..Outcome::default() };
-        self.pass_over(now, job, times, Report::new(Phase::Missed, "JobNotReady", why));
-    }
-
-    pub(super) fn set_next_due(&mut self, job: &Job, next: Option<Second>) {
-        self.jobs.entry(job.key).and_modify(|entry| entry.state.next_due = next);
-        if let Some((schedule, due)) = job.active_schedule().zip(next) {
-            self.lead.wheel.insert(due + schedule.offset, job.key);
-        }
+        self.pass_over(now, job, Outcome::of_due_time(Origin::Schedule, due), Report::new(Phase::Missed, "JobNotReady", why));
     }
 
     /// Deals with the due times from `first` through `limit`, all of them too late.
@@ -105,50 +94,52 @@ impl Engine {
     fn fire(&mut self, now: Now, job: &Arc<Job>, schedule: &Schedule, origin: Origin, due: Second) {
         self.note_handled(job, due..=due);
         let report = match schedule.works_at(due) {
-            Some(true) => return self.enqueue(now, job, origin, due, (due + schedule.offset) * 1000),
+            Some(true) => return self.enqueue(now, job, origin, due, (due + schedule.offset).wall()),
             Some(false) => Report::new(Phase::Skipped, "Calendar", "not a working day in the job's calendar"),
             None => Report::new(Phase::Missed, "CalendarExpired", "the day is after the calendar's validThrough"),
         };
-        self.pass_over(now, job, Outcome { origin, due, until: due, count: 1, ..Outcome::default() }, report);
+        self.pass_over(now, job, Outcome::of_due_time(origin, due), report);
     }
 
     /// Opens a trigger, or records that there is no room. Requests have checked for room already.
-    pub(super) fn enqueue(&mut self, now: Now, job: &Arc<Job>, origin: Origin, due: Second, start: Millis) {
-        let unrequested = |trigger: &&Trigger| trigger.origin.request().is_none();
-        let queue = self.lead.ledger.queues.get(&job.key).filter(|queue| queue.len() >= limits::QUEUED_PER_JOB);
-        let refusal = if origin.request().is_some() {
-            None
-        } else if queue.is_some_and(|queue| queue.iter().filter(unrequested).count() >= limits::QUEUED_PER_JOB) {
-            Some(Report::new(Phase::Skipped, "QueueFull", format!("{} triggers are waiting already", limits::QUEUED_PER_JOB)))
-        } else {
-            (!self.has_room(&job.namespace, 1)).then(ledger_full)
-        };
-        if let Some(report) = refusal {
-            return self.pass_over(now, job, Outcome { origin, due, until: due, count: 1, ..Outcome::default() }, report);
+    pub(super) fn enqueue(&mut self, now: Now, job: &Arc<Job>, origin: Origin, due: Second, start: Wall) {
+        if origin.request().is_none()
+            && let Some(report) = self.lack_of_room(job)
+        {
+            return self.pass_over(now, job, Outcome::of_due_time(origin, due), report);
         }
-        let queue = self.lead.ledger.queues.entry(job.key).or_insert_with(|| std::collections::VecDeque::with_capacity(1));
+        let queue = self.lead.ledger.queues.entry(job.key).or_insert_with(|| VecDeque::with_capacity(1));
         // A slot that is planned ahead must not hold up what can start now.
         let ahead_of_time = queue.iter().rev().take_while(|later| later.start > start.max(now.wall) && later.is_untouched());
         let position = queue.len() - ahead_of_time.count();
         queue.insert(position, Trigger::new(origin, due, start));
-        self.lead.dirty = true;
-        self.charge(job.key, |entries| entries + 1);
-        self.touch(job.key);
+        self.commits.note_change();
+        self.lead.capacity.add(job, 1);
+        self.lead.agenda.touch(job.key);
+    }
+
+    fn lack_of_room(&self, job: &Job) -> Option<Report> {
+        let unrequested = self.lead.ledger.triggers_of(job.key).filter(|trigger| trigger.origin.request().is_none());
+        // The first test spares most jobs the count.
+        if self.lead.capacity.entries_of(job.key) >= limits::QUEUED_PER_JOB && unrequested.count() >= limits::QUEUED_PER_JOB {
+            let message = format!("{} triggers are waiting already", limits::QUEUED_PER_JOB);
+            return Some(Report::new(Phase::Skipped, "QueueFull", message));
+        }
+        if !self.lead.capacity.has_room(&job.namespace, 1) {
+            return Some(ledger_full());
+        }
+        None
     }
 }
 
 /// The latest due time from `first` on that is too late to start, if any is.
 fn last_misfire(now: Now, job: &Job, schedule: &Schedule, first: Second) -> Option<Second> {
-    let limit = (now.wall - job.least_allowance() - 1).div_euclid(1000) - schedule.offset;
+    let limit = (now.wall - job.least_allowance() - 1).second() - schedule.offset;
     if first > limit {
         return None;
     }
     // Each of the others has been overtaken by a later due time.
     let last = last_through(first, limit, |after| schedule.next_after(after));
-    let through = if job.is_too_late(last, now.wall - (last + schedule.offset) * 1000) { last } else { last - 1 };
+    let through = if job.is_too_late(last, now.wall - (last + schedule.offset).wall()) { last } else { last - 1 };
     (through >= first).then_some(through)
-}
-
-pub(super) fn ledger_full() -> Report {
-    Report::new(Phase::Skipped, "LedgerFull", "the namespace has used up its share of open runs")
 }

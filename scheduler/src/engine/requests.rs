@@ -2,53 +2,57 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Engine, limits};
-use crate::{Action, Backfill, Job, JobKey, Millis, Name, Now, Origin, Outcome, Phase, Progress, Request, Second};
+use super::Engine;
+use crate::{Action, Backfill, Job, Mono, Name, Now, Origin, Outcome, Phase, Progress, Request, RequestKey, Second, limits};
+
+enum Admission {
+    Wait,
+    /// It ends with this phase, reason and message, and runs nothing.
+    Refuse(Phase, &'static str, String),
+    Open(Arc<Job>, Origin, Vec<Second>),
+}
 
 impl Engine {
     /// Adds a request that has no final status.
     pub fn set_request(&mut self, request: Arc<Request>) {
-        if self.leading && !self.lead.ledger.requests.contains_key(&request.key) {
-            self.lead.unadmitted.insert((request.created, request.key));
-            self.lead.chores_at = Millis::MIN;
+        self.requests.insert(request.clone());
+        if self.is_leading && !self.lead.ledger.requests.contains_key(&request.key) {
+            self.requests.await_admission(&request);
+            self.lead.chores_at = Mono::MIN;
         }
-        self.requests.insert(request.key, request);
     }
 
     /// Forgets a request that was deleted or shows its final status.
-    pub fn remove_request(&mut self, key: u64) {
-        let Some(request) = self.requests.remove(&key) else { return };
-        self.keep_terms_without(&request);
-        self.lead.unadmitted.remove(&(request.created, key));
-        self.lead.jobless_since.remove(&key);
-        self.lead.progress_commits.remove(&key);
+    pub fn remove_request(&mut self, key: RequestKey) {
+        let Some(request) = self.requests.remove(key) else { return };
         self.lead.ledger.requests.remove(&key);
-        if let Some(job) = self.names.get(&(request.namespace.clone(), request.job.clone())).filter(|_| self.leading) {
-            self.touch(*job);
+        if self.is_leading
+            && let Some(job) = self.catalog.named(&request.namespace, &request.job).map(|job| job.key)
+        {
+            self.keep_terms_without(job, &request);
+            self.lead.agenda.touch(job);
         }
     }
 
     /// A request's progress, once that is committed.
-    pub fn progress(&self, key: u64) -> Option<&Progress> {
+    pub fn progress(&self, key: RequestKey) -> Option<&Progress> {
         // Its outcomes come out first, so that a final status lacks none of its runs.
-        if self.actions.iter().any(|action| matches!(action, Action::RequestChanged(changed) if *changed == key)) {
+        let has_unpublished_news =
+            self.actions.iter().any(|action| matches!(action, Action::RequestChanged(changed) if *changed == key));
+        if has_unpublished_news || !self.commits.has_landed(self.requests.commit_of(key)) {
             return None;
         }
-        let is_committed = self.lead.progress_commits.get(&key).is_none_or(|commit| *commit <= self.committed);
-        self.lead.ledger.requests.get(&key).filter(|_| is_committed)
+        self.lead.ledger.requests.get(&key)
     }
 
     pub(super) fn inherit_requests(&mut self, ledger_lost: bool) {
-        self.lead.ledger.requests.retain(|key, _| self.requests.contains_key(key));
-        let mut open = FxHashMap::<u64, u32>::default();
-        for key in self.lead.ledger.queues.values().flatten().filter_map(|trigger| trigger.origin.request()) {
-            *open.entry(key).or_default() += 1;
-        }
-        for request in self.requests.values().cloned().collect::<Vec<_>>() {
+        let triggers = self.lead.ledger.queues.values().flatten();
+        let open: FxHashSet<_> = triggers.filter_map(|trigger| trigger.origin.request()).collect();
+        for request in self.requests.all() {
             match self.lead.ledger.requests.get(&request.key) {
-                Some(progress) if progress.finished < progress.triggers && !open.contains_key(&request.key) => {
+                Some(progress) if progress.finished < progress.triggers && !open.contains(&request.key) => {
                     self.refuse(request.key, Phase::Unconfirmed, "JobDeleted", "the job was deleted during the run".into());
                 }
                 Some(_) => self.actions.push(Action::RequestChanged(request.key)),
@@ -56,124 +60,129 @@ impl Engine {
                     let message = "the ledger was deleted, so this may have run already; check, then create a new XxlTrigger";
                     self.refuse(request.key, Phase::Unconfirmed, "LedgerLost", message.into());
                 }
-                None => drop(self.lead.unadmitted.insert((request.created, request.key))),
+                None => self.requests.await_admission(&request),
             }
         }
     }
 
     pub(super) fn admit_requests(&mut self, now: Now) {
-        if self.lead.unadmitted.is_empty() {
+        if self.requests.unadmitted_count() == 0 {
             return;
         }
         let mut under_way = FxHashMap::<Name, usize>::default();
-        for request in self.lead.ledger.requests.keys().filter_map(|key| self.requests.get(key)) {
+        for request in self.lead.ledger.requests.keys().filter_map(|key| self.requests.get(*key)) {
             *under_way.entry(request.namespace.clone()).or_default() += 1;
         }
-        for (created, key) in std::mem::take(&mut self.lead.unadmitted) {
-            let Some(request) = self.requests.get(&key).cloned() else { continue };
+        for request in self.requests.unadmitted() {
             let count = under_way.entry(request.namespace.clone()).or_default();
-            if *count < limits::REQUESTS_PER_NAMESPACE && self.admit(now, &request) {
-                *count += 1;
-            } else {
-                self.lead.unadmitted.insert((created, key));
+            if *count >= limits::REQUESTS_PER_NAMESPACE {
+                continue;
             }
+            match self.admission(now, &request) {
+                Admission::Wait => continue,
+                Admission::Refuse(phase, reason, message) => self.refuse(request.key, phase, reason, message),
+                Admission::Open(job, origin, times) => {
+                    self.set_progress(request.key, Progress { triggers: times.len() as u32, ..Progress::default() });
+                    for due in times {
+                        self.enqueue(now, &job, origin, due, now.wall);
+                    }
+                }
+            }
+            *count += 1;
+            self.requests.note_admitted(&request);
         }
     }
 
-    /// False if the request must wait.
-    fn admit(&mut self, now: Now, request: &Request) -> bool {
+    fn admission(&mut self, now: Now, request: &Request) -> Admission {
         if let Some(phase) = request.ended {
             let message = "this is a copy of a request that has ended, as its annotation shows; to run the job, create another";
-            self.refuse(request.key, phase, "AlreadyEnded", message.into());
-            return true;
+            return Admission::Refuse(phase, "AlreadyEnded", message.into());
         }
-        let named = self.names.get(&(request.namespace.clone(), request.job.clone()));
-        let job = match named.and_then(|key| self.jobs.get(key)).map(|entry| entry.job.clone()) {
-            Some(job) if job.ready => job,
-            found => {
-                let since = *self.lead.jobless_since.entry(request.key).or_insert(now.mono);
-                let (reason, problem) =
-                    if found.is_some() { ("JobNotReady", "is not Ready") } else { ("JobNotFound", "does not exist") };
-                let gave_up = now.mono - since >= limits::REQUEST_PATIENCE;
-                if gave_up {
-                    self.refuse(request.key, Phase::Failed, reason, format!("spec.job: XxlJob {} {problem}", request.job));
-                }
-                return gave_up;
-            }
+        let job = match self.catalog.named(&request.namespace, &request.job) {
+            Some(job) if job.ready => job.clone(),
+            Some(_) => return self.without_job(now, request, "JobNotReady", "is not Ready"),
+            None => return self.without_job(now, request, "JobNotFound", "does not exist"),
         };
-        let queue = self.lead.ledger.queues.get(&job.key).into_iter().flatten();
-        let requested = queue.filter(|trigger| trigger.origin.request().is_some()).count();
-        let fits = |count: usize| requested + count <= limits::BACKFILL && self.has_room(&job.namespace, count);
+        let requested = self.lead.ledger.triggers_of(job.key).filter(|trigger| trigger.origin.request().is_some()).count();
+        let fits = |count: usize| requested + count <= limits::BACKFILL && self.lead.capacity.has_room(&job.namespace, count);
         if !fits(1) {
-            return false;
+            return Admission::Wait;
         }
-        let (origin, times) = match request.backfill.as_ref().map(|range| backfill_times(now, &job, range)) {
-            None => (Origin::Manual(request.key), vec![now.second()]),
-            Some(Ok(times)) => (Origin::Backfill(request.key), times),
-            Some(Err(message)) => {
-                self.refuse(request.key, Phase::Failed, "InvalidBackfill", format!("spec.backfill: {message}"));
-                return true;
-            }
-        };
-        if !fits(times.len()) {
-            return false;
+        let Some(range) = &request.backfill else { return Admission::Open(job, Origin::Manual(request.key), vec![now.second()]) };
+        match backfill_times(now, &job, range) {
+            Ok(times) if fits(times.len()) => Admission::Open(job, Origin::Backfill(request.key), times),
+            Ok(_) => Admission::Wait,
+            Err(problem) => Admission::Refuse(Phase::Failed, "InvalidBackfill", format!("spec.backfill: {problem}")),
         }
-        self.set_progress(request.key, Progress { triggers: times.len() as u32, ..Progress::default() });
-        times.into_iter().for_each(|due| self.enqueue(now, &job, origin, due, now.wall));
-        true
     }
 
-    fn refuse(&mut self, key: u64, worst: Phase, reason: &str, message: String) {
+    fn without_job(&mut self, now: Now, request: &Request, reason: &'static str, problem: &str) -> Admission {
+        let since = self.requests.note_jobless(request.key, now.mono);
+        if now.mono - since < limits::REQUEST_PATIENCE {
+            return Admission::Wait;
+        }
+        Admission::Refuse(Phase::Failed, reason, format!("spec.job: XxlJob {} {problem}", request.job))
+    }
+
+    fn refuse(&mut self, key: RequestKey, worst: Phase, reason: &str, message: String) {
         self.set_progress(key, Progress { worst, reason: reason.to_owned(), message, ..Progress::default() });
     }
 
+    /// The request that this is the last attempt for, if that has no final status yet.
+    fn progress_before(&self, outcome: &Outcome) -> Option<(RequestKey, Progress)> {
+        if outcome.retrying {
+            return None;
+        }
+        let key = outcome.origin.request()?;
+        Some((key, self.lead.ledger.requests.get(&key)?.clone()))
+    }
+
     pub(super) fn note_progress(&mut self, outcome: &Outcome) {
-        let Some(key) = outcome.origin.request().filter(|_| !outcome.retrying) else { return };
-        let Some(mut progress) = self.lead.ledger.requests.get(&key).cloned() else { return };
+        let Some((key, mut progress)) = self.progress_before(outcome) else { return };
         if outcome.phase > progress.worst {
-            let message = &outcome.message[..outcome.message.floor_char_boundary(limits::RECENT_MESSAGE)];
-            (progress.worst, progress.reason, progress.message) = (outcome.phase, outcome.reason.to_string(), message.to_owned());
-            progress.said.clone_from(&outcome.said);
+            take_cause(&mut progress, outcome);
         }
-        if let Some((phase, _)) = outcome.verdict {
-            progress.finished += 1;
-            progress.succeeded += u32::from(phase == Phase::Succeeded);
-        }
+        progress.finished += u32::from(outcome.verdict.is_some());
+        progress.succeeded += u32::from(outcome.completes_trigger());
         self.set_progress(key, progress);
     }
 
-    /// For a late result of a request that has no final status yet.
+    /// For a late result.
     pub(super) fn correct_progress(&mut self, outcome: &Outcome) {
-        let Some(key) = outcome.origin.request().filter(|_| !outcome.retrying) else { return };
-        let Some(mut progress) = self.lead.ledger.requests.get(&key).cloned() else { return };
-        progress.succeeded += u32::from(matches!(outcome.verdict, Some((Phase::Succeeded, _))));
-        let is_all_well = progress.succeeded == progress.finished
-            && outcome.phase == Phase::Succeeded
-            && !self.has_spoilt_trigger(outcome.job, key);
-        if is_all_well || (progress.triggers == 1 && outcome.verdict.is_some()) {
-            (progress.worst, progress.reason) = (outcome.phase, outcome.reason.to_string());
-            (progress.message, progress.said) = (outcome.message.clone(), outcome.said.clone());
+        let Some((key, mut progress)) = self.progress_before(outcome) else { return };
+        progress.succeeded += u32::from(outcome.completes_trigger());
+        let has_spoilt_trigger = self
+            .lead
+            .ledger
+            .triggers_of(outcome.job)
+            .any(|trigger| trigger.origin.request() == Some(key) && trigger.unsuccessful > 0);
+        let is_all_well = progress.succeeded == progress.finished && outcome.phase == Phase::Succeeded && !has_spoilt_trigger;
+        let decides_alone = progress.triggers == 1 && outcome.verdict.is_some();
+        if is_all_well || decides_alone {
+            take_cause(&mut progress, outcome);
         }
         self.set_progress(key, progress);
     }
 
-    fn has_spoilt_trigger(&self, job: JobKey, request: u64) -> bool {
-        let mut queue = self.lead.ledger.queues.get(&job).into_iter().flatten();
-        queue.any(|trigger| trigger.origin.request() == Some(request) && trigger.unsuccessful > 0)
-    }
-
-    fn set_progress(&mut self, key: u64, progress: Progress) {
+    fn set_progress(&mut self, key: RequestKey, progress: Progress) {
+        debug_assert!(progress.succeeded <= progress.finished && progress.finished <= progress.triggers);
         self.lead.ledger.requests.insert(key, progress);
-        self.lead.dirty = true;
-        self.lead.progress_commits.insert(key, self.covering_commit());
-        self.lead.after_next_commit.push(Action::RequestChanged(key));
+        self.requests.note_progress(key, self.commits.note_change());
+        self.commits.after_next(Action::RequestChanged(key));
     }
+}
+
+fn take_cause(progress: &mut Progress, outcome: &Outcome) {
+    progress.worst = outcome.phase;
+    progress.reason = outcome.reason.to_string();
+    progress.message = crate::ledger::brief(outcome).message;
+    progress.said.clone_from(&outcome.said);
 }
 
 fn backfill_times(now: Now, job: &Job, Backfill { from, to, except }: &Backfill) -> Result<Vec<Second>, String> {
     let schedule = job.schedule.as_ref().filter(|schedule| schedule.delay().is_none());
     let schedule = schedule.ok_or("the job has no cron, fixedRate or at schedule to take due times from")?;
-    let times: Vec<_> = schedule.working_times(from - 1).take_while(|due| due <= to).take(limits::BACKFILL + 1).collect();
+    let times: Vec<_> = schedule.working_times(*from - 1).take_while(|due| due <= to).take(limits::BACKFILL + 1).collect();
     match times.last() {
         None => Err("the job has no due time in that range".into()),
         Some(_) if times.len() > limits::BACKFILL => Err(format!("the range has over {} due times; split it", limits::BACKFILL)),

@@ -2,20 +2,18 @@
 
 use super::Engine;
 use crate::ledger::Rest;
-use crate::{Job, Now, Outcome, Schedule, Second};
+use crate::{Job, Now, Outcome, Schedule, Second, Seconds};
 
 /// A rest that has no due time within the schedule's bounds is kept all the same, since those can be widened.
-fn rest(schedule: &Schedule, delay: Second, since: Option<Second>, after: Second) -> Rest {
-    let (after, due) = match since.map(|since| after.max(since + delay - 1)) {
-        Some(after) => (after, schedule.next_not_off(after)),
-        None => (after, schedule.next_after(after)),
+fn rest(schedule: &Schedule, delay: Seconds, since: Option<Second>, mut after: Second) -> Rest {
+    let due = match since {
+        Some(since) => {
+            after = after.max(since + delay - 1);
+            schedule.next_not_off(after)
+        }
+        None => schedule.next_after(after),
     };
     Rest { due: due.unwrap_or(after + 1), since }
-}
-
-/// After the clock has stepped back, `planned_through` keeps the job from having the same due time again.
-fn rest_from(now: Now, planned_through: Second, schedule: &Schedule, delay: Second) -> Rest {
-    rest(schedule, delay, Some((now.wall + 999).div_euclid(1000)), now.second().max(planned_through))
 }
 
 impl Engine {
@@ -23,42 +21,56 @@ impl Engine {
         job.active_schedule()?.next_after(self.lead.ledger.rests.get(&job.key)?.due - 1)
     }
 
+    fn rest_from_now(&mut self, now: Now, job: &Job, schedule: &Schedule, delay: Seconds) {
+        let since = (now.wall + 999).second();
+        // After the clock has stepped back, this keeps the job from having the same due time again.
+        let after = self.lead.ledger.present(now.wall);
+        self.lead.ledger.rests.insert(job.key, rest(schedule, delay, Some(since), after));
+        self.commits.note_change();
+    }
+
     /// Starts the delay once the job has no scheduled trigger left, however the last one ended.
     pub(super) fn begin_rest(&mut self, now: Now, job: &Job) {
         let Some((schedule, delay)) = job.active_delay() else { return };
-        if !self.lead.ledger.rests.contains_key(&job.key) && !self.has_scheduled_trigger(job.key) {
-            self.lead.ledger.rests.insert(job.key, rest_from(now, self.lead.ledger.planned_through, schedule, delay));
-            self.lead.dirty = true;
-            self.set_next_due(job, self.end_of_rest(job));
+        if !self.lead.ledger.rests.contains_key(&job.key) && !self.lead.ledger.has_scheduled_trigger(job.key) {
+            self.rest_from_now(now, job, schedule, delay);
+            let next = self.end_of_rest(job);
+            self.lead.timetable.aim(job, next);
         }
     }
 
     /// The same for a job that was suspended or stalled during its run.
     pub(super) fn begin_inactive_rest(&mut self, now: Now, job: &Job, outcome: &Outcome) {
         let has_run = outcome.origin.is_scheduled() && outcome.verdict.is_some() && outcome.started.is_some();
-        if let Some(schedule) = job.schedule.as_ref().filter(|_| has_run && job.active_schedule().is_none())
+        if has_run
+            && job.active_schedule().is_none()
+            && let Some(schedule) = &job.schedule
             && let Some(delay) = schedule.delay()
         {
-            self.lead.ledger.rests.insert(job.key, rest_from(now, self.lead.ledger.planned_through, schedule, delay));
+            self.rest_from_now(now, job, schedule, delay);
         }
     }
 
     /// For a schedule that has changed, and is due only after `after`.
     pub(super) fn adjust_rest(&mut self, job: &Job, after: Second) {
-        let before = self.lead.ledger.rests.remove(&job.key);
+        let ledger = &mut self.lead.ledger;
+        let before = ledger.rests.remove(&job.key);
         let adjusted = match job.active_delay() {
-            Some(_) if self.has_scheduled_trigger(job.key) => None,
+            Some(_) if ledger.has_scheduled_trigger(job.key) => None,
             Some((schedule, delay)) => Some(rest(schedule, delay, before.and_then(|rest| rest.since), after)),
             // The schedule of a job that is not ready may be unknown.
             None if !job.ready || job.schedule.as_ref().is_some_and(|schedule| schedule.delay().is_some()) => before,
             None => None,
         };
-        self.lead.ledger.rests.extend(adjusted.map(|rest| (job.key, rest)));
+        if let Some(rest) = adjusted {
+            ledger.rests.insert(job.key, rest);
+        }
     }
 
     /// A ledger without extras has only the end of each rest.
     pub(super) fn infer_start_of_rest(&mut self, job: &Job) {
-        if let Some(((schedule, delay), rest)) = job.active_delay().zip(self.lead.ledger.rests.get_mut(&job.key))
+        if let Some((schedule, delay)) = job.active_delay()
+            && let Some(rest) = self.lead.ledger.rests.get_mut(&job.key)
             && schedule.not_before != Some(rest.due)
         {
             rest.since = Some(rest.due - delay);

@@ -2,11 +2,11 @@
 
 use super::Engine;
 use crate::ledger::{Need, Params, Terms, Trigger};
-use crate::{Job, Name, Request};
+use crate::{Job, JobKey, Name, Request};
 
 impl Engine {
     fn requested_params(&self, trigger: &Trigger) -> Option<&Name> {
-        self.requests.get(&trigger.origin.request()?)?.params.as_ref()
+        self.requests.behind(trigger.origin)?.params.as_ref()
     }
 
     fn present_terms(&self, job: &Job, trigger: &Trigger) -> Terms {
@@ -17,7 +17,7 @@ impl Engine {
     /// Before runs are placed. False if some shards had params that are no longer known, so the rest cannot have them.
     pub(super) fn fix_terms(&mut self, job: &Job, trigger: &mut Trigger) -> bool {
         let is_unknown = trigger.terms.as_ref().is_none_or(|terms| matches!(terms.params, Params::Unknown));
-        let has_claims = trigger.runs.iter().any(|run| run.claim.is_some());
+        let has_claims = trigger.claims().next().is_some();
         if is_unknown && trigger.shards > 1 && !trigger.is_untouched() {
             return false;
         }
@@ -31,7 +31,11 @@ impl Engine {
     }
 
     pub(super) fn store_terms(&mut self, trigger: &mut Trigger, need: Need) {
-        self.lead.dirty |= trigger.terms.as_mut().is_some_and(|terms| terms.raise(need));
+        if let Some(terms) = &mut trigger.terms
+            && terms.raise(need)
+        {
+            self.commits.note_change();
+        }
     }
 
     /// What its runs are sent with.
@@ -54,11 +58,13 @@ impl Engine {
             return;
         }
         let ledger = &mut self.lead.ledger;
-        for terms in ledger.queues.get_mut(&job.key).into_iter().flatten().flat_map(|trigger| &mut trigger.terms) {
-            self.lead.dirty |= terms.raise(Need::Always);
+        for terms in ledger.triggers_of_mut(job.key).flat_map(|trigger| &mut trigger.terms) {
+            if terms.raise(Need::Always) {
+                self.commits.note_change();
+            }
         }
-        for outcome in ledger.recent_successes.iter_mut().chain(&mut ledger.recent_others) {
-            let request = outcome.origin.request().and_then(|key| self.requests.get(&key));
+        for outcome in ledger.recent.iter_mut() {
+            let request = self.requests.behind(outcome.origin);
             if outcome.job == job.key && request.is_none_or(|request| request.params.is_none()) {
                 outcome.params.get_or_insert_with(|| old.params.clone());
             }
@@ -66,15 +72,12 @@ impl Engine {
     }
 
     /// The same for a request that has gone while its runs are out.
-    pub(super) fn keep_terms_without(&mut self, request: &Request) {
-        let job = self.names.get(&(request.namespace.clone(), request.job.clone()));
-        let Some((params, queue)) = request.params.as_ref().zip(job.and_then(|job| self.lead.ledger.queues.get_mut(job))) else {
-            return;
-        };
-        let own = queue.iter_mut().filter(|trigger| trigger.origin.request() == Some(request.key));
+    pub(super) fn keep_terms_without(&mut self, job: JobKey, request: &Request) {
+        let Some(params) = &request.params else { return };
+        let own = self.lead.ledger.triggers_of_mut(job).filter(|trigger| trigger.origin.request() == Some(request.key));
         for terms in own.flat_map(|trigger| &mut trigger.terms) {
-            *terms = Terms::new(terms.wire_id, Params::Text(params.clone()));
-            self.lead.dirty |= terms.raise(Need::Always);
+            *terms = Terms { need: Need::Always, ..Terms::new(terms.wire_id, Params::Text(params.clone())) };
+            self.commits.note_change();
         }
     }
 
@@ -85,7 +88,7 @@ impl Engine {
         }
         let Some(terms) = &mut trigger.terms else { return };
         if matches!(terms.params, Params::Unknown) {
-            let mut versions = [job].into_iter().chain(self.superseded.get(&job.key).map(|old| &**old));
+            let mut versions = [job].into_iter().chain(self.catalog.superseded(job.key).map(|old| &**old));
             if let Some(version) = versions.find(|version| Terms::hash_of(&version.params) == terms.hash) {
                 terms.params = Params::Text(version.params.clone());
             }

@@ -1,6 +1,9 @@
 //! Variable-length integers and length-prefixed bytes.
 
+use rustc_hash::FxHashMap;
+
 use super::LedgerError;
+use crate::JobKey;
 
 pub type Decoded<T> = Result<T, LedgerError>;
 
@@ -27,7 +30,9 @@ impl Writer {
 
     pub fn optional(&mut self, value: Option<i64>) {
         self.unsigned(value.is_some());
-        value.into_iter().for_each(|value| self.signed(value));
+        if let Some(value) = value {
+            self.signed(value);
+        }
     }
 
     pub fn bytes(&mut self, bytes: &[u8]) {
@@ -38,6 +43,23 @@ impl Writer {
     pub fn text(&mut self, text: &str) {
         self.bytes(text.as_bytes());
     }
+}
+
+pub fn section(write: impl FnOnce(&mut Writer)) -> Writer {
+    let mut out = Writer::default();
+    write(&mut out);
+    out
+}
+
+/// In the order of the keys, each as its difference from the one before.
+pub fn sorted<T>(table: &FxHashMap<JobKey, T>) -> Vec<(u64, &T)> {
+    let mut rows: Vec<_> = table.iter().map(|(key, row)| (key.0, row)).collect();
+    rows.sort_unstable_by_key(|(key, _)| *key);
+    let mut previous = 0;
+    for (key, _) in &mut rows {
+        (*key, previous) = (*key - previous, *key);
+    }
+    rows
 }
 
 pub struct Reader<'a>(pub &'a [u8]);
@@ -67,6 +89,11 @@ impl<'a> Reader<'a> {
     pub fn relative(&mut self, base: i64) -> Decoded<i64> {
         let sum = base.checked_add(self.signed()?).filter(|sum| sum.unsigned_abs() < 1 << 53);
         sum.ok_or(LedgerError::Damaged("a time or id is out of range"))
+    }
+
+    /// The next of the keys that `sorted` gave.
+    pub fn key_after(&mut self, previous: JobKey) -> Decoded<JobKey> {
+        Ok(JobKey(previous.0.wrapping_add(self.unsigned()?) & ((1 << 48) - 1)))
     }
 
     pub fn flag(&mut self) -> Decoded<bool> {

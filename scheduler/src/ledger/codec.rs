@@ -1,23 +1,20 @@
 //! The ledger's payload: zlib over numbered sections, of which a reader skips those it does not know.
-//!
-//! Times and ids are differences from their predecessors, so a slot's thousands of like rows, and a long backlog,
-//! compress to almost nothing. Job keys do not compress and have their own section.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::bytes::{Decoded, Reader, Writer};
-use super::{Claim, Doubt, LEDGER_FORMAT, Ledger, LedgerError, Progress, Rest, Run, Stage, Stop, Trigger, extras};
-use crate::{JobKey, Mark, Origin, Outcome, Phase, PodRef, Target};
+use super::bytes::{Decoded, Reader, Writer, section, sorted};
+use super::{Doubt, LEDGER_FORMAT, Ledger, LedgerError, Rest, extras, rows};
+use crate::{JobKey, Mark, Outcome, Second, Wall};
 
 const HEADER: u8 = 1;
 const TARGETS: u8 = 2;
+/// Job keys do not compress, so they are kept apart from their queues.
 const QUEUE_KEYS: u8 = 3;
 const QUEUES: u8 = 4;
 const MARKS: u8 = 5;
-const RESUMES: u8 = 6;
+const RESTS: u8 = 6;
 const REQUESTS: u8 = 7;
 const REGISTRY: u8 = 8;
 const RECENT: u8 = 9;
@@ -25,113 +22,42 @@ const DOUBTS: u8 = 10;
 
 const LARGEST_INFLATED: usize = 16 << 20;
 
-#[derive(Default)]
-struct Encoder {
-    targets: Writer,
-    positions: FxHashMap<*const Target, u64>,
-    due: i64,
-    id: i64,
-}
-
-#[derive(Default)]
-struct Decoder {
-    targets: Vec<Arc<Target>>,
-    due: i64,
-    id: i64,
-}
-
-pub(super) fn section(write: impl FnOnce(&mut Writer)) -> Writer {
-    let mut out = Writer::default();
-    write(&mut out);
-    out
-}
-
-/// In the order of the keys, each as its difference from the one before.
-pub(super) fn sorted<T>(table: &FxHashMap<JobKey, T>) -> impl Iterator<Item = (u64, &T)> {
-    let mut rows: Vec<_> = table.iter().map(|(key, row)| (key.0, row)).collect();
-    rows.sort_unstable_by_key(|(key, _)| *key);
-    rows.into_iter().scan(0, |previous, (key, row)| Some((key - std::mem::replace(previous, key), row)))
-}
-
-pub(super) fn next_key(from: &mut Reader, previous: &mut u64) -> Decoded<JobKey> {
-    *previous = previous.wrapping_add(from.unsigned()?) & ((1 << 48) - 1);
-    Ok(JobKey(*previous))
-}
-
 impl Ledger {
     pub fn encode(&self) -> Vec<u8> {
-        let mut encoder = Encoder::default();
-        let (mut keys, mut extras) = (Writer::default(), extras::Encoder::new(self));
-        let queues = section(|out| {
-            for (key, queue) in sorted(&self.queues) {
-                keys.unsigned(key);
-                out.count(queue.len());
-                for trigger in queue {
-                    encoder.trigger(out, trigger);
-                    extras.trigger(trigger);
-                }
+        let (mut rows, mut extras) = (rows::Encoder::default(), extras::Encoder::new(self));
+        let (mut keys, mut queues) = (Writer::default(), Writer::default());
+        for (key, queue) in sorted(&self.queues) {
+            keys.unsigned(key);
+            queues.count(queue.len());
+            for trigger in queue {
+                rows.trigger(&mut queues, trigger);
+                extras.trigger(trigger);
             }
-        });
-        let recent = section(|out| self.recent_successes.iter().chain(&self.recent_others).for_each(|o| encoder.outcome(out, o)));
-        let doubts = section(|out| {
-            for Doubt { outcome, holds_until } in &self.doubts {
-                encoder.outcome(out, outcome);
-                out.optional(*holds_until);
-            }
-        });
-        let header = section(|out| {
-            out.signed(self.planned_through);
-            out.signed(self.next_id as i64);
-            out.unsigned(self.blank);
-            out.unsigned(self.replaces_lost);
-        });
-        let marks = section(|out| {
-            for (key, mark) in sorted(&self.marks) {
-                out.unsigned(key);
-                out.signed(mark.generation);
-                out.unsigned(mark.fingerprint);
-                out.signed(mark.since - self.planned_through);
-            }
-        });
-        let resumes = section(|out| {
-            for (key, rest) in sorted(&self.rests) {
-                out.unsigned(key);
-                out.signed(rest.due - self.planned_through);
-            }
-        });
-        let requests = section(|out| {
-            for (key, progress) in &self.requests {
-                out.unsigned(*key);
-                [progress.triggers, progress.finished, progress.succeeded, progress.worst as u32]
-                    .into_iter()
-                    .for_each(|n| out.unsigned(n));
-                out.text(&progress.reason);
-                out.text(&progress.message);
-            }
-        });
-        let registry = section(|out| {
-            for (executor, addresses) in &self.registry {
-                out.text(executor);
-                out.count(addresses.len());
-                addresses.keys().for_each(|address| out.text(address));
-            }
-        });
-        let mut all = Writer::default();
+        }
+        let (mut recent, mut doubts) = (Writer::default(), Writer::default());
+        for outcome in self.recent.iter() {
+            rows.outcome(&mut recent, outcome);
+        }
+        for doubt in self.doubts.iter() {
+            rows.outcome(&mut doubts, &doubt.outcome);
+            doubts.optional(doubt.blocks_until.map(|time| time.0));
+        }
         let mut sections = vec![
-            (HEADER, header),
-            (TARGETS, encoder.targets),
+            (HEADER, section(|out| self.write_header(out))),
+            (TARGETS, rows.targets),
             (QUEUE_KEYS, keys),
             (QUEUES, queues),
-            (MARKS, marks),
-            (RESUMES, resumes),
-            (REQUESTS, requests),
-            (REGISTRY, registry),
+            (MARKS, section(|out| self.write_marks(out))),
+            (RESTS, section(|out| self.write_rests(out))),
+            (REQUESTS, section(|out| self.write_requests(out))),
+            (REGISTRY, section(|out| self.write_registry(out))),
             (RECENT, recent),
         ];
         if self.has_extras {
             sections.push((DOUBTS, doubts));
             sections.extend(extras.finish(self));
         }
+        let mut all = Writer::default();
         for (number, content) in sections {
             all.unsigned(number);
             all.bytes(&content.0);
@@ -151,261 +77,143 @@ impl Ledger {
             sections.insert(all.unsigned()?, all.bytes()?);
         }
         let open = |number: u8| Reader(sections.get(&number).copied().unwrap_or_default());
-        let rows = |number: u8, read: &mut dyn FnMut(&mut Reader, &mut u64) -> Decoded<()>| {
-            let (mut from, mut key) = (open(number), 0);
-            while !from.is_empty() {
-                read(&mut from, &mut key)?;
-            }
-            Ok::<(), LedgerError>(())
-        };
 
-        let mut header = open(HEADER);
-        let (planned_through, next_id) = (header.relative(0)?, header.relative(0)?.unsigned_abs());
-        let mut ledger =
-            Self { planned_through, next_id, blank: header.flag()?, replaces_lost: header.flag()?, ..Self::default() };
-        let mut decoder = Decoder::default();
-        rows(TARGETS, &mut |from, _| read_target(from).map(|target| decoder.targets.push(Arc::new(target))))?;
-        let mut queues = open(QUEUES);
-        let mut extras = extras::Decoder::new(open)?;
-        rows(QUEUE_KEYS, &mut |from, key| {
-            let mut queue = VecDeque::new();
-            for _ in 0..queues.unsigned::<u32>()? {
-                let mut trigger = decoder.trigger(&mut queues)?;
-                extras.trigger(&mut trigger)?;
-                queue.push_back(trigger);
-            }
-            ledger.queues.insert(next_key(from, key)?, queue);
-            Ok(())
-        })?;
-        rows(MARKS, &mut |from, key| {
-            let key = next_key(from, key)?;
-            let mark =
-                Mark { generation: from.relative(0)?, fingerprint: from.unsigned()?, since: from.relative(planned_through)? };
-            ledger.marks.insert(key, mark);
-            Ok(())
-        })?;
-        rows(RESUMES, &mut |from, key| {
-            let (key, due) = (next_key(from, key)?, from.relative(planned_through)?);
-            ledger.rests.insert(key, Rest { due, since: extras.rest_since(due)? });
-            Ok(())
-        })?;
-        rows(REQUESTS, &mut |from, _| {
-            ledger.requests.insert(from.unsigned()?, read_progress(from)?);
-            Ok(())
-        })?;
-        rows(REGISTRY, &mut |from, _| {
-            let addresses = ledger.registry.entry(from.text()?.into()).or_default();
-            for _ in 0..from.unsigned::<u32>()? {
-                addresses.insert(from.text()?.into(), 0);
-            }
-            Ok(())
-        })?;
-        rows(RECENT, &mut |from, _| {
-            let outcome = Outcome { params: extras.recent_params()?, ..decoder.outcome(from)? };
-            let succeeded = outcome.phase == Phase::Succeeded;
-            if succeeded { &mut ledger.recent_successes } else { &mut ledger.recent_others }.push_back(outcome);
-            Ok(())
-        })?;
-        rows(DOUBTS, &mut |from, _| {
-            ledger.doubts.push_back(Doubt { outcome: decoder.outcome(from)?, holds_until: from.optional(0)? });
-            Ok(())
-        })?;
-        ledger.handled_ats = extras.handled_ats(planned_through)?;
+        let mut ledger = Self::read_header(open(HEADER))?;
+        let (mut rows, mut extras) = (rows::Decoder::new(open(TARGETS))?, extras::Decoder::new(open)?);
+        // A row counts from the one before, so these three are read in the order in which they were written.
+        ledger.read_queues(open(QUEUE_KEYS), open(QUEUES), &mut rows, &mut extras)?;
+        ledger.read_recent(open(RECENT), &mut rows, &mut extras)?;
+        ledger.read_doubts(open(DOUBTS), &mut rows)?;
+        ledger.read_marks(open(MARKS))?;
+        ledger.read_rests(open(RESTS), &mut extras)?;
+        ledger.read_requests(open(REQUESTS))?;
+        ledger.read_registry(open(REGISTRY))?;
+        ledger.handled_ats = extras.handled_ats(ledger.planned_through)?;
         ledger.has_extras = sections.contains_key(&DOUBTS);
         Ok(ledger)
     }
-}
 
-impl Encoder {
-    fn due_and_origin(&mut self, out: &mut Writer, due: i64, origin: Origin) {
-        out.signed(due - std::mem::replace(&mut self.due, due));
-        out.unsigned(match origin {
-            Origin::Schedule => 0u8,
-            Origin::Misfire => 1,
-            Origin::Parent => 2,
-            Origin::Manual(_) => 3,
-            Origin::Backfill(_) => 4,
-        });
-        origin.request().into_iter().for_each(|key| out.unsigned(key));
+    fn write_header(&self, out: &mut Writer) {
+        out.signed(self.planned_through.0);
+        out.signed(self.next_id as i64);
+        out.unsigned(self.blank);
+        out.unsigned(self.replaces_lost);
     }
 
-    fn id(&mut self, out: &mut Writer, id: u64) {
-        out.signed(id as i64 - std::mem::replace(&mut self.id, id as i64));
-    }
-
-    /// 0 for none, else the position in the table plus one.
-    fn target(&mut self, out: &mut Writer, target: Option<&Arc<Target>>) {
-        let Some(target) = target else { return out.unsigned(0u8) };
-        let next = self.positions.len() as u64 + 1;
-        out.unsigned(*self.positions.entry(Arc::as_ptr(target)).or_insert_with(|| {
-            write_target(&mut self.targets, target);
-            next
-        }));
-    }
-
-    fn trigger(&mut self, out: &mut Writer, trigger: &Trigger) {
-        // Whole seconds, because the milliseconds of a burst would not compress.
-        let seconds_in = |time: i64| (time - trigger.start).div_euclid(1000);
-        self.due_and_origin(out, trigger.due, trigger.origin);
-        out.signed(trigger.start - trigger.due * 1000);
-        out.optional(trigger.began.map(seconds_in));
-        [trigger.excused.into(), trigger.shards, trigger.worst as u16, trigger.unsuccessful]
-            .into_iter()
-            .for_each(|n| out.unsigned(n));
-        out.count(trigger.runs.len());
-        for run in &trigger.runs {
-            out.unsigned(run.shard);
-            out.unsigned(run.attempt);
-            out.signed(run.not_before);
-            self.target(out, run.claim.as_ref().map(|claim| &claim.target));
-            if let Some(claim) = &run.claim {
-                self.id(out, claim.id);
-                out.signed(seconds_in(claim.sent));
-                out.unsigned(claim.stage == Stage::Accepted);
-                out.unsigned(claim.stop.map_or(0, |stop| stop as u8));
-            }
-        }
-    }
-
-    fn outcome(&mut self, out: &mut Writer, outcome: &Outcome) {
-        out.unsigned(outcome.job.0);
-        self.id(out, outcome.id);
-        self.due_and_origin(out, outcome.due, outcome.origin);
-        out.signed(outcome.until - outcome.due);
-        out.unsigned(outcome.count);
-        [outcome.shard, outcome.shards, outcome.attempt, outcome.phase as u16].into_iter().for_each(|n| out.unsigned(n));
-        out.text(&outcome.reason);
-        out.text(&outcome.message);
-        self.target(out, outcome.target.as_ref());
-        [outcome.started, outcome.finished].into_iter().for_each(|time| out.optional(time.map(|time| time - outcome.due * 1000)));
-        out.unsigned(outcome.retrying);
-        out.unsigned(outcome.verdict.is_some());
-        if let Some((phase, unsuccessful)) = outcome.verdict {
-            out.unsigned(phase as u8);
-            out.unsigned(unsuccessful);
-        }
-    }
-}
-
-impl Decoder {
-    fn due_and_origin(&mut self, from: &mut Reader) -> Decoded<(i64, Origin)> {
-        self.due = from.relative(self.due)?;
-        let origin = match from.unsigned::<u8>()? {
-            0 => Origin::Schedule,
-            1 => Origin::Misfire,
-            2 => Origin::Parent,
-            3 => Origin::Manual(from.unsigned()?),
-            4 => Origin::Backfill(from.unsigned()?),
-            _ => return Err(LedgerError::Damaged("a trigger has an unknown origin")),
-        };
-        Ok((self.due, origin))
-    }
-
-    fn id(&mut self, from: &mut Reader) -> Decoded<u64> {
-        self.id = from.relative(self.id)?;
-        Ok(self.id.unsigned_abs())
-    }
-
-    fn target(&self, from: &mut Reader) -> Decoded<Option<Arc<Target>>> {
-        let position = from.unsigned::<usize>()?.checked_sub(1);
-        position.map(|at| self.targets.get(at).cloned().ok_or(LedgerError::Damaged("a run has an unknown target"))).transpose()
-    }
-
-    fn trigger(&mut self, from: &mut Reader) -> Decoded<Trigger> {
-        let (due, origin) = self.due_and_origin(from)?;
-        let start = from.relative(due * 1000)?;
-        let time = |seconds: i64| start.saturating_add(seconds * 1000);
-        let mut trigger = Trigger {
-            origin,
-            due,
-            start,
-            began: from.optional(0)?.map(time),
-            excused: from.flag()?,
-            shards: from.unsigned()?,
-            worst: read_phase(from)?,
-            unsuccessful: from.unsigned()?,
-            runs: Vec::new(),
-            terms: None,
-            starved_since: None,
-        };
-        for _ in 0..from.unsigned::<u16>()? {
-            let mut run = Run::new(from.unsigned()?, from.unsigned()?, from.relative(0)?);
-            if let Some(target) = self.target(from)? {
-                let (id, sent) = (self.id(from)?, time(from.relative(0)?));
-                let mut claim = Claim::new(id, target, sent, if from.flag()? { Stage::Accepted } else { Stage::Doubtful });
-                let stop = from.unsigned::<u8>()?;
-                claim.stop = [Stop::Requested, Stop::Covered, Stop::Timeout].into_iter().find(|known| *known as u8 == stop);
-                run.claim = Some(claim);
-            }
-            trigger.runs.push(run);
-        }
-        Ok(trigger)
-    }
-
-    fn outcome(&mut self, from: &mut Reader) -> Decoded<Outcome> {
-        let (job, id, (due, origin)) = (JobKey(from.unsigned()?), self.id(from)?, self.due_and_origin(from)?);
-        Ok(Outcome {
-            job,
-            id,
-            origin,
-            due,
-            until: from.relative(due)?,
-            count: from.unsigned()?,
-            shard: from.unsigned()?,
-            shards: from.unsigned()?,
-            attempt: from.unsigned()?,
-            phase: read_phase(from)?,
-            reason: from.text()?.to_owned().into(),
-            message: from.text()?.to_owned(),
-            said: String::new(),
-            params: None,
-            target: self.target(from)?,
-            started: from.optional(due * 1000)?,
-            finished: from.optional(due * 1000)?,
-            retrying: from.flag()?,
-            verdict: if from.flag()? { Some((read_phase(from)?, from.unsigned()?)) } else { None },
+    fn read_header(mut from: Reader) -> Decoded<Self> {
+        Ok(Self {
+            planned_through: Second(from.relative(0)?),
+            next_id: from.relative(0)?.unsigned_abs(),
+            blank: from.flag()?,
+            replaces_lost: from.flag()?,
+            ..Self::default()
         })
     }
-}
 
-fn write_target(out: &mut Writer, target: &Target) {
-    out.text(&target.executor);
-    out.text(&target.address);
-    out.unsigned(target.instance.is_some());
-    target.instance.into_iter().for_each(|instance| out.unsigned(instance));
-    out.unsigned(target.fronted);
-    out.unsigned(target.pod.is_some());
-    if let Some(pod) = &target.pod {
-        out.text(&pod.name);
-        out.unsigned(pod.uid);
-        out.unsigned(pod.container);
+    fn read_queues(
+        &mut self,
+        mut keys: Reader,
+        mut from: Reader,
+        rows: &mut rows::Decoder,
+        extras: &mut extras::Decoder,
+    ) -> Decoded<()> {
+        let mut key = JobKey::default();
+        while !keys.is_empty() {
+            let mut queue = VecDeque::new();
+            for _ in 0..from.unsigned::<u32>()? {
+                let mut trigger = rows.trigger(&mut from)?;
+                extras.trigger(&mut trigger)?;
+                queue.push_back(trigger);
+            }
+            key = keys.key_after(key)?;
+            self.queues.insert(key, queue);
+        }
+        Ok(())
     }
-}
 
-fn read_target(from: &mut Reader) -> Decoded<Target> {
-    let read_pod =
-        |from: &mut Reader| Ok(PodRef { name: from.text()?.into(), uid: from.unsigned()?, container: from.unsigned()? });
-    Ok(Target {
-        executor: from.text()?.into(),
-        address: from.text()?.into(),
-        instance: from.flag()?.then(|| from.unsigned()).transpose()?,
-        fronted: from.flag()?,
-        pod: from.flag()?.then(|| read_pod(from)).transpose()?,
-    })
-}
+    fn read_recent(&mut self, mut from: Reader, rows: &mut rows::Decoder, extras: &mut extras::Decoder) -> Decoded<()> {
+        while !from.is_empty() {
+            self.recent.push(Outcome { params: extras.recent_params()?, ..rows.outcome(&mut from)? });
+        }
+        Ok(())
+    }
 
-fn read_progress(from: &mut Reader) -> Decoded<Progress> {
-    Ok(Progress {
-        triggers: from.unsigned()?,
-        finished: from.unsigned()?,
-        succeeded: from.unsigned()?,
-        worst: read_phase(from)?,
-        reason: from.text()?.to_owned(),
-        message: from.text()?.to_owned(),
-        said: String::new(),
-    })
-}
+    fn read_doubts(&mut self, mut from: Reader, rows: &mut rows::Decoder) -> Decoded<()> {
+        while !from.is_empty() {
+            self.doubts.push(Doubt { outcome: rows.outcome(&mut from)?, blocks_until: from.optional(0)?.map(Wall) });
+        }
+        Ok(())
+    }
 
-fn read_phase(from: &mut Reader) -> Decoded<Phase> {
-    Phase::ALL.get(from.unsigned::<usize>()?).copied().ok_or(LedgerError::Damaged("a run has an unknown phase"))
+    fn write_marks(&self, out: &mut Writer) {
+        for (key, mark) in sorted(&self.marks) {
+            out.unsigned(key);
+            out.signed(mark.generation);
+            out.unsigned(mark.fingerprint);
+            out.signed(mark.since - self.planned_through);
+        }
+    }
+
+    fn read_marks(&mut self, mut from: Reader) -> Decoded<()> {
+        let mut key = JobKey::default();
+        while !from.is_empty() {
+            key = from.key_after(key)?;
+            let (generation, fingerprint) = (from.relative(0)?, from.unsigned()?);
+            let since = Second(from.relative(self.planned_through.0)?);
+            self.marks.insert(key, Mark { generation, fingerprint, since });
+        }
+        Ok(())
+    }
+
+    fn write_rests(&self, out: &mut Writer) {
+        for (key, rest) in sorted(&self.rests) {
+            out.unsigned(key);
+            out.signed(rest.due - self.planned_through);
+        }
+    }
+
+    fn read_rests(&mut self, mut from: Reader, extras: &mut extras::Decoder) -> Decoded<()> {
+        let mut key = JobKey::default();
+        while !from.is_empty() {
+            key = from.key_after(key)?;
+            let due = Second(from.relative(self.planned_through.0)?);
+            self.rests.insert(key, Rest { due, since: extras.rest_since(due)? });
+        }
+        Ok(())
+    }
+
+    fn write_requests(&self, out: &mut Writer) {
+        for (key, progress) in &self.requests {
+            out.unsigned(*key);
+            rows::write_progress(out, progress);
+        }
+    }
+
+    fn read_requests(&mut self, mut from: Reader) -> Decoded<()> {
+        while !from.is_empty() {
+            self.requests.insert(from.unsigned()?, rows::read_progress(&mut from)?);
+        }
+        Ok(())
+    }
+
+    fn write_registry(&self, out: &mut Writer) {
+        for executor in self.registry.executors() {
+            out.text(executor);
+            out.count(self.registry.addresses(executor).count());
+            for address in self.registry.addresses(executor) {
+                out.text(address);
+            }
+        }
+    }
+
+    fn read_registry(&mut self, mut from: Reader) -> Decoded<()> {
+        while !from.is_empty() {
+            let (executor, mut addresses) = (from.text()?.into(), Vec::new());
+            for _ in 0..from.unsigned::<u32>()? {
+                addresses.push(from.text()?.into());
+            }
+            self.registry.restore(executor, addresses);
+        }
+        Ok(())
+    }
 }

@@ -4,8 +4,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::bytes::{Decoded, Reader, Writer};
-use super::codec::{next_key, section, sorted};
+use super::bytes::{Decoded, Reader, Writer, section, sorted};
 use super::{Ledger, LedgerError, Need, Params, Terms, Trigger};
 use crate::{JobKey, Name, Second, limits};
 
@@ -81,14 +80,14 @@ impl Encoder {
             }
         });
         let recent = section(|out| {
-            for outcome in ledger.recent_successes.iter().chain(&ledger.recent_others) {
+            for outcome in ledger.recent.iter() {
                 out.count(outcome.params.as_ref().map_or(ABSENT, |text| self.position(text)));
             }
         });
         let handled_ats = section(|out| {
             for (key, time) in sorted(&ledger.handled_ats) {
                 out.unsigned(key);
-                out.signed(time - ledger.planned_through);
+                out.signed(*time - ledger.planned_through);
             }
         });
         [(TEXTS, self.texts), (OF_TRIGGERS, self.triggers), (OF_RESTS, rests), (OF_RECENT, recent), (HANDLED_ATS, handled_ats)]
@@ -119,7 +118,7 @@ impl<'a> Decoder<'a> {
         if self.triggers.is_empty() {
             return Ok(());
         }
-        trigger.starved_since = self.triggers.optional(0)?.map(|seconds| trigger.start.saturating_add(seconds * 1000));
+        trigger.starved_since = self.triggers.optional(0)?.map(|seconds| trigger.start + seconds * 1000);
         let given = self.triggers.unsigned()?;
         if given == ABSENT {
             return Ok(());
@@ -138,7 +137,7 @@ impl<'a> Decoder<'a> {
     }
 
     pub fn rest_since(&mut self, due: Second) -> Decoded<Option<Second>> {
-        if self.rests.is_empty() { Ok(None) } else { self.rests.optional(due) }
+        if self.rests.is_empty() { Ok(None) } else { Ok(self.rests.optional(due.0)?.map(Second)) }
     }
 
     pub fn recent_params(&mut self) -> Decoded<Option<Name>> {
@@ -154,9 +153,10 @@ impl<'a> Decoder<'a> {
     }
 
     pub fn handled_ats(&mut self, planned_through: Second) -> Decoded<FxHashMap<JobKey, Second>> {
-        let (mut times, mut key) = (FxHashMap::default(), 0);
+        let (mut times, mut key) = (FxHashMap::default(), JobKey::default());
         while !self.handled_ats.is_empty() {
-            times.insert(next_key(&mut self.handled_ats, &mut key)?, self.handled_ats.relative(planned_through)?);
+            key = self.handled_ats.key_after(key)?;
+            times.insert(key, Second(self.handled_ats.relative(planned_through.0)?));
         }
         Ok(times)
     }

@@ -2,14 +2,21 @@
 
 mod bytes;
 mod codec;
+mod doubts;
 mod extras;
+mod recent;
+mod registry;
+mod rows;
 mod work;
 
 use std::collections::{BTreeMap, VecDeque};
 
 use rustc_hash::FxHashMap;
 
-use crate::{JobKey, Mark, Millis, Name, Outcome, Phase, RunId, Second};
+use crate::{JobKey, Mark, Phase, RequestKey, RunId, Second, Wall};
+pub(crate) use doubts::{Doubt, Doubts};
+pub(crate) use recent::{Recent, brief};
+pub(crate) use registry::{Heartbeat, Registry};
 pub(crate) use work::{Claim, Need, Params, Probe, Run, Stage, Stop, Terms, Trigger};
 
 /// Rises only when older releases could misread a payload; added sections do not need it.
@@ -62,14 +69,6 @@ pub(crate) struct Rest {
     pub since: Option<Second>,
 }
 
-/// A run that was closed without its result.
-#[derive(Debug)]
-pub(crate) struct Doubt {
-    pub outcome: Outcome,
-    /// Until when it keeps its job's other runs from starting, because it may still be going.
-    pub holds_until: Option<Millis>,
-}
-
 #[derive(Debug, Default)]
 pub struct Ledger {
     pub(crate) planned_through: Second,
@@ -84,21 +83,41 @@ pub struct Ledger {
     pub(crate) rests: FxHashMap<JobKey, Rest>,
     /// The time of each `at` that has been fired or missed, until an annotation on its job says so.
     pub(crate) handled_ats: FxHashMap<JobKey, Second>,
-    /// Oldest first.
-    pub(crate) doubts: VecDeque<Doubt>,
+    pub(crate) doubts: Doubts,
     /// Whether its writer kept the sections of `extras`, so that what they lack did not happen.
     pub(crate) has_extras: bool,
-    pub(crate) requests: BTreeMap<u64, Progress>,
-    /// Per executor, the registered addresses. Their last heartbeats are not stored.
-    pub(crate) registry: BTreeMap<Name, BTreeMap<Name, Millis>>,
-    /// The latest outcomes, which a new leader reports again in case the old one did not get to.
-    pub(crate) recent_successes: VecDeque<Outcome>,
-    pub(crate) recent_others: VecDeque<Outcome>,
+    pub(crate) requests: BTreeMap<RequestKey, Progress>,
+    pub(crate) registry: Registry,
+    pub(crate) recent: Recent,
 }
 
 impl Ledger {
     pub(crate) fn blank(replaces_lost: bool) -> Self {
         Self { blank: true, replaces_lost, has_extras: true, ..Self::default() }
+    }
+
+    /// Never below the clock in microseconds, so ids keep rising even if the ledger is lost.
+    pub(crate) fn new_id(&mut self, now: Wall) -> RunId {
+        let id = self.next_id.max(now.0.unsigned_abs() * 1000);
+        self.next_id = id + 1;
+        id
+    }
+
+    /// The last second that nothing may be newly due in: it has begun, or has been planned.
+    pub(crate) fn present(&self, now: Wall) -> Second {
+        self.planned_through.max(now.second())
+    }
+
+    pub(crate) fn triggers_of(&self, job: JobKey) -> impl Iterator<Item = &Trigger> + Clone {
+        self.queues.get(&job).into_iter().flatten()
+    }
+
+    pub(crate) fn triggers_of_mut(&mut self, job: JobKey) -> impl Iterator<Item = &mut Trigger> {
+        self.queues.get_mut(&job).into_iter().flatten()
+    }
+
+    pub(crate) fn has_scheduled_trigger(&self, job: JobKey) -> bool {
+        self.triggers_of(job).any(|trigger| trigger.origin.is_scheduled())
     }
 
     pub fn open_triggers(&self) -> usize {

@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use crate::{Millis, Name, Origin, Phase, RunId, Second, Target, stable_hash};
+use crate::{Name, Origin, Phase, RunId, Second, Target, Wall, stable_hash};
 
 #[derive(Debug)]
 pub struct Trigger {
     pub origin: Origin,
     pub due: Second,
     /// When it may begin: the due time plus jitter, or the time of the request.
-    pub start: Millis,
+    pub start: Wall,
     /// When its first run went out.
-    pub began: Option<Millis>,
+    pub began: Option<Wall>,
     /// It had to wait its turn, so being late is no misfire.
     pub excused: bool,
     /// Fixed when the first run is placed; 0 until then.
@@ -24,7 +24,7 @@ pub struct Trigger {
     /// Fixed when its first run is placed.
     pub terms: Option<Terms>,
     /// Since when it, or the trigger that it waits behind, has had no endpoint.
-    pub starved_since: Option<Millis>,
+    pub starved_since: Option<Wall>,
 }
 
 /// What every run of a trigger is sent with, whatever is edited meanwhile.
@@ -62,7 +62,7 @@ pub struct Run {
     pub shard: u16,
     pub attempt: u16,
     /// The end of a retry's back-off; 0 on a first attempt.
-    pub not_before: Millis,
+    pub not_before: Wall,
     pub claim: Option<Claim>,
     /// Not stored.
     pub probe: Probe,
@@ -73,7 +73,7 @@ pub enum Probe {
     #[default]
     None,
     /// No endpoint answered, and the next probe is due then.
-    Resting(Millis),
+    Resting(Wall),
     Asked(u64),
     Answered(Option<Arc<Target>>),
 }
@@ -83,26 +83,31 @@ pub enum Probe {
 pub struct Claim {
     pub id: RunId,
     pub target: Arc<Target>,
-    pub sent: Millis,
+    pub sent: Wall,
     pub stage: Stage,
     pub stop: Option<Stop>,
     // What follows is one leader's watch over the run, and is not stored.
     /// From its trigger's terms.
     pub wire_id: i32,
+    /// A call about it is under way; there is one at a time.
     pub calling: bool,
-    pub ask_at: Millis,
+    /// When the next call is due.
+    pub ask_at: Wall,
     /// From when the timeout counts: time in an executor's queue is free.
-    pub timed_from: Millis,
+    pub timed_from: Wall,
+    /// When last looked at, an earlier trigger of the job was open at the same executor.
     pub was_queued: bool,
+    /// It has been recorded as `Running`.
     pub announced: bool,
     /// The commit that holds `stop`.
     pub stop_commit: u64,
     pub stop_delivered: bool,
     /// Since when a stock executor has called itself idle after a kill, which most do while the handler still runs.
-    pub unproved_since: Option<Millis>,
+    pub unproved_since: Option<Wall>,
     /// Since when the executor has evidently not been working on it.
-    pub idle_since: Option<Millis>,
-    pub silent_since: Option<Millis>,
+    pub idle_since: Option<Wall>,
+    /// Since when no call has had a usable answer.
+    pub silent_since: Option<Wall>,
     /// How its container ended.
     pub death: Option<Name>,
     /// Its pod can be seen, and does not show that end.
@@ -129,8 +134,8 @@ pub enum Stop {
 }
 
 impl Trigger {
-    pub fn new(origin: Origin, due: Second, start: Millis) -> Self {
-        let runs = vec![Run::new(0, 1, 0)];
+    pub fn new(origin: Origin, due: Second, start: Wall) -> Self {
+        let runs = vec![Run::new(0, 1, Wall::default())];
         Self {
             origin,
             due,
@@ -144,6 +149,28 @@ impl Trigger {
             terms: None,
             starved_since: None,
         }
+    }
+
+    pub fn claims(&self) -> impl Iterator<Item = &Claim> {
+        self.runs.iter().filter_map(|run| run.claim.as_ref())
+    }
+
+    pub fn claims_mut(&mut self) -> impl Iterator<Item = &mut Claim> {
+        self.runs.iter_mut().filter_map(|run| run.claim.as_mut())
+    }
+
+    /// The position among `runs` of the one with this id.
+    pub fn position_of(&self, id: RunId) -> Option<usize> {
+        self.runs.iter().position(|run| run.claim.as_ref().is_some_and(|claim| claim.id == id))
+    }
+
+    pub fn claim_at(&mut self, position: usize) -> Option<&mut Claim> {
+        self.runs.get_mut(position)?.claim.as_mut()
+    }
+
+    /// Whether its time has come. Before that it is only planned.
+    pub fn is_due(&self, now: Wall) -> bool {
+        self.start <= now
     }
 
     /// Whether later triggers must reckon with it.
@@ -163,7 +190,7 @@ impl Trigger {
 
     /// Whether it is certain that no executor has ever had it.
     pub fn is_untouched(&self) -> bool {
-        self.began.is_none() && self.runs.iter().all(|run| run.sent_claim().is_none())
+        self.began.is_none() && !self.runs.iter().any(Run::is_sent)
     }
 }
 
@@ -188,18 +215,22 @@ impl Terms {
 }
 
 impl Run {
-    pub fn new(shard: u16, attempt: u16, not_before: Millis) -> Self {
+    pub fn new(shard: u16, attempt: u16, not_before: Wall) -> Self {
         Self { shard, attempt, not_before, claim: None, probe: Probe::None }
     }
 
     /// Its claim, if an executor has it or may have.
     pub fn sent_claim(&self) -> Option<&Claim> {
-        self.claim.as_ref().filter(|claim| !matches!(claim.stage, Stage::Unsent { .. }))
+        self.claim.as_ref().filter(|claim| claim.is_sent())
+    }
+
+    pub fn is_sent(&self) -> bool {
+        self.sent_claim().is_some()
     }
 }
 
 impl Claim {
-    pub fn new(id: RunId, target: Arc<Target>, sent: Millis, stage: Stage) -> Self {
+    pub fn new(id: RunId, target: Arc<Target>, sent: Wall, stage: Stage) -> Self {
         Self {
             id,
             container_lives: target.pod.is_some(),
@@ -209,7 +240,7 @@ impl Claim {
             stop: None,
             wire_id: 0,
             calling: false,
-            ask_at: 0,
+            ask_at: Wall::default(),
             timed_from: sent,
             was_queued: false,
             announced: false,
@@ -220,5 +251,30 @@ impl Claim {
             silent_since: None,
             death: None,
         }
+    }
+
+    /// Whether an executor has it or may have.
+    pub fn is_sent(&self) -> bool {
+        !matches!(self.stage, Stage::Unsent { .. })
+    }
+
+    /// Whether it has yet to leave, or its send to be answered.
+    pub fn is_on_its_way(&self) -> bool {
+        !self.is_sent() || (self.stage == Stage::Doubtful && self.calling)
+    }
+
+    /// A timeout counts only while this holds.
+    pub fn is_executing(&self) -> bool {
+        self.stop.is_none() && self.idle_since.is_none() && !self.was_queued
+    }
+
+    /// A stock executor that has finished with this run would kill a later one in its place.
+    pub fn must_be_stopped(&self) -> bool {
+        self.stop.is_some() && !self.stop_delivered && self.idle_since.is_none()
+    }
+
+    /// Whether its trigger is no longer wanted, so that no retry follows.
+    pub fn is_called_off(&self) -> bool {
+        matches!(self.stop, Some(Stop::Requested | Stop::Covered))
     }
 }

@@ -1,13 +1,13 @@
 use jiff::Timestamp;
 use proptest::prelude::*;
 use serde_json::Value;
-use xxl_scheduler::{Cron, parse_duration, time_zone};
+use xxl_scheduler::{Cron, Second, time_zone};
 
 fn next(expression: &str, zone: &str, after: &str, count: usize) -> Vec<String> {
     let (cron, zone) = (expression.parse::<Cron>().unwrap(), time_zone(zone).unwrap());
     let times =
-        std::iter::successors(Some(after.parse::<Timestamp>().unwrap().as_second()), |after| cron.next_after(*after, &zone));
-    times.skip(1).take(count).map(|time| Timestamp::from_second(time).unwrap().to_string()).collect()
+        std::iter::successors(Some(Second::from(after.parse::<Timestamp>().unwrap())), |after| cron.next_after(*after, &zone));
+    times.skip(1).take(count).map(|time| time.to_string()).collect()
 }
 
 #[test]
@@ -51,11 +51,10 @@ proptest! {
     #![proptest_config(crate::seeded())]
 
     #[test]
-    fn no_text_makes_a_parser_panic(text in "([0-9*?/,LW#-]{1,5}|MON|JAN|4294967295|[0-9]{1,2}|.)( ([0-9*?/,LW#-]{1,4}|[*?]|[0-9])){0,7}", after: i64) {
+    fn no_text_makes_the_parser_panic(text in "([0-9*?/,LW#-]{1,5}|MON|JAN|4294967295|[0-9]{1,2}|.)( ([0-9*?/,LW#-]{1,4}|[*?]|[0-9])){0,7}", after: i64) {
         if let Ok(cron) = text.parse::<Cron>() {
-            prop_assert!(cron.next_after(after >> 27, &time_zone("America/New_York").unwrap()).is_none_or(|next| next > after >> 27));
+            prop_assert!(cron.next_after(Second(after >> 27), &time_zone("America/New_York").unwrap()).is_none_or(|next| next.0 > after >> 27));
         }
-        prop_assert!(parse_duration(&(text.replace(' ', "h") + "s")).unwrap_or(0) >= 0);
     }
 
     #[test]
@@ -68,6 +67,6 @@ proptest! {
         let fields = [&seconds, &minutes, &hours].map(|set| set.iter().map(i64::to_string).collect::<Vec<_>>().join(","));
         let cron: Cron = format!("{} * * ?", fields.join(" ")).parse().unwrap();
         let matches = |time: &i64| seconds.contains(&(time % 60)) && minutes.contains(&(time / 60 % 60)) && hours.contains(&(time / 3600 % 24));
-        prop_assert_eq!(cron.next_after(after, &time_zone("UTC").unwrap()), (after + 1..).find(matches));
+        prop_assert_eq!(cron.next_after(Second(after), &time_zone("UTC").unwrap()), (after + 1..).find(matches).map(Second));
     }
 }

@@ -18,7 +18,7 @@ const WITNESSES: [Witness; 3] = [Witness::Leader, Witness::LeaderThatThenDies, W
 
 /// Takes ten seconds.
 fn edit(world: &mut World, witness: Witness, name: &str, change: impl FnOnce(&mut Job)) {
-    let began = world.time - T0 * 1000;
+    let began = world.time - T0.wall();
     match witness {
         Witness::Nobody => world.outage(began + 1000, |world| world.edit(name, change)),
         Witness::Leader => world.edit(name, change),
@@ -45,7 +45,7 @@ fn every_shard_and_attempt_of_a_trigger_gets_the_params_that_its_records_show() 
         world.apply(Job { route: Route::ShardingBroadcast, shards: Some(2), ..job("split") });
         world.apply(job("whole"));
         for name in ["split", "whole"] {
-            world.run_until(world.time - T0 * 1000 + 2000);
+            world.run_until(world.time - T0.wall() + 2000);
             edit(&mut world, witness, name, |job| job.params = "after".into());
         }
         world.run_until(120_000);
@@ -114,11 +114,11 @@ fn a_kill_finds_a_run_by_the_job_id_that_it_was_sent_with() {
 
 #[test]
 fn no_edit_starts_a_resting_job_sooner_than_its_delay() {
-    fn ending_at(delay: Second, not_after: Second) -> Option<Arc<Schedule>> {
+    fn ending_at(delay: Seconds, not_after: Seconds) -> Option<Arc<Schedule>> {
         Some(Schedule { not_after: Some(T0 + not_after), ..schedule(Cadence::Delay(delay)) }.into())
     }
     type Change = fn(&mut Job);
-    let stories: [(&[Change], Second); 6] = [
+    let stories: [(&[Change], Seconds); 6] = [
         (&[|job| job.schedule = ending_at(100, 900)], 102),
         (&[|job| job.schedule = ending_at(50, 900)], 52),
         (&[|job| job.schedule = ending_at(150, 900)], 152),

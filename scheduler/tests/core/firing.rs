@@ -13,7 +13,7 @@ fn fires_each_second_on_time_with_few_commits() {
     world.apply(every("tick", 1));
     world.run_until(30_500);
     assert_eq!(world.dues("tick"), (1..=30).collect::<Vec<_>>());
-    assert!(world.starts.iter().all(|start| start.order.sent == start.order.due * 1000));
+    assert!(world.starts.iter().all(|start| start.order.sent == start.order.due.wall()));
     assert!(world.api.commits[1..].windows(6).all(|six| six[5].0 - six[0].0 >= 990));
 }
 
@@ -36,8 +36,8 @@ fn a_crash_loses_no_second_and_firing_resumes_within_five() {
         world.crash_leader();
         world.run_until(20_500);
         assert_eq!(world.dues("tick"), (1..=20).collect::<Vec<_>>(), "crash at {crash_at}");
-        let resumed = world.starts.iter().find(|start| start.at > T0 * 1000 + crash_at + 50).unwrap();
-        assert!(resumed.at - (T0 * 1000 + crash_at) < 5000, "crash at {crash_at}");
+        let resumed = world.starts.iter().find(|start| start.at > T0.wall() + crash_at + 50).unwrap();
+        assert!(resumed.at - (T0.wall() + crash_at) < 5000, "crash at {crash_at}");
     }
 }
 
@@ -52,7 +52,7 @@ fn a_hand_over_takes_under_a_second_and_leaves_no_doubt() {
         assert!(world.leader().is_some());
         world.run_until(10_500);
         assert_eq!(world.dues("tick"), (1..=10).collect::<Vec<_>>(), "stop at {stop_at}");
-        assert!(world.starts.iter().all(|start| start.at - start.order.due * 1000 < 1000));
+        assert!(world.starts.iter().all(|start| start.at - start.order.due.wall() < 1000));
     }
 }
 
@@ -67,7 +67,7 @@ fn a_week_down_resumes_at_once_and_reports_one_gap() {
     let [gap] = gaps[..] else { panic!("{gaps:?}") };
     assert_eq!(gap.due, T0 + 4);
     assert_eq!(world.dues("tick")[3..], (gap.until - T0 + 1..=7 * DAY / 1000 + 20).collect::<Vec<_>>());
-    assert!(world.starts[3].at < T0 * 1000 + 7 * DAY + 5000);
+    assert!(world.starts[3].at < T0.wall() + 7 * DAY + 5000);
 }
 
 #[test]
@@ -154,10 +154,7 @@ fn bounds_and_jitter_shape_a_schedule() {
 
 #[test]
 fn jitter_is_stable_and_within_its_bound() {
-    let offset = |job: &str| {
-        let fields = ScheduleFields { job, fixed_rate: Some("1m"), jitter: Some("20s"), time_zone: "UTC", ..Default::default() };
-        fields.parse(|_| unreachable!()).unwrap().offset
-    };
+    let offset = |job: &str| share_of_jitter(20_000, job);
     let offsets: std::collections::BTreeSet<_> = (0..300).map(|number| offset(&format!("shop/{number}"))).collect();
     assert_eq!(offsets, (0..=20).collect());
     // The low 64 bits of the name's MD5, modulo 21. Other values would move every such job at an upgrade.

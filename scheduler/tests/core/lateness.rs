@@ -4,7 +4,7 @@ use xxl_scheduler::*;
 
 use crate::world::*;
 
-fn late(world: &mut World, job: &str) -> Option<(Second, LateCause)> {
+fn late(world: &mut World, job: &str) -> Option<(Seconds, LateCause)> {
     world.as_leader(|engine, _| engine.late(key(job))).map(|late| (late.due - T0, late.cause))
 }
 
@@ -156,7 +156,7 @@ fn an_at_that_has_run_does_not_run_again_whatever_happens_to_its_job() {
     ];
     for change in changes {
         world.edit("settle", change);
-        world.run_until(world.time - T0 * 1000 + 2000);
+        world.run_until(world.time - T0.wall() + 2000);
     }
     assert_eq!(world.endings("settle"), ["Succeeded"]);
 

@@ -1,5 +1,7 @@
 //! The scheduler on a fake clock: its behaviour, and its promises under seeded faults.
 
+#![allow(clippy::restriction, reason = "a test may panic")]
+
 mod cron;
 mod edits;
 mod firing;

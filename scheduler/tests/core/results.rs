@@ -25,7 +25,7 @@ fn the_operator_enforces_a_timeout_that_the_executor_ignores() {
         world.apply(Job { timeout: Some(3000), retry: retrying(1, 1000), ..once("slow", 1) });
         world.run_until(20_000);
         assert_eq!(world.endings("slow"), ["TimedOut/Timeout"; 2]);
-        assert_eq!(world.starts[0].ended.unwrap() / 1000, T0 + 6);
+        assert_eq!(world.starts[0].ended.unwrap().second(), T0 + 6);
     }
 }
 

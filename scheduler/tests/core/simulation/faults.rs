@@ -62,7 +62,7 @@ pub fn meddle(world: &mut World, story: &Story) {
     match world.random.u8(..12) {
         0 | 1 => ask_for_a_run(world, role, None),
         2 => {
-            let to = world.time / 1000 - 3;
+            let to = world.time.second() - 3;
             ask_for_a_run(world, role, Some(Backfill { from: to - 4, to, ..Backfill::default() }));
         }
         3 => world.edit(name, |job| job.params = format!("edit {number}").into()),

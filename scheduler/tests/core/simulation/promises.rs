@@ -92,10 +92,10 @@ fn only_due_times_fire(world: &World, role: &Role) -> Checked {
         let was_due_in = |index: usize| {
             let (applied, version) = versions[index];
             let Some(schedule) = version.schedule.as_ref().filter(|_| !version.suspended) else { return false };
-            let starts = (order.due + schedule.offset) * 1000;
+            let starts = (order.due + schedule.offset).wall();
             // An `at` counts even if it arrives late, and a delay that has passed counts from when it is noticed.
             let had_come = version.at().is_some() || starts >= applied - world.largest_skew;
-            let was_replaced = versions.get(index + 1).is_some_and(|(next, _)| order.due * 1000 > next + STALE_FOR);
+            let was_replaced = versions.get(index + 1).is_some_and(|(next, _)| order.due.wall() > *next + STALE_FOR);
             let is_due = schedule.delay().is_some() || schedule.next_after(order.due - 1) == Some(order.due);
             let is_early = order.attempt == 1 && order.sent < starts;
             had_come && !was_replaced && is_due && !is_early
@@ -115,7 +115,7 @@ fn every_due_time_is_accounted_for(world: &World, story: &Story, role: &Role) ->
         return Ok(());
     };
     let after = match world.ledger_losses.last() {
-        Some(lost) => lost / 1000 + 8,
+        Some(lost) => lost.second() + 8,
         None if role.job.at().is_some() => story.begins - LENGTH,
         None => story.begins + 3,
     };

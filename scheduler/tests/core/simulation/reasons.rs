@@ -42,24 +42,24 @@ impl Inquiry<'_> {
             (Phase::Missed, "JobNotReady") => !self.world.api.jobs.contains_key(&job.key),
             (Phase::Missed, "Misfire") => self.was_too_late() || self.had_a_later_at(),
             (Phase::Missed, "ChangedDuringOutage") => self.versions().len() > 1 || !self.world.api.jobs.contains_key(&job.key),
-            (Phase::Missed, "SeenLate") => self.finished() > (job.born + 12) * 1000,
+            (Phase::Missed, "SeenLate") => self.finished() > (job.born + 12).wall(),
             (Phase::Missed, "LedgerLost") => is_forgotten,
             (Phase::Failed, "NoEndpoints") => self.endpoints().all(|(_, executor)| self.has_happened(executor.first_away)),
             (Phase::Failed, "AllBusy") => job.route == Route::BusyOver && self.all_were_busy(),
             (Phase::Lost, "ContainerEnded" | "SidecarRestarted" | "ExecutorReplaced") => self.executor_died(),
             (Phase::Unconfirmed, "NoResult" | "StopUnproved") => {
-                outcome.target.as_ref().is_some_and(|target| target.instance.is_none())
+                outcome.target.as_ref().is_some_and(|target| target.kind == Kind::Stock)
             }
             (Phase::Unconfirmed, "Unreachable") => self.world.kills.contains(&job.key) || self.executor_died(),
             _ => false,
         }
     }
 
-    fn finished(&self) -> Millis {
+    fn finished(&self) -> Wall {
         self.outcome.finished.unwrap()
     }
 
-    fn has_happened(&self, time: Option<Millis>) -> bool {
+    fn has_happened(&self, time: Option<Wall>) -> bool {
         time.is_some_and(|time| time <= self.finished() + self.slack)
     }
 
@@ -69,7 +69,7 @@ impl Inquiry<'_> {
 
     fn ended_as_recorded(&self, start: &Start) -> bool {
         // A kill names no run to a stock executor, so one that was held up ends whichever it has by then, as a failure.
-        let is_stock = self.outcome.target.as_ref().is_some_and(|target| target.instance.is_none());
+        let is_stock = self.outcome.target.as_ref().is_some_and(|target| target.kind == Kind::Stock);
         start.result.or(is_stock.then_some(Phase::Failed)) == Some(self.outcome.phase)
     }
 
@@ -105,7 +105,7 @@ impl Inquiry<'_> {
 
     fn was_too_late(&self) -> bool {
         let allowance = self.job.misfire_after.unwrap_or(limits::LEAST_ALLOWANCE);
-        self.finished() - self.outcome.due * 1000 > allowance
+        self.finished() - self.outcome.due.wall() > allowance
     }
 
     fn had_a_later_at(&self) -> bool {

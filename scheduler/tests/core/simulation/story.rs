@@ -12,8 +12,8 @@ use crate::world::*;
 pub const STEADY: &str = "shop/steady";
 pub const SHAKY: &str = "shop/shaky";
 pub const STOCK: &str = "shop/stock";
-/// In seconds. No schedule has a due time later than this after the story begins.
-pub const LENGTH: i64 = 36;
+/// No schedule has a due time later than this after the story begins.
+pub const LENGTH: Seconds = 36;
 
 /// A story begins 15 s before one of these: midnight or a change of the clocks, in that zone.
 const TURNS: [(&str, &str); 4] = [
@@ -72,7 +72,7 @@ impl Role {
 impl Story {
     pub fn draw(random: &mut Rng) -> Self {
         let (turn, zone) = one_of(random, &TURNS);
-        let begins = turn.parse::<Timestamp>().unwrap().as_second() - 15;
+        let begins = Second::from(turn.parse::<Timestamp>().unwrap()) - 15;
         let mut story = Self { begins, zone, roles: Vec::new() };
         for _ in 0..random.usize(4..=8) {
             let mut role = story.draw_role(random);
@@ -144,7 +144,7 @@ impl Story {
     }
 
     fn draw_calendar(&self, random: &mut Rng, schedule: &Schedule) -> Calendar {
-        let today = schedule.zone.to_datetime(Timestamp::from_second(self.begins).unwrap()).date();
+        let today = schedule.zone.to_datetime(self.begins.timestamp()).date();
         let days = [today, today.tomorrow().unwrap()];
         Calendar {
             include: days.into_iter().filter(|_| !one_in(random, 3)).collect(),

@@ -14,15 +14,15 @@ pub struct Api {
     pub ledger: Option<Stored>,
     pub jobs: BTreeMap<JobKey, StoredJob>,
     /// Every spec that was ever applied, and when.
-    pub applied: Vec<(Millis, Arc<Job>)>,
+    pub applied: Vec<(Wall, Arc<Job>)>,
     /// With the final status, once there is one.
     pub requests: BTreeMap<u64, (Arc<Request>, Option<Progress>)>,
     /// Every executor is.
     pub is_suspended: bool,
-    pub first_suspended: Option<Millis>,
-    pub stalled_until: Millis,
+    pub first_suspended: Option<Wall>,
+    pub stalled_until: Wall,
     /// When each commit landed, and its size.
-    pub commits: Vec<(Millis, usize)>,
+    pub commits: Vec<(Wall, usize)>,
 }
 
 #[derive(Clone)]
@@ -46,7 +46,8 @@ impl Api {
 impl World {
     pub fn apply(&mut self, mut job: Job) {
         let before = self.api.jobs.get(&job.key).cloned();
-        (job.generation, job.born) = before.as_ref().map_or((1, self.time / 1000), |old| (old.job.generation + 1, old.job.born));
+        (job.generation, job.born) =
+            before.as_ref().map_or((1, self.time.second()), |old| (old.job.generation + 1, old.job.born));
         let stored = StoredJob { job: Arc::new(job), shown: before.and_then(|old| old.shown), version: self.api.next_version() };
         self.api.applied.push((self.time, stored.job.clone()));
         self.api.jobs.insert(stored.job.key, stored);
@@ -65,7 +66,7 @@ impl World {
     }
 
     /// With when each was applied.
-    pub fn versions_of(&self, job: JobKey) -> Vec<(Millis, &Job)> {
+    pub fn versions_of(&self, job: JobKey) -> Vec<(Wall, &Job)> {
         self.api.applied.iter().filter(|(_, version)| version.key == job).map(|(time, version)| (*time, &**version)).collect()
     }
 
@@ -78,14 +79,14 @@ impl World {
     pub fn request(&mut self, job: &str, change: impl FnOnce(&mut Request)) -> u64 {
         let key = self.api.next_version();
         let mut request =
-            Request { key, namespace: "shop".into(), job: job.into(), created: self.time / 1000, ..Request::default() };
+            Request { key, namespace: "shop".into(), job: job.into(), created: self.time.second(), ..Request::default() };
         change(&mut request);
         self.api.requests.insert(key, (Arc::new(request), None));
         self.notify_watches();
         key
     }
 
-    pub fn backfill(&mut self, job: &str, from: Second, to: Second) -> u64 {
+    pub fn backfill(&mut self, job: &str, from: Seconds, to: Seconds) -> u64 {
         self.request(job, |request| request.backfill = Some(Backfill { from: T0 + from, to: T0 + to, ..Backfill::default() }))
     }
 

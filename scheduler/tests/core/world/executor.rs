@@ -15,8 +15,8 @@ pub struct Start {
     pub wire_id: i32,
     pub order: Order,
     pub executor: usize,
-    pub at: Millis,
-    pub ended: Option<Millis>,
+    pub at: Wall,
+    pub ended: Option<Wall>,
     /// How it ended by itself, if it did.
     pub result: Option<Phase>,
 }
@@ -28,17 +28,17 @@ pub struct Executor {
     pub is_listed: bool,
     pub is_hanging: bool,
     /// Until when no call reaches it and no result leaves it, while its runs go on.
-    pub cut_off_until: Millis,
+    pub cut_off_until: Wall,
     /// Like a Java handler that ignores its interrupt: a kill only makes the executor call itself idle.
     pub ignores_kills: bool,
-    pub first_away: Option<Millis>,
-    pub last_death: Option<Millis>,
+    pub first_away: Option<Wall>,
+    pub last_death: Option<Wall>,
     disowned: BTreeSet<RunId>,
     /// Each run's place in `World::starts`.
     running: BTreeMap<RunId, usize>,
     /// A sidecar's journal.
     closed: BTreeMap<RunId, Answer>,
-    deaths: Vec<(PodRef, Millis)>,
+    deaths: Vec<(PodRef, Wall)>,
 }
 
 /// What every handler says as it ends.
@@ -50,7 +50,7 @@ fn report(phase: Phase) -> Report {
 
 impl Executor {
     fn is_sidecar(&self) -> bool {
-        self.endpoint.target.instance.is_some()
+        self.endpoint.target.kind != Kind::Stock
     }
 
     pub fn container_of(&self, target: &Target) -> Option<Container> {
@@ -67,8 +67,7 @@ impl World {
         let target = Target {
             executor: executor.into(),
             address: format!("http://10.0.0.{number}:9999/").into(),
-            instance: is_sidecar.then_some(number),
-            fronted: false,
+            kind: if is_sidecar { Kind::Sidecar { instance: number } } else { Kind::Stock },
             pod: Some(PodRef { name: format!("pod-{}", number - 1).into(), uid: number, container: 1 }),
         };
         let labels = Labels::from([("number".to_owned(), (number - 1).to_string())]);
@@ -77,7 +76,7 @@ impl World {
             is_up: true,
             is_listed: true,
             is_hanging: false,
-            cut_off_until: 0,
+            cut_off_until: Wall::MIN,
             ignores_kills: false,
             first_away: None,
             last_death: None,
@@ -89,13 +88,13 @@ impl World {
         self.notify_watches();
     }
 
-    pub fn pools(&self) -> BTreeMap<Name, Vec<Endpoint>> {
-        let mut pools = BTreeMap::<Name, Vec<Endpoint>>::new();
+    pub fn endpoints(&self) -> BTreeMap<Name, Vec<Endpoint>> {
+        let mut endpoints = BTreeMap::<Name, Vec<Endpoint>>::new();
         for Executor { endpoint, is_listed, cut_off_until, .. } in &self.executors {
             let is_listed = *is_listed && *cut_off_until <= self.time;
-            pools.entry(endpoint.target.executor.clone()).or_default().extend(is_listed.then(|| endpoint.clone()));
+            endpoints.entry(endpoint.target.executor.clone()).or_default().extend(is_listed.then(|| endpoint.clone()));
         }
-        pools
+        endpoints
     }
 
     pub fn list(&mut self, index: usize, is_listed: bool) {
@@ -133,7 +132,9 @@ impl World {
         self.kill_executor(index);
         let executor = &mut self.executors[index];
         let target = Arc::make_mut(&mut executor.endpoint.target);
-        target.instance = target.instance.map(|instance| instance + 100);
+        if let Kind::Sidecar { instance } = &mut target.kind {
+            *instance += 100;
+        }
         target.pod.as_mut().unwrap().uid += 100;
         executor.closed.clear();
         executor.is_up = true;
@@ -185,7 +186,7 @@ impl World {
             return reply(self, 1, Answer::Refused);
         }
         // Something between us and a sidecar may repeat a request. Nothing can protect a stock executor from that.
-        if call.target.instance.is_some() && self.is_unlucky() {
+        if call.target.kind != Kind::Stock && self.is_unlucky() {
             let (copy, delay) = (call.clone(), there + self.random.i64(1..8000));
             self.after(delay, move |world| drop(world.receive(index, &copy)));
         }
@@ -218,7 +219,7 @@ impl World {
             }
             return Answer::Open;
         }
-        if executor.endpoint.target.instance != call.target.instance {
+        if executor.endpoint.target.kind != call.target.kind {
             return Answer::Replaced;
         }
         let is_known = executor.running.contains_key(&call.id) || executor.closed.contains_key(&call.id);

@@ -13,7 +13,7 @@ pub use node::Node;
 use xxl_scheduler::*;
 
 /// A Monday, at midnight UTC.
-pub const T0: Second = 1_799_020_800;
+pub const T0: Second = Second(1_799_020_800);
 pub const HOUR: Millis = 3_600_000;
 pub const DAY: Millis = 24 * HOUR;
 pub const EXECUTOR: &str = "shop/orders";
@@ -32,8 +32,8 @@ pub enum Sabotage {
 
 pub struct World {
     /// The true time, which the API server's clock shows.
-    pub time: Millis,
-    events: BTreeMap<(Millis, u64), Event>,
+    pub time: Wall,
+    events: BTreeMap<(Wall, u64), Event>,
     serial: u64,
     pub random: fastrand::Rng,
     /// Out of 1000 messages, how many are lost, repeated or held up for seconds.
@@ -45,7 +45,7 @@ pub struct World {
     pub handler: Handler,
     pub starts: Vec<Start>,
     pub records: Vec<Record>,
-    pub ledger_losses: Vec<Millis>,
+    pub ledger_losses: Vec<Wall>,
     /// Sends that were held up on their way until a stock executor had denied having them, or their process had died.
     pub strays: BTreeSet<RunId>,
     /// The jobs of which a person has killed something.
@@ -82,7 +82,7 @@ pub fn schedule(cadence: Cadence) -> Schedule {
     Schedule::new(cadence, time_zone("UTC").unwrap())
 }
 
-pub fn every(name: &str, seconds: Second) -> Job {
+pub fn every(name: &str, seconds: Seconds) -> Job {
     scheduled(name, schedule(Cadence::Rate(seconds)))
 }
 
@@ -91,7 +91,7 @@ pub fn cron(name: &str, expression: &str) -> Job {
 }
 
 /// Due once, this many seconds after `T0`.
-pub fn once(name: &str, second: Second) -> Job {
+pub fn once(name: &str, second: Seconds) -> Job {
     scheduled(name, schedule(Cadence::At(T0 + second)))
 }
 
@@ -102,7 +102,7 @@ pub fn retrying(limit: u16, backoff: Millis) -> Retry {
 impl World {
     pub fn empty(seed: u64) -> Self {
         Self {
-            time: T0 * 1000,
+            time: T0.wall(),
             events: BTreeMap::new(),
             serial: 0,
             random: fastrand::Rng::with_seed(seed),
@@ -139,15 +139,15 @@ impl World {
 
     /// Runs until this many milliseconds after `T0`.
     pub fn run_until(&mut self, end: Millis) {
-        while let Some(next) = self.events.first_entry().filter(|next| next.key().0 <= T0 * 1000 + end) {
+        while let Some(next) = self.events.first_entry().filter(|next| next.key().0 <= T0.wall() + end) {
             self.time = self.time.max(next.key().0);
             next.remove()(self);
         }
-        self.time = T0 * 1000 + end;
+        self.time = T0.wall() + end;
     }
 
     pub fn run_for(&mut self, millis: Millis) {
-        self.run_until(self.time - T0 * 1000 + millis);
+        self.run_until(self.time - T0.wall() + millis);
     }
 
     pub fn is_unlucky(&mut self) -> bool {
@@ -167,13 +167,13 @@ impl World {
     }
 
     /// The due times that ran, in seconds after `T0`.
-    pub fn dues(&self, job: &str) -> Vec<Second> {
+    pub fn dues(&self, job: &str) -> Vec<Seconds> {
         self.starts_of(job).iter().map(|start| start.order.due - T0).collect()
     }
 
     /// When runs started, in whole seconds after `T0`.
-    pub fn start_seconds(&self, job: &str) -> Vec<Second> {
-        self.starts_of(job).iter().map(|start| start.at / 1000 - T0).collect()
+    pub fn start_seconds(&self, job: &str) -> Vec<Seconds> {
+        self.starts_of(job).iter().map(|start| start.at.second() - T0).collect()
     }
 
     pub fn outcomes(&self, job: &str) -> Vec<&Outcome> {

@@ -15,12 +15,12 @@ pub struct Node {
     pub skew: Millis,
     /// The time for which its monotonic clock stood still.
     pub slept: Millis,
-    pub frozen_until: Millis,
-    pub cannot_reach_api_until: Millis,
-    pub cannot_hear_api_until: Millis,
-    pub cannot_reach_executors_until: Millis,
-    pub watch_dead_until: Millis,
-    wake_at: Option<Millis>,
+    pub frozen_until: Wall,
+    pub cannot_reach_api_until: Wall,
+    pub cannot_hear_api_until: Wall,
+    pub cannot_reach_executors_until: Wall,
+    pub watch_dead_until: Wall,
+    wake_at: Option<Wall>,
     is_sync_pending: bool,
     /// The version of each, and its generation and annotation.
     jobs: BTreeMap<JobKey, (u64, (i64, Option<Second>))>,
@@ -33,11 +33,11 @@ impl Node {
         self.replica.as_mut().unwrap()
     }
 
-    pub fn now(&self, time: Millis) -> Now {
-        Now { wall: time + self.skew, mono: time - self.slept - super::T0 * 1000 }
+    pub fn now(&self, time: Wall) -> Now {
+        Now { wall: time + self.skew, mono: Mono(time - self.slept - super::T0.wall()) }
     }
 
-    pub fn is_leading(&self, time: Millis) -> bool {
+    pub fn is_leading(&self, time: Wall) -> bool {
         self.frozen_until <= time && self.replica.as_ref().is_some_and(|replica| replica.is_leading(self.now(time)))
     }
 }
@@ -257,11 +257,11 @@ impl World {
     /// What the watches do. Changes that come close together are seen as one, as after a relist.
     fn sync(&mut self, index: usize) {
         let now = self.nodes[index].now(self.time);
-        let (pools, api) = (self.pools(), &self.api);
+        let (executors, api) = (self.endpoints(), &self.api);
         let Node { replica: Some(replica), jobs, requests, .. } = &mut self.nodes[index] else { return };
         replica.lease_watched(now, api.lease.clone());
         let engine = &mut replica.engine;
-        pools.into_iter().for_each(|(name, endpoints)| engine.set_executor(&name, api.is_suspended, endpoints));
+        executors.into_iter().for_each(|(name, endpoints)| engine.set_executor(&name, api.is_suspended, endpoints));
         let container_of = |target: &Target| self.executors.iter().find_map(|executor| executor.container_of(target));
         engine.observe_containers(now, |target| container_of(target).unwrap_or(Container::Unseen));
         for (key, stored) in &api.jobs {

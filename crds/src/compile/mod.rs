@@ -1,0 +1,9 @@
+//! From a spec to what the scheduler takes, or to what must be fixed first. It needs no cluster.
+
+mod fields;
+mod job;
+mod others;
+mod schedule;
+
+pub use fields::{DurationError, FieldError, duration_field, executor_url, parse_duration, selector, time_field};
+pub use schedule::SharedCrons;

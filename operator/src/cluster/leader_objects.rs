@@ -1,0 +1,138 @@
+//! Reads and writes of the Lease and the ledger, and of the API server's clock.
+
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use futures::StreamExt;
+use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use kube::api::{ObjectMeta, PostParams};
+use kube::runtime::watcher::{self, Event};
+use kube::{Resource, ResourceExt};
+use serde::Serialize;
+use xxl_crds::{LEADER_OBJECT, XxlLedger, XxlLedgerSpec};
+use xxl_scheduler::{LEASE_DURATION, LEDGER_FORMAT, Stamp, Stored, Wall, Written};
+
+use super::{Cluster, has_code, watch_config, within};
+use crate::clock::now;
+
+/// Short enough for a second try within the Lease's duration.
+const LEASE_TIMEOUT: Duration = Duration::from_millis(1500);
+const LEDGER_TIMEOUT: Duration = Duration::from_secs(3);
+
+fn observed(lease: Lease) -> xxl_scheduler::Lease {
+    let spec = lease.spec.unwrap_or_default();
+    xxl_scheduler::Lease {
+        version: lease.metadata.resource_version.unwrap_or_default(),
+        holder: spec.holder_identity.filter(|holder| !holder.is_empty()),
+        renewed: spec.renew_time.map(|time| time.0.into()).unwrap_or_default(),
+    }
+}
+
+fn metadata(version: Option<String>) -> ObjectMeta {
+    ObjectMeta { name: Some(LEADER_OBJECT.to_owned()), resource_version: version, ..ObjectMeta::default() }
+}
+
+impl Cluster {
+    /// Replaces the object at exactly its resource version, or creates it if it has none.
+    async fn compare_and_swap<K: Resource<DynamicType = ()> + Serialize>(&self, object: K, limit: Duration) -> Written {
+        let write = async {
+            let (path, body) =
+                (K::url_path(&(), Some(&self.namespace)), serde_json::to_vec(&object).map_err(kube::Error::SerdeError)?);
+            let (requests, params) = (kube::core::Request::new(path), PostParams::default());
+            let request = match object.resource_version() {
+                Some(_) => requests.replace(LEADER_OBJECT, &params, body),
+                None => requests.create(&params, body),
+            };
+            let mut request = request.map_err(kube::Error::BuildRequest)?;
+            // Spares the server and us an echo of the payload.
+            let metadata_only = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
+            request.headers_mut().insert(http::header::ACCEPT, http::HeaderValue::from_static(metadata_only));
+            self.client.request::<kube::core::PartialObjectMeta<K>>(request).await
+        };
+        match within(limit, write).await {
+            Ok(stored) => Written::Stored(stored.metadata.resource_version.unwrap_or_default()),
+            Err(error) if has_code(&error, &[409]) || (has_code(&error, &[404]) && object.resource_version().is_some()) => {
+                Written::Conflict
+            }
+            Err(error) => {
+                tracing::warn!(%error, "cannot write the {} in namespace {}", K::kind(&()), self.namespace);
+                Written::Unknown
+            }
+        }
+    }
+
+    pub async fn read_lease(&self) -> Result<Option<xxl_scheduler::Lease>, ()> {
+        match within(LEASE_TIMEOUT, self.api::<Lease>(&self.namespace).get_opt(LEADER_OBJECT)).await {
+            Ok(lease) => Ok(lease.map(observed)),
+            Err(error) => {
+                tracing::warn!(%error, "cannot read the Lease");
+                Err(())
+            }
+        }
+    }
+
+    /// Without a holder it releases the Lease.
+    pub async fn write_lease(&self, version: Option<String>, holder: Option<String>) -> Written {
+        let spec = LeaseSpec {
+            holder_identity: holder,
+            lease_duration_seconds: Some((LEASE_DURATION / 1000) as i32),
+            renew_time: Some(MicroTime(now().wall.timestamp())),
+            ..LeaseSpec::default()
+        };
+        self.compare_and_swap(Lease { metadata: metadata(version), spec: Some(spec) }, LEASE_TIMEOUT).await
+    }
+
+    pub async fn watch_lease(&self, pass_on: impl Fn(Option<xxl_scheduler::Lease>)) {
+        let config = watch_config().fields(&format!("metadata.name={LEADER_OBJECT}"));
+        let mut events = std::pin::pin!(watcher::watcher(self.api::<Lease>(&self.namespace), config));
+        while let Some(event) = events.next().await {
+            match event {
+                Ok(Event::Apply(lease) | Event::InitApply(lease)) => pass_on(Some(observed(lease))),
+                Ok(Event::Delete(_)) => pass_on(None),
+                Ok(Event::Init | Event::InitDone) => {}
+                Err(error) => self.back_off("leases", &error).await,
+            }
+        }
+    }
+
+    pub async fn read_ledger(&self) -> Result<Option<Stored>, ()> {
+        let stored = |XxlLedger { metadata, spec }| Stored {
+            version: metadata.resource_version.unwrap_or_default(),
+            stamp: Stamp { holder: spec.holder, term: spec.term.unsigned_abs(), sequence: spec.sequence.unsigned_abs() },
+            format: spec.format.unsigned_abs(),
+            // What is not Base64 is then reported as a damaged payload.
+            payload: BASE64_STANDARD.decode(spec.payload).unwrap_or_default(),
+        };
+        match within(LEDGER_TIMEOUT, self.api::<XxlLedger>(&self.namespace).get_opt(LEADER_OBJECT)).await {
+            Ok(found) => Ok(found.map(stored)),
+            Err(error) => {
+                tracing::warn!(%error, "cannot read the ledger");
+                Err(())
+            }
+        }
+    }
+
+    pub async fn write_ledger(&self, version: Option<String>, stamp: Stamp, payload: &[u8]) -> Written {
+        let spec = XxlLedgerSpec {
+            holder: stamp.holder,
+            term: stamp.term as i64,
+            sequence: stamp.sequence as i64,
+            format: LEDGER_FORMAT as i32,
+            payload: BASE64_STANDARD.encode(payload),
+        };
+        let timer = self.counters.commit_duration.start_timer();
+        let written = self.compare_and_swap(XxlLedger { metadata: metadata(version), spec }, LEDGER_TIMEOUT).await;
+        timer.observe_duration();
+        self.counters.count_commit(&written);
+        written
+    }
+
+    pub async fn server_time(&self) -> anyhow::Result<Wall> {
+        let request = http::Request::get("/version").body(kube::client::Body::empty())?;
+        let response = within(LEASE_TIMEOUT, self.client.send(request)).await?;
+        let date = response.headers().get(http::header::DATE).ok_or_else(|| anyhow::anyhow!("its reply has no Date header"))?;
+        // The header is cut to seconds.
+        Ok(Wall::from(jiff::fmt::rfc2822::parse(date.to_str()?)?.timestamp()) + 500)
+    }
+}

@@ -1,0 +1,70 @@
+//! The API server and the other replicas. Nothing here knows of jobs.
+
+mod any_client;
+mod leader_objects;
+mod meta;
+mod mirror;
+mod replicas;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use k8s_openapi::NamespaceResourceScope;
+use kube::runtime::watcher;
+use kube::{Api, Resource};
+
+use crate::counters::Counters;
+pub use any_client::ClientChain;
+pub use meta::{Meta, ObjectKey, json_bytes, version_number};
+pub use mirror::{Change, Mirror, Mirrored};
+pub use replicas::{Address, Tls};
+
+/// Objects in one page of a list.
+const PAGE: u32 = 500;
+
+#[derive(Clone)]
+pub struct Cluster {
+    /// It never retries by itself, and every call on it is given a deadline.
+    pub client: kube::Client,
+    /// Where the Lease and the ledger are.
+    pub namespace: String,
+    counters: Arc<Counters>,
+}
+
+impl Cluster {
+    pub async fn connect(namespace: Option<String>, counters: Arc<Counters>) -> anyhow::Result<Self> {
+        let mut config = kube::Config::infer().await.context("cannot find a cluster: set KUBECONFIG, or run in a pod")?;
+        config.default_retry = false;
+        config.connect_timeout = Some(Duration::from_secs(2));
+        // Above a watch's 30 s.
+        config.read_timeout = Some(Duration::from_secs(40));
+        let namespace = namespace.unwrap_or_else(|| config.default_namespace.clone());
+        Ok(Self { client: config.try_into()?, namespace, counters })
+    }
+
+    pub fn api<K: Resource<DynamicType = (), Scope = NamespaceResourceScope>>(&self, namespace: &str) -> Api<K> {
+        Api::namespaced(self.client.clone(), namespace)
+    }
+
+    async fn back_off(&self, resource: &str, error: &watcher::Error) {
+        self.counters.watch_errors.with_label_values(&[resource]).inc();
+        let is_missing = matches!(error, watcher::Error::InitialListFailed(error) if has_code(error, &[404]));
+        tracing::warn!(resource, %error, "cannot watch{}", if is_missing { "; are the CRDs installed?" } else { "" });
+        tokio::time::sleep(Duration::from_millis(500)).await;
+    }
+}
+
+fn watch_config() -> watcher::Config {
+    watcher::Config::default().timeout(30).page_size(PAGE)
+}
+
+/// A call to the API server, given up after `limit`.
+pub async fn within<T>(limit: Duration, call: impl Future<Output = kube::Result<T>>) -> kube::Result<T> {
+    let timed_out = |elapsed| Err(kube::Error::Service(Box::new(elapsed)));
+    tokio::time::timeout(limit, call).await.unwrap_or_else(timed_out)
+}
+
+pub fn has_code(error: &kube::Error, codes: &[u16]) -> bool {
+    matches!(error, kube::Error::Api(status) if codes.contains(&status.code))
+}

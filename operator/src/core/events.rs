@@ -1,0 +1,131 @@
+//! Everything that the other parts can tell the core.
+
+use std::sync::Arc;
+
+use xxl_crds::EndpointStatus;
+use xxl_scheduler::{Answer, Call, Endpoint, Engine, JobKey, Name, Now, Report, RunId, Second, Target, Ticket};
+
+use super::Core;
+use super::index::{Need, Status, Subject};
+use crate::cluster::{Meta, ObjectKey};
+
+#[derive(Debug, PartialEq)]
+pub enum Refusal {
+    NotLeading,
+    RegistryFull,
+}
+
+/// From executors and people. Each names the commit that will hold it.
+impl Core {
+    fn as_leader<T>(&self, change: impl FnOnce(&mut Engine, Now) -> T) -> Result<(T, Ticket), Refusal> {
+        self.change(|state, now| {
+            if !state.replica.is_leading(now) {
+                return Err(Refusal::NotLeading);
+            }
+            Ok((change(&mut state.replica.engine, now), state.replica.ticket()))
+        })
+    }
+
+    pub fn register(&self, executors: &[Name], address: &str) -> Result<Ticket, Refusal> {
+        let (fits, ticket) =
+            self.as_leader(|engine, now| executors.iter().all(|executor| engine.register(now, executor, address)))?;
+        if fits { Ok(ticket) } else { Err(Refusal::RegistryFull) }
+    }
+
+    pub fn deregister(&self, executors: &[Name], address: &str) -> Result<Ticket, Refusal> {
+        let ((), ticket) = self.as_leader(|engine, _| {
+            for executor in executors {
+                engine.deregister(executor, address);
+            }
+        })?;
+        Ok(ticket)
+    }
+
+    /// A result counts only if one of `callers` was given the run.
+    pub fn take_results(&self, callers: &[Name], results: Vec<(RunId, Report)>) -> Result<Ticket, Refusal> {
+        let is_caller = |executor: &str| callers.iter().any(|caller| &**caller == executor);
+        let ((), ticket) = self.as_leader(|engine, now| {
+            for (id, report) in results {
+                engine.report(now, id, is_caller, report);
+            }
+        })?;
+        Ok(ticket)
+    }
+
+    /// One run, or all that the job has open. Also returns whether there was anything to end.
+    pub fn kill(&self, namespace: &str, job: &str, run: Option<RunId>) -> Result<(bool, Ticket), Refusal> {
+        let named = self.read().index.job_named(namespace, job).map(|record| record.key());
+        self.as_leader(|engine, now| {
+            let key = run.map_or(named, |id| engine.job_of(id));
+            key.is_some_and(|key| engine.kill(now, key, run))
+        })
+    }
+
+    /// Begins a hand-over.
+    pub fn stop(&self) {
+        self.change(|state, now| state.replica.stop(now));
+    }
+}
+
+/// From dispatch.
+impl Core {
+    pub fn take_answers(&self, answers: impl Iterator<Item = (Call, Answer)>) {
+        self.change(|state, now| {
+            for (call, answer) in answers {
+                state.replica.engine.answered(now, &call, answer);
+            }
+        });
+    }
+
+    pub fn take_probe(&self, job: JobKey, ticket: u64, found: Option<Arc<Target>>) {
+        self.change(|state, _| state.replica.engine.probed(job, ticket, found));
+    }
+
+    /// Has the executor's endpoints worked out again.
+    pub fn rediscover(&self, executor: &Name) {
+        self.update(|state, _| state.index.undiscovered.insert(executor.clone()));
+        self.undiscovered.notify_one();
+    }
+
+    /// `usable` are those of `listed` that can take runs.
+    pub fn set_endpoints(&self, executor: &Name, usable: Vec<Endpoint>, listed: Vec<EndpointStatus>) {
+        self.change(|state, _| state.index.set_endpoints(&mut state.replica.engine, executor, usable, listed));
+    }
+
+    /// What came of a call to the executor's legacy admin. False if that is no news.
+    pub fn note_relayed(&self, executor: &Name, result: Result<(), String>) -> bool {
+        self.update(|state, _| state.index.note_relayed(executor, result))
+    }
+}
+
+/// From the writer of statuses.
+impl Core {
+    pub fn mark_stale(&self, subjects: impl IntoIterator<Item = (Subject, Need)>) {
+        self.update(|state, _| {
+            for (subject, need) in subjects {
+                state.index.stale.push(subject, need);
+            }
+        });
+    }
+
+    pub fn mark_all_stale(&self) {
+        self.update(|state, _| state.index.mark_all_stale());
+    }
+
+    pub fn next_stale(&self, routine_too: bool) -> Option<(Subject, Need)> {
+        self.update(|state, _| state.index.stale.pop(routine_too))
+    }
+
+    pub fn status_stored(&self, subject: &Subject, version: u64, status: Status) {
+        self.update(|state, _| state.index.take_status(&mut state.replica.engine, subject, version, status));
+    }
+
+    /// An XxlTrigger whose ttl has passed. It is given once.
+    pub fn next_expired(&self) -> Option<Meta> {
+        self.update(|state, now| state.index.next_expired(now.second()))
+    }
+
+    pub fn expire_at(&self, time: Second, trigger: ObjectKey) {
+        self.update(|state, _| state.index.expiring.insert((time, trigger)));
+    }
+}

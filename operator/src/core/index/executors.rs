@@ -1,0 +1,183 @@
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use xxl_crds::compile::{self, FieldError};
+use xxl_crds::{EXECUTOR_LABEL, EndpointStatus, XxlExecutor, XxlExecutorSpec, XxlExecutorStatus};
+use xxl_protocol::client::Credentials;
+use xxl_scheduler::{Endpoint, Engine, Kind, Name, Now, Requirement, Selector};
+
+use super::stale::{Need, Subject};
+use super::{Index, Indexed};
+use crate::cluster::{Meta, Mirrored, ObjectKey, json_bytes};
+
+pub struct ExecutorRecord {
+    pub meta: Meta,
+    pub spec: Result<XxlExecutorSpec, FieldError>,
+    pub status: XxlExecutorStatus,
+    pub credentials: Result<Arc<Credentials>, FieldError>,
+    pub secrets: SecretFacts,
+    /// What the scheduler was last given.
+    pub usable: Vec<Endpoint>,
+    /// Usable or not; `None` until they have been looked for.
+    pub endpoints: Option<Vec<EndpointStatus>>,
+    pub handlers: Handlers,
+    /// What came of the last call to its legacy admin.
+    pub relayed: Option<Result<(), String>>,
+}
+
+/// What an executor's Secrets hold, beside its tokens.
+#[derive(Default, PartialEq)]
+pub struct SecretFacts {
+    /// The token's Secret would be deleted with the executor.
+    pub is_token_owned: bool,
+    /// `None` if there is no Secret for them.
+    pub handlers: Option<Name>,
+}
+
+/// Those that an executor's sidecars have.
+#[derive(Default, PartialEq)]
+pub struct Handlers {
+    pub names: BTreeSet<String>,
+    /// Its endpoints can run nothing else.
+    pub are_all: bool,
+}
+
+impl ExecutorRecord {
+    pub fn is_suspended(&self) -> bool {
+        self.spec.as_ref().is_ok_and(|spec| spec.suspend)
+    }
+
+    pub fn app_name(&self) -> &str {
+        self.spec.as_ref().ok().and_then(|spec| spec.app_name.as_deref()).map_or(&self.meta.name, str::trim)
+    }
+
+    pub fn secret_name(&self) -> String {
+        secret_name(&self.meta.name, self.spec.as_ref().ok())
+    }
+
+    pub fn generates_its_secret(&self) -> bool {
+        self.spec.as_ref().is_ok_and(|spec| spec.token_secret.is_none())
+    }
+
+    pub fn selector(&self) -> Option<Selector> {
+        let spec = self.spec.as_ref().ok()?;
+        let labelled =
+            || Requirement { key: EXECUTOR_LABEL.to_owned(), values: vec![self.meta.name.to_string()], negated: false };
+        match &spec.selector {
+            Some(labels) => compile::selector("", labels).ok(),
+            None => (spec.registry.is_none() && spec.addresses.is_empty()).then(|| Selector(vec![labelled()])),
+        }
+    }
+}
+
+pub fn secret_name(executor: &str, spec: Option<&XxlExecutorSpec>) -> String {
+    spec.and_then(|spec| spec.token_secret.as_deref())
+        .map_or_else(|| format!("{executor}-xxl-token"), |name| name.trim().to_owned())
+}
+
+/// Injected sidecars get their handlers from this Secret, since the webhook's reply goes to whoever asks.
+pub fn handlers_secret_name(executor: &str) -> String {
+    format!("{executor}-xxl-handlers")
+}
+
+/// The content of that Secret.
+pub fn handlers_file(sidecar: &xxl_crds::Sidecar) -> String {
+    serde_json::json!({"handlers": sidecar.handlers, "upstream": sidecar.upstream}).to_string()
+}
+
+impl Mirrored for XxlExecutor {
+    fn content_bytes(&self) -> usize {
+        json_bytes(&(&self.spec, &self.status))
+    }
+}
+
+impl Indexed for XxlExecutor {
+    fn apply(index: &mut Index, engine: &mut Engine, _: Now, meta: Meta, content: Result<Self, String>) {
+        let id = meta.id();
+        let (spec, status) = match content {
+            Ok(executor) => (executor.spec.check().map(|()| executor.spec), executor.status),
+            Err(message) => (Err(FieldError { reason: "Unreadable", message }), None),
+        };
+        index.stale.push(Subject::Executor(id.clone()), Need::Prompt);
+        let known = index.executors.get_mut(&id).filter(|record| record.meta.key == meta.key);
+        if let Some(record) = known.filter(|record| record.spec == spec && record.meta.generation == meta.generation) {
+            record.meta.bytes = meta.bytes;
+            if meta.version > record.meta.version {
+                (record.meta, record.status) = (meta, status.unwrap_or_else(|| record.status.clone()));
+            }
+            return;
+        }
+        let before = index.executors.remove(&id);
+        // Its jobs depend on these and nothing else, and there may be very many.
+        let for_jobs =
+            |spec: &Result<XxlExecutorSpec, _>| spec.as_ref().ok().map(|spec| (spec.time_zone.clone(), spec.allow_scripts));
+        if before.as_ref().is_none_or(|before| before.meta.key != meta.key || for_jobs(&before.spec) != for_jobs(&spec)) {
+            index.uncompiled.extend(index.jobs_of(&id).collect::<Vec<_>>());
+        }
+        let usable = before.map(|before| before.usable).unwrap_or_default();
+        engine.set_executor(&id, spec.as_ref().is_ok_and(|spec| spec.suspend), usable.clone());
+        let record = ExecutorRecord {
+            meta,
+            spec,
+            status: status.unwrap_or_default(),
+            credentials: Err(FieldError::new("TokenMissing", "spec.tokenSecret", "the Secret has not been read yet")),
+            secrets: SecretFacts::default(),
+            usable,
+            endpoints: None,
+            handlers: Default::default(),
+            relayed: None,
+        };
+        index.tokens_changed = true;
+        index.undiscovered.insert(id.clone());
+        index.executors.insert(id, record);
+    }
+
+    fn remove(index: &mut Index, engine: &mut Engine, _: Now, key: ObjectKey) {
+        let Some((id, _)) = index.executors.extract_if(|_, record| record.meta.key == key).next() else { return };
+        index.uncompiled.extend(index.jobs_of(&id).collect::<Vec<_>>());
+        index.tokens_changed = true;
+        engine.remove_executor(&id);
+        index.undiscovered.insert(id);
+    }
+}
+
+impl Index {
+    pub fn set_endpoints(&mut self, engine: &mut Engine, id: &Name, mut usable: Vec<Endpoint>, listed: Vec<EndpointStatus>) {
+        let Some(executor) = self.executors.get_mut(id) else { return };
+        // Open runs and the ledger share a target by pointer, so an unchanged endpoint keeps its own.
+        let before: HashMap<_, _> = executor.usable.iter().map(|endpoint| (&endpoint.target.address, endpoint)).collect();
+        for endpoint in &mut usable {
+            if let Some(&same) = before.get(&endpoint.target.address)
+                && same == endpoint
+            {
+                *endpoint = same.clone();
+            }
+        }
+        let knows_all = |endpoint: &Endpoint| endpoint.target.kind != Kind::Stock && endpoint.upstream.is_none();
+        let handlers = Handlers {
+            names: usable.iter().flat_map(|endpoint| endpoint.handlers.iter().cloned()).collect(),
+            are_all: !usable.is_empty() && usable.iter().all(knows_all),
+        };
+        engine.set_executor(id, executor.is_suspended(), usable.clone());
+        executor.usable = usable;
+        executor.endpoints = Some(listed);
+        self.stale.push(Subject::Executor(id.clone()), Need::Prompt);
+        if executor.handlers != handlers {
+            executor.handlers = handlers;
+            for key in self.jobs_of(id).collect::<Vec<_>>() {
+                self.stale.push(Subject::Job(key), Need::Spec);
+            }
+        }
+    }
+
+    /// False if that is no news.
+    pub fn note_relayed(&mut self, id: &Name, result: Result<(), String>) -> bool {
+        let Some(executor) = self.executors.get_mut(id) else { return false };
+        if executor.relayed.as_ref() == Some(&result) {
+            return false;
+        }
+        executor.relayed = Some(result);
+        self.stale.push(Subject::Executor(id.clone()), Need::Prompt);
+        true
+    }
+}

@@ -1,0 +1,136 @@
+//! What every replica knows of the cluster, kept warm by the watches.
+
+mod calendars;
+mod executors;
+mod family;
+mod jobs;
+mod news;
+mod packed;
+mod pods;
+mod stale;
+mod statuses;
+#[cfg(test)]
+mod tests;
+mod tokens;
+mod triggers;
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use xxl_crds::compile::SharedCrons;
+use xxl_scheduler::{Engine, JobKey, Name, Now, Second};
+
+use crate::cluster::{Change, Meta, Mirrored, ObjectKey};
+pub use calendars::CalendarRecord;
+pub use executors::{ExecutorRecord, handlers_file, handlers_secret_name, secret_name};
+pub use jobs::JobRecord;
+pub use news::{brief, summarise};
+pub use packed::ShownStatus;
+pub use pods::{Pod, PodFacts, Pods, SIDECAR_CONTAINER, UPSTREAM_ANNOTATION};
+pub use stale::{Need, StatusQueue, Subject};
+pub use statuses::Status;
+pub use tokens::HANDLERS_KEY;
+pub use triggers::{TriggerRecord, is_corrected_by, merge_run};
+
+/// A kind that the index holds.
+pub trait Indexed: Mirrored {
+    /// `content` is the reason why the object cannot be read, if so.
+    fn apply(index: &mut Index, engine: &mut Engine, now: Now, meta: Meta, content: Result<Self, String>);
+    fn remove(index: &mut Index, engine: &mut Engine, now: Now, key: ObjectKey);
+
+    /// The watch of this scope has listed its objects for the first time.
+    fn note_first_list(index: &mut Index, _scope: Option<&str>) {
+        index.unlisted_watches = index.unlisted_watches.saturating_sub(1);
+    }
+
+    /// An object whose status takes a barrier, if this kind has one.
+    fn barrier_holder(_index: &Index, _scope: Option<&str>) -> Option<Meta> {
+        None
+    }
+}
+
+/// Maps keyed by a `Name` hold `namespace/name`.
+#[derive(Default)]
+pub struct Index {
+    pub jobs: FxHashMap<JobKey, Box<JobRecord>>,
+    pub executors: FxHashMap<Name, ExecutorRecord>,
+    pub calendars: FxHashMap<Name, CalendarRecord>,
+    pub triggers: FxHashMap<ObjectKey, Box<TriggerRecord>>,
+    /// Finished triggers that have a ttl, by when it ends.
+    pub expiring: BTreeSet<(Second, ObjectKey)>,
+    /// By namespace, for those that have an executor.
+    pub pods: FxHashMap<Name, Pods>,
+    /// Executors whose endpoints must be worked out again.
+    pub undiscovered: FxHashSet<Name>,
+    /// Objects whose statuses may no longer be true.
+    pub stale: StatusQueue,
+
+    unlisted_watches: usize,
+    job_names: FxHashMap<(Name, Name), JobKey>,
+    /// Each executor's jobs in order of wire id and age, so that the first with an id owns it.
+    wire_ids: FxHashMap<Name, BTreeSet<(i32, Second, Name, JobKey)>>,
+    /// By namespace, the jobs that have children.
+    parents: FxHashMap<Name, FxHashSet<JobKey>>,
+    crons: SharedCrons,
+    secrets: FxHashMap<ObjectKey, tokens::TokenSecret>,
+    /// The SHA-256 of each valid token, and the executors that have it.
+    callers: HashMap<[u8; 32], Arc<[Name]>>,
+
+    // Work that `settle` has yet to do.
+    uncompiled: FxHashSet<JobKey>,
+    unchecked_families: FxHashSet<Name>,
+    tokens_changed: bool,
+}
+
+impl Index {
+    pub fn await_lists(&mut self, watches: usize) {
+        self.unlisted_watches += watches;
+    }
+
+    /// Until then, what it lacks may exist all the same.
+    pub fn has_listed(&self) -> bool {
+        self.unlisted_watches == 0
+    }
+
+    pub fn take<K: Indexed>(&mut self, engine: &mut Engine, now: Now, scope: Option<&str>, changes: Vec<Change<K>>) {
+        for change in changes {
+            match change {
+                Change::Applied(meta, content) => K::apply(self, engine, now, meta, content),
+                Change::Removed(key) => K::remove(self, engine, now, key),
+                Change::Listed { is_first } => {
+                    if is_first {
+                        K::note_first_list(self, scope);
+                    }
+                    self.undiscovered.extend(self.executors.keys().cloned());
+                }
+            }
+        }
+        if self.has_listed() {
+            self.settle(engine, now);
+        }
+    }
+
+    /// Passes what has changed on to the scheduler.
+    pub fn settle(&mut self, engine: &mut Engine, now: Now) {
+        self.settle_tokens();
+        self.check_families();
+        self.compile_jobs(engine, now);
+    }
+
+    pub fn job_named(&self, namespace: &str, name: &str) -> Option<&JobRecord> {
+        self.jobs.get(self.job_names.get(&(namespace.into(), name.into()))?).map(|record| &**record)
+    }
+
+    pub fn jobs_of(&self, executor: &str) -> impl Iterator<Item = JobKey> + use<'_> {
+        self.wire_ids.get(executor).into_iter().flatten().map(|(.., key)| *key)
+    }
+}
+
+pub fn id_of(namespace: &str, name: &str) -> Name {
+    format!("{namespace}/{}", name.trim()).into()
+}
+
+pub fn namespace_of(id: &str) -> &str {
+    id.split('/').next().unwrap_or_default()
+}

@@ -1,0 +1,128 @@
+use std::sync::Arc;
+
+use kube::ResourceExt;
+use xxl_crds::compile::FieldError;
+use xxl_crds::{ENDED_ANNOTATION, RunSummary, XxlTrigger, XxlTriggerStatus};
+use xxl_scheduler::{Engine, Now, Outcome, Phase, Record, Request, Second};
+
+use super::news::summarise;
+use super::stale::{Need, Subject};
+use super::{Index, Indexed};
+use crate::cluster::{Meta, Mirrored, ObjectKey, json_bytes};
+
+const RUNS_SHOWN: usize = 50;
+
+pub struct TriggerRecord {
+    pub meta: Meta,
+    pub status: XxlTriggerStatus,
+    pub problem: Option<FieldError>,
+    /// Runs that its status may not show yet.
+    pub runs: Vec<RunSummary>,
+    /// The same for results that came late.
+    pub corrections: Vec<Outcome>,
+    /// The phase in its annotation.
+    pub ended: Option<Phase>,
+    /// If not, it shows us no annotation either.
+    pub is_readable: bool,
+    expires: Option<Second>,
+}
+
+pub fn merge_run(runs: &mut Vec<RunSummary>, run: RunSummary) {
+    match runs.iter_mut().find(|known| known.id == run.id) {
+        Some(known) if known.finish_time.is_some() && !is_corrected_by(known, &run.phase) => {}
+        Some(known) => *known = run,
+        None => runs.push(run),
+    }
+    runs.sort_by_key(|run| run.id);
+    runs.drain(..runs.len().saturating_sub(RUNS_SHOWN));
+}
+
+pub fn is_corrected_by(run: &RunSummary, phase: &str) -> bool {
+    Phase::named(phase).zip(Phase::named(&run.phase)).is_some_and(|(phase, recorded)| phase.corrects(recorded))
+}
+
+impl Mirrored for XxlTrigger {
+    const GOES_AT_ONCE: bool = true;
+
+    fn content_bytes(&self) -> usize {
+        json_bytes(&(&self.spec, &self.status))
+    }
+}
+
+impl Indexed for XxlTrigger {
+    fn apply(index: &mut Index, engine: &mut Engine, _: Now, meta: Meta, content: Result<Self, String>) {
+        let key = meta.key;
+        let annotation = content.as_ref().ok().and_then(|trigger| trigger.annotations().get(ENDED_ANNOTATION));
+        let ended =
+            annotation.map(|text| Phase::named(text.trim()).filter(|phase| phase.is_over()).unwrap_or(Phase::Unconfirmed));
+        let is_readable = content.is_ok();
+        let (parsed, status) = match content {
+            Ok(trigger) => (trigger.spec.compile(), trigger.status),
+            Err(message) => (Err(FieldError { reason: "Unreadable", message }), None),
+        };
+        if index.triggers.get(&key).is_some_and(|record| record.meta.version > meta.version) {
+            return;
+        }
+        let before = index.triggers.remove(&key);
+        if let Some(expires) = before.as_ref().and_then(|before| before.expires) {
+            index.expiring.remove(&(expires, key));
+        }
+        let (shown, runs, corrections) =
+            before.map(|before| (before.status, before.runs, before.corrections)).unwrap_or_default();
+        let status = status.unwrap_or(shown);
+        let mut record = TriggerRecord { meta, status, problem: None, runs, corrections, ended, is_readable, expires: None };
+        match (parsed, record.status.ending()) {
+            (parsed, Some(ending)) => {
+                // The condition's time is cut to seconds.
+                let ended = Second::from(ending.last_transition_time.0) + 1;
+                record.expires = parsed.ok().and_then(|(_, ttl)| Some(ended + ttl?));
+                record.runs = Vec::new();
+                index.expiring.extend(record.expires.map(|at| (at, key)));
+                engine.remove_request(key);
+                if record.ended.is_none() || !record.corrections.is_empty() {
+                    index.stale.push(Subject::Trigger(key), Need::Routine);
+                }
+            }
+            (Ok((request, _)), None) => {
+                let Meta { namespace, name, created, .. } = record.meta.clone();
+                engine.set_request(Arc::new(Request { key, namespace, name, created, ended, ..request }));
+                index.stale.push(Subject::Trigger(key), if ended.is_some() { Need::Prompt } else { Need::Routine });
+            }
+            (Err(problem), None) => {
+                record.problem = Some(problem);
+                index.stale.push(Subject::Trigger(key), Need::Prompt);
+            }
+        }
+        index.triggers.insert(key, Box::new(record));
+    }
+
+    fn remove(index: &mut Index, engine: &mut Engine, _: Now, key: ObjectKey) {
+        if let Some(expires) = index.triggers.remove(&key).and_then(|record| record.expires) {
+            index.expiring.remove(&(expires, key));
+        }
+        engine.remove_request(key);
+    }
+}
+
+impl Index {
+    pub(super) fn note_trigger_record(&mut self, record: &Record) {
+        let Some(key) = record.outcome.origin.request() else { return };
+        let Some(trigger) = self.triggers.get_mut(&key) else { return };
+        if record.corrects.is_some() {
+            trigger.corrections.push(record.outcome.clone());
+        }
+        if trigger.status.ending().is_none() {
+            merge_run(&mut trigger.runs, summarise(&record.outcome));
+        }
+        self.stale.push(Subject::Trigger(key), Need::Prompt);
+    }
+
+    pub fn next_expired(&mut self, now: Second) -> Option<Meta> {
+        let &(expires, key) = self.expiring.first()?;
+        if expires > now {
+            return None;
+        }
+        self.expiring.pop_first();
+        self.triggers.get(&key).map(|record| record.meta.clone())
+    }
+}

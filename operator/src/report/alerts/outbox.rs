@@ -1,0 +1,129 @@
+//! A queue and a sender for each destination, so that one that hangs holds up only its own messages.
+
+use std::collections::HashMap;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, bail, ensure};
+use futures::FutureExt;
+use parking_lot::Mutex;
+use tokio::time::{sleep, timeout};
+use xxl_protocol::client::{LARGEST_REPLY, describe, read_body};
+use xxl_protocol::process::vital;
+
+use super::mail::SEND_TIMEOUT;
+use super::message::{Digest, Notice, TOLD_IN_FULL, last_lines, refusal};
+use super::policy::News;
+use super::settings::{Destination, Settings};
+use crate::clock::now;
+use crate::counters::Counters;
+use crate::report::history::History;
+
+const QUEUED_PER_DESTINATION: usize = 2000;
+const DESTINATIONS: usize = 1000;
+const NOTICES_PER_MESSAGE: usize = 200;
+/// Lets jobs that fail together share a message, and a stock executor's log be copied.
+const GATHER: Duration = Duration::from_secs(1);
+/// With `GATHER`, under the 20 messages a minute that DingTalk and WeCom allow.
+const BETWEEN_MESSAGES: Duration = Duration::from_millis(2500);
+/// In seconds, after each failed try.
+const PAUSES: [u64; 6] = [2, 10, 30, 60, 300, 600];
+const LOG_PATIENCE: Duration = Duration::from_secs(2);
+
+pub struct Outbox {
+    pub(super) settings: Settings,
+    http: reqwest::Client,
+    history: Arc<History>,
+    counters: Arc<Counters>,
+    /// A destination has a queue exactly while it has a sender.
+    queues: Mutex<HashMap<Destination, Vec<Notice>>>,
+}
+
+impl Outbox {
+    pub fn new(settings: Settings, http: reqwest::Client, history: Arc<History>, counters: Arc<Counters>) -> Self {
+        Self { settings, http, history, counters, queues: Mutex::default() }
+    }
+
+    pub(super) fn depth(&self) -> usize {
+        self.queues.lock().values().map(Vec::len).sum()
+    }
+
+    pub(super) fn post(self: &Arc<Self>, destination: Destination, notice: Notice) {
+        if self.settings.obstacle(&destination).is_some() {
+            return self.counters.alerts.with_label_values(&["failed"]).inc();
+        }
+        let mut queues = self.queues.lock();
+        let has_room = queues.len() < DESTINATIONS;
+        match queues.get_mut(&destination) {
+            Some(queue) if queue.len() < QUEUED_PER_DESTINATION => queue.push(notice),
+            None if has_room => {
+                queues.insert(destination.clone(), vec![notice]);
+                tokio::spawn(vital("alerts", self.clone().send_all(destination)));
+            }
+            _ => self.counters.count_dropped("alerts", 1),
+        }
+    }
+
+    async fn send_all(self: Arc<Self>, destination: Destination) {
+        sleep(GATHER).await;
+        while let Some(notices) = self.next_message(&destination) {
+            let count = notices.len() as u64;
+            let is_sent = AssertUnwindSafe(self.deliver(&destination, notices)).catch_unwind().await.unwrap_or(false);
+            self.counters.alerts.with_label_values(&[if is_sent { "sent" } else { "failed" }]).inc_by(count);
+            sleep(BETWEEN_MESSAGES + GATHER).await;
+        }
+    }
+
+    /// `None` ends the sender.
+    fn next_message(&self, destination: &Destination) -> Option<Vec<Notice>> {
+        let mut queues = self.queues.lock();
+        let queue = queues.get_mut(destination)?;
+        if queue.is_empty() {
+            queues.remove(destination);
+            return None;
+        }
+        Some(queue.drain(..queue.len().min(NOTICES_PER_MESSAGE)).collect())
+    }
+
+    /// False once every try has failed.
+    async fn deliver(&self, destination: &Destination, mut notices: Vec<Notice>) -> bool {
+        for notice in notices.iter_mut().take(TOLD_IN_FULL) {
+            if let (News::Failing | News::StillFailing, Some(run)) = (notice.event, &notice.run)
+                && let Ok(Ok(Some(log))) = timeout(LOG_PATIENCE, self.history.stored_log(run.id)).await
+            {
+                notice.log = last_lines(&log);
+            }
+        }
+        let mut pauses = PAUSES.into_iter();
+        loop {
+            let sent = timeout(2 * SEND_TIMEOUT, self.send(destination, &notices)).await;
+            let Err(error) = sent.unwrap_or_else(|elapsed| Err(elapsed.into())) else { return true };
+            tracing::warn!(?destination, "cannot deliver an alert: {error:#}");
+            let Some(pause) = pauses.next() else { return false };
+            sleep(Duration::from_secs(pause)).await;
+        }
+    }
+
+    async fn send(&self, destination: &Destination, notices: &[Notice]) -> anyhow::Result<()> {
+        let config = self.settings.config();
+        let digest = Digest { cluster: config.cluster.as_deref(), notices };
+        match destination {
+            Destination::Email(address) => {
+                config.smtp.as_ref().context("no SMTP server is defined")?.send(address, digest.subject(), digest.text()).await?;
+            }
+            Destination::Channel(name) => {
+                let channel = config.channels.get(name).context("the channel is no longer defined")?;
+                let (url, body, headers) = digest.request(channel, now().wall);
+                let request = self.http.post(url).timeout(SEND_TIMEOUT).header("content-type", "application/json").body(body);
+                let request = headers.into_iter().fold(request, |request, (name, value)| request.header(name, value));
+                let response = request.send().await.map_err(|error| anyhow::anyhow!(describe(error)))?;
+                ensure!(response.status().is_success(), "HTTP {}", response.status());
+                if let Some(refusal) = refusal(channel.kind, &read_body(response, LARGEST_REPLY).await.unwrap_or_default()) {
+                    bail!(refusal);
+                }
+            }
+        }
+        Ok(())
+    }
+}

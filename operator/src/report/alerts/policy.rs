@@ -1,0 +1,147 @@
+//! When a job's failures are worth a message.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+use xxl_scheduler::{Millis, Wall};
+
+const HOUR: Millis = 3_600_000;
+/// The pauses before the first, second and last reminder.
+const REMINDERS: [Millis; 3] = [HOUR, 4 * HOUR, 24 * HOUR];
+/// How long a job must stay well to have recovered. It doubles with each relapse, so a flapping job goes quiet.
+const CALM: Millis = 5000;
+const LONGEST_CALM: Millis = HOUR;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub enum News {
+    Failing,
+    StillFailing,
+    Late,
+    Recovered,
+}
+
+/// How a job is doing now. Failing comes before being late.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Health {
+    Well,
+    Late,
+    Failing,
+}
+
+/// When the last message about a failure went out, and how many have.
+pub type Told = Option<(Wall, i32)>;
+
+#[derive(Default)]
+pub struct Incident {
+    told: Told,
+    /// What the job's status should show. It follows `told` once the message has left, so a crash repeats it and never loses it.
+    pub delivered: Told,
+    /// Each copy of the message that is still queued holds this.
+    pub on_its_way: Arc<()>,
+    /// A failure counts even if a success has followed before anyone looked.
+    has_failed: bool,
+    /// People have been told only that it is late, so a failure is news.
+    is_only_late: bool,
+    well_since: Option<Wall>,
+    relapses: u32,
+}
+
+impl Incident {
+    pub fn resumed(told: Told, health: Health) -> Self {
+        Self { told, delivered: told, is_only_late: health == Health::Late, ..Self::default() }
+    }
+
+    pub fn note_failure(&mut self) {
+        (self.has_failed, self.well_since) = (true, None);
+    }
+
+    /// Whether `delivered` has changed.
+    pub fn settle(&mut self) -> bool {
+        let has_left = Arc::strong_count(&self.on_its_way) == 1;
+        if !has_left || self.delivered == self.told {
+            return false;
+        }
+        self.delivered = self.told;
+        true
+    }
+
+    pub fn next(&mut self, now: Wall, health: Health) -> Option<News> {
+        let has_failed = self.has_failed || health == Health::Failing;
+        self.has_failed = false;
+        self.well_since = if has_failed || health == Health::Late { None } else { self.well_since.or(Some(now)) };
+        let is_calm = self.well_since.is_some_and(|since| now - since >= (CALM << self.relapses.min(20)).min(LONGEST_CALM));
+        let is_forgotten =
+            |time: Wall, count: i32| REMINDERS.get(count.max(1) as usize - 1).is_some_and(|pause| now - time >= *pause);
+        let (news, told) = match self.told {
+            told if has_failed && (told.is_none() || self.is_only_late) => (News::Failing, Some((now, 1))),
+            None if health == Health::Late => (News::Late, Some((now, 1))),
+            Some(_) if is_calm => (News::Recovered, None),
+            Some((time, count)) if health != Health::Well && is_forgotten(time, count) => {
+                (if health == Health::Late { News::Late } else { News::StillFailing }, Some((now, count + 1)))
+            }
+            _ => return None,
+        };
+        self.relapses += u32::from(news == News::Recovered);
+        (self.told, self.is_only_late) = (told, news == News::Late);
+        Some(news)
+    }
+
+    pub fn is_over(&self, now: Wall) -> bool {
+        self.told.is_none() && self.delivered.is_none() && self.well_since.is_some_and(|since| now - since >= LONGEST_CALM)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The news of each second, for a job that is failing in those that `fails` picks.
+    fn story(mut incident: Incident, seconds: i64, fails: impl Fn(i64) -> bool) -> Vec<(i64, News)> {
+        let health = |second| if fails(second) { Health::Failing } else { Health::Well };
+        (0..seconds).filter_map(|second| Some((second, incident.next(Wall(second * 1000), health(second))?))).collect()
+    }
+
+    #[test]
+    fn a_late_job_alerts_once_and_again_if_it_then_fails() {
+        let mut incident = Incident::default();
+        let healths = [Health::Late, Health::Late, Health::Failing, Health::Late, Health::Well, Health::Well];
+        let news: Vec<_> = (0..).zip(healths).map(|(minute, health)| incident.next(Wall(minute * 60_000), health)).collect();
+        assert_eq!(news, [Some(News::Late), None, Some(News::Failing), None, None, Some(News::Recovered)]);
+    }
+
+    #[test]
+    fn a_minute_of_failures_is_one_alert_and_one_recovery() {
+        assert_eq!(story(Incident::default(), 600, |second| second < 60), [(0, News::Failing), (65, News::Recovered)]);
+    }
+
+    #[test]
+    fn reminders_end() {
+        let hours: Vec<_> = story(Incident::default(), 10 * 86_400, |_| true).iter().map(|(second, _)| second / 3600).collect();
+        assert_eq!(hours, [0, 1, 5, 29]);
+    }
+
+    #[test]
+    fn a_flapping_job_goes_quiet() {
+        let news = story(Incident::default(), 3000, |second| second % 30 == 0);
+        assert_eq!((news.len(), news[6].1), (7, News::Failing));
+    }
+
+    #[test]
+    fn a_new_leader_repeats_nothing_and_tells_of_the_recovery() {
+        assert_eq!(
+            story(Incident::resumed(Some((Wall(0), 1)), Health::Failing), 100, |second| second < 10),
+            [(15, News::Recovered)]
+        );
+    }
+
+    #[test]
+    fn status_shows_an_alert_only_once_it_has_left() {
+        let mut incident = Incident::default();
+        incident.note_failure();
+        assert_eq!(incident.next(Wall(7), Health::Well), Some(News::Failing));
+        let queued = incident.on_its_way.clone();
+        assert!(!incident.settle());
+        drop(queued);
+        assert!(incident.settle() && incident.delivered == Some((Wall(7), 1)));
+    }
+}

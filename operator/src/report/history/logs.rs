@@ -1,0 +1,145 @@
+//! Logs live on executors, and pods vanish. So the end of each is copied while its run lasts, and when it has failed.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::StreamExt;
+use parking_lot::Mutex;
+use xxl_crds::LogChunk;
+use xxl_protocol::client::json;
+use xxl_protocol::{LogPage, LogRequest};
+use xxl_scheduler::{Kind, Millis, Mono, Phase, Record};
+
+use super::History;
+use super::batch::Worth;
+use super::run::Run;
+use crate::clock::now;
+use crate::dispatch::without_tokens;
+use crate::text::tail;
+
+const TAIL: usize = 16 << 10;
+const FOLLOWED: usize = 2000;
+const COPIES_AT_ONCE: usize = 16;
+const PAGES_PER_COPY: usize = 20;
+const FIRST_COPY_AFTER: Millis = 1000;
+const COPY_EVERY: Millis = 5000;
+const LOOK_EVERY: Duration = Duration::from_millis(250);
+
+#[derive(Default)]
+pub struct Followed(Mutex<HashMap<i64, Follow>>);
+
+struct Follow {
+    run: Arc<Run>,
+    copy_at: Mono,
+    next_line: u32,
+    tail: String,
+}
+
+impl Followed {
+    pub fn notice(&self, records: &[Record]) {
+        let (mut followed, now) = (self.0.lock(), now());
+        for record in records {
+            let (outcome, id) = (&record.outcome, record.outcome.id as i64);
+            let Some(target) = &outcome.target else { continue };
+            // A sidecar sends the tail along with the result.
+            let has_tail = !record.log_tail.is_empty() || (target.kind != Kind::Stock && outcome.phase == Phase::Succeeded);
+            let is_wanted = outcome.phase == Phase::Running || (target.kind == Kind::Stock && outcome.phase > Phase::Skipped);
+            let copy_at = now.mono + if outcome.phase == Phase::Running { FIRST_COPY_AFTER } else { 0 };
+            if has_tail {
+                followed.remove(&id);
+            } else if let Some(follow) = followed.get_mut(&id) {
+                (follow.run, follow.copy_at) = (Arc::new(Run::of(record)), copy_at);
+            } else if is_wanted && followed.len() < FOLLOWED {
+                followed.insert(id, Follow { run: Arc::new(Run::of(record)), copy_at, next_line: 1, tail: String::new() });
+            }
+        }
+    }
+}
+
+pub async fn keep_copying(history: Arc<History>) {
+    let mut copies = futures::stream::FuturesUnordered::new();
+    loop {
+        let look_at = tokio::time::Instant::now() + LOOK_EVERY;
+        while let Ok(Some(())) = tokio::time::timeout_at(look_at, copies.next()).await {
+            copies.extend(due(&history, 1).map(|(run, line)| copy(&history, run, line)));
+        }
+        tokio::time::sleep_until(look_at).await;
+        copies.extend(due(&history, COPIES_AT_ONCE - copies.len()).map(|(run, line)| copy(&history, run, line)));
+    }
+}
+
+/// The runs that have waited longest for a copy, each with the line to go on from.
+fn due(history: &History, count: usize) -> impl Iterator<Item = (Arc<Run>, u32)> + use<> {
+    let (now, mut taken) = (now(), Vec::new());
+    let is_leading = history.core.read().replica.is_leading(now);
+    let mut followed = history.followed.0.lock();
+    followed.retain(|_, follow| is_leading || follow.run.finished.is_some());
+    for _ in 0..count {
+        let waiting = followed.values_mut().filter(|follow| follow.copy_at <= now.mono);
+        let Some(follow) = waiting.min_by_key(|follow| follow.copy_at) else { break };
+        follow.copy_at = Mono::MAX;
+        taken.push((follow.run.clone(), follow.next_line));
+    }
+    taken.into_iter()
+}
+
+async fn copy(history: &History, run: Arc<Run>, from: u32) {
+    let (mut line, mut text) = (from, String::new());
+    for _ in 0..PAGES_PER_COPY {
+        let Some(page) = page(history, &run, line).await.filter(|page| is_news(page, line)) else { break };
+        text += &page.log_content;
+        cut_to_tail(&mut text);
+        line = page.to_line_num.saturating_add(1);
+        if page.is_end {
+            break;
+        }
+    }
+    let mut followed = history.followed.0.lock();
+    let Some(follow) = followed.get_mut(&run.id).filter(|follow| follow.next_line == from) else { return };
+    if !text.is_empty() {
+        follow.tail += &text;
+        cut_to_tail(&mut follow.tail);
+        follow.next_line = line;
+        let worth = if run.phase().is_failure() { Worth::Failure } else { Worth::Rare };
+        let dropped = history.intake.lock().queue_log(now(), worth, run.id, follow.tail.clone());
+        history.count_dropped(dropped);
+    }
+    follow.copy_at = if follow.run.finished.is_some() { Mono::MIN } else { now().mono + COPY_EVERY };
+    if run.finished.is_some() {
+        followed.remove(&run.id);
+    }
+}
+
+fn cut_to_tail(text: &mut String) {
+    *text = tail(text, TAIL).to_owned();
+}
+
+fn is_news(page: &LogPage, from: u32) -> bool {
+    page.has_lines() && page.to_line_num >= from
+}
+
+/// `None` if the executor cannot be asked.
+async fn page(history: &History, run: &Run, from: u32) -> Option<LogPage> {
+    let link = history.links.to(&run.executor, &run.place.as_ref()?.0);
+    let route = link.route().await?;
+    let request = json(&LogRequest::new(run.id as u64, run.started?, from));
+    let page = route.peer.call(&route.credentials, "log", request).await.ok()?.log_page()?;
+    Some(LogPage { log_content: without_tokens(page.log_content, &route.credentials), ..page })
+}
+
+/// From the executor while that has the log, and else what history kept.
+pub async fn read(history: &History, run: &Run, from: u32) -> anyhow::Result<LogChunk> {
+    let (from, is_over) = (from.max(1), run.finished.is_some());
+    Ok(match page(history, run, from).await {
+        Some(page) if is_news(&page, from) => {
+            let (next_line, ended) = (page.to_line_num.saturating_add(1), is_over && page.is_end);
+            LogChunk { text: page.log_content, next_line, ended, tail_only: false }
+        }
+        Some(_) if from > 1 || !is_over => LogChunk { next_line: from, ended: is_over, ..LogChunk::default() },
+        _ => {
+            let kept = history.stored_log(run.id).await?;
+            LogChunk { tail_only: kept.is_some(), text: kept.unwrap_or_default(), next_line: from, ended: is_over }
+        }
+    })
+}

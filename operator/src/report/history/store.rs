@@ -1,0 +1,205 @@
+//! One store interface over SQLite, PostgreSQL and MySQL. Numbers are written into statements; text is always bound.
+
+use std::fmt::Write;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use sqlx::any::{AnyArguments, AnyPoolOptions, AnyRow};
+use sqlx::migrate::{Migration, MigrationType, Migrator};
+use sqlx::{AnyConnection, AnyPool, Arguments, AssertSqlSafe, Row, SqlSafeStr};
+use tokio::sync::OnceCell;
+use xxl_scheduler::Phase;
+
+use super::run::{Query, ROW_SPAN, Run};
+
+pub const ROWS_PER_STATEMENT: usize = 200;
+/// Rows that straddle the start of a page: one for each job that runs every few seconds.
+const STRADDLING_ROWS: usize = 50_000;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Dialect {
+    Sqlite,
+    Postgres,
+    MySql,
+}
+
+pub struct Store {
+    pub dialect: Dialect,
+    pool: AnyPool,
+    migrated: OnceCell<()>,
+}
+
+pub struct Statement {
+    dialect: Dialect,
+    pub text: String,
+    values: AnyArguments,
+}
+
+impl Statement {
+    pub fn push(&mut self, text: impl std::fmt::Display) -> &mut Self {
+        let _ = write!(self.text, "{text}");
+        self
+    }
+
+    pub fn bind<'q, T: sqlx::Encode<'q, sqlx::Any> + sqlx::Type<sqlx::Any>>(&mut self, value: T) -> &mut Self {
+        // Text and bytes always encode.
+        let _ = self.values.add(value);
+        let position = self.values.len();
+        if self.dialect == Dialect::Postgres { self.push(format_args!("${position}")) } else { self.push('?') }
+    }
+
+    /// What follows an insert's rows: the assignments for a row that exists. `NEW(column)` is the value that was offered.
+    /// MySQL has no such condition, and needs none: it keeps copies from going round between SQLite stores.
+    pub fn on_conflict(&mut self, key: &str, assignments: &str, only_if: &str) -> &mut Self {
+        match self.dialect {
+            Dialect::MySql => self.push(" ON DUPLICATE KEY UPDATE ").push(assignments.replace("NEW(", "VALUES(")),
+            _ => self
+                .push(format!(" ON CONFLICT ({key}) DO UPDATE SET {assignments} WHERE {only_if}").replace("NEW(", "(excluded.")),
+        }
+    }
+
+    pub async fn fetch_in(self, connection: &mut AnyConnection) -> sqlx::Result<Vec<AnyRow>> {
+        self.query().fetch_all(connection).await
+    }
+
+    /// Each text is new, so keeping it prepared would only fill the connection's cache.
+    fn query(self) -> sqlx::query::Query<'static, sqlx::Any, AnyArguments> {
+        sqlx::query_with(AssertSqlSafe(self.text), self.values).persistent(false)
+    }
+}
+
+impl Store {
+    /// Connects only when first used, so that a dead database holds nothing up.
+    pub fn open(url: &str) -> anyhow::Result<Self> {
+        let url = url.trim();
+        let dialect = match url.split(':').next() {
+            Some("sqlite") => Dialect::Sqlite,
+            Some("postgres" | "postgresql") => Dialect::Postgres,
+            Some("mysql" | "mariadb") => Dialect::MySql,
+            _ => bail!("it must start with postgres:// or mysql://"),
+        };
+        sqlx::any::install_default_drivers();
+        let options = AnyPoolOptions::new().max_connections(4).acquire_timeout(Duration::from_secs(5));
+        let options = options.after_connect(move |connection, _| {
+            Box::pin(async move {
+                if dialect == Dialect::Sqlite {
+                    let settings = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 8388608; \
+                                    PRAGMA cache_size = -1024";
+                    sqlx::raw_sql(settings).execute(connection).await?;
+                }
+                Ok(())
+            })
+        });
+        let connect = sqlx::ConnectOptions::disable_statement_logging(url.parse::<sqlx::any::AnyConnectOptions>()?);
+        Ok(Self { dialect, pool: options.connect_lazy_with(connect), migrated: OnceCell::new() })
+    }
+
+    pub async fn pool(&self) -> anyhow::Result<&AnyPool> {
+        let migrate = || async {
+            let mut migrator = Migrator::with_migrations(migrations(self.dialect));
+            // A replica of the next release may have been here first.
+            migrator.set_ignore_missing(true);
+            migrator.run(&self.pool).await.context("cannot prepare the history's tables")
+        };
+        self.migrated.get_or_try_init(migrate).await?;
+        Ok(&self.pool)
+    }
+
+    pub fn statement(&self, text: impl Into<String>) -> Statement {
+        Statement { dialect: self.dialect, text: text.into(), values: AnyArguments::default() }
+    }
+
+    /// A sum that every dialect gives as a 64-bit integer.
+    pub fn sum(&self, column: &str) -> String {
+        format!("CAST(COALESCE(SUM({column}), 0) AS {})", if self.dialect == Dialect::MySql { "SIGNED" } else { "BIGINT" })
+    }
+
+    pub async fn fetch(&self, statement: Statement) -> anyhow::Result<Vec<AnyRow>> {
+        Ok(statement.query().fetch_all(self.pool().await?).await?)
+    }
+
+    /// All of them or none.
+    pub async fn execute(&self, statements: impl IntoIterator<Item = Statement>) -> anyhow::Result<()> {
+        let mut transaction = self.pool().await?.begin().await?;
+        for statement in statements {
+            statement.query().execute(&mut *transaction).await?;
+        }
+        Ok(transaction.commit().await?)
+    }
+
+    /// The rows for a query, among the ids in `range`.
+    pub fn select(&self, query: &Query, range: &str, limit: usize) -> Statement {
+        let mut select = self.statement(format!("SELECT body FROM xxl_runs WHERE {range}"));
+        for (column, value) in [("namespace", &query.namespace), ("job", &query.job)] {
+            if let Some(value) = value {
+                select.push(format_args!(" AND {column} = ")).bind(&**value);
+            }
+        }
+        let phase = query.phase.as_deref().and_then(Phase::named);
+        if let Some(phase) = phase {
+            select.push(format_args!(" AND phase = {}", phase as u8));
+        }
+        if let Some(kind @ 1..) = query.failed.then_some(Phase::Failed).or(phase).map(kind_of) {
+            // SQLite uses a partial index only when its condition is spelt out.
+            select.push(format_args!(" AND kind > 0 AND kind = {kind}"));
+        }
+        if let Some(from) = query.due_from {
+            select.push(format_args!(" AND last_due >= {from}"));
+        }
+        if let Some(through) = query.due_through {
+            select.push(format_args!(" AND first_due <= {through}"));
+        }
+        select.push(format_args!(" ORDER BY id DESC LIMIT {limit}"));
+        select
+    }
+
+    pub async fn runs(&self, query: &Query) -> anyhow::Result<Vec<Run>> {
+        let range = format!("id >= {} AND id < {}", query.from, query.before.unwrap_or(i64::MAX));
+        let mut rows = self.fetch(self.select(query, &range, query.limit)).await?;
+        if let Some(before) = query.before.filter(|_| !query.failed) {
+            let range = format!("id >= {before} AND id < {} AND first_id < {before}", before.saturating_add(ROW_SPAN));
+            rows.extend(self.fetch(self.select(query, &range, STRADDLING_ROWS)).await?);
+        }
+        let mut runs = Vec::new();
+        for row in rows {
+            runs.extend(run_in(&row)?.unfold().into_iter().filter(|run| query.admits(run)));
+            if runs.len() > 4 * query.limit + 1000 {
+                runs = query.page(runs);
+            }
+        }
+        Ok(query.page(runs))
+    }
+
+    pub async fn log(&self, id: i64) -> anyhow::Result<Option<String>> {
+        let rows = self.fetch(self.statement(format!("SELECT tail FROM xxl_logs WHERE id = {id}"))).await?;
+        rows.first().map(tail_in).transpose()
+    }
+}
+
+pub fn migrations(dialect: Dialect) -> Vec<Migration> {
+    let [first, second] = match dialect {
+        Dialect::Sqlite => [include_str!("../../../migrations/1.sqlite.sql"), include_str!("../../../migrations/2.sqlite.sql")],
+        Dialect::Postgres => {
+            [include_str!("../../../migrations/1.postgres.sql"), include_str!("../../../migrations/2.postgres.sql")]
+        }
+        Dialect::MySql => [include_str!("../../../migrations/1.mysql.sql"), include_str!("../../../migrations/2.mysql.sql")],
+    };
+    let migration = |version, name: &'static str, sql: &'static str| {
+        Migration::new(version, name.into(), MigrationType::Simple, sql.into_sql_str(), false)
+    };
+    vec![migration(1, "history", first), migration(2, "replication", second)]
+}
+
+/// From a row whose first column is `body`.
+pub fn run_in(row: &AnyRow) -> anyhow::Result<Run> {
+    serde_json::from_slice(&row.try_get::<Vec<u8>, _>(0)?).context("a stored run cannot be read")
+}
+
+/// From a row whose first column is `tail`.
+pub fn tail_in(row: &AnyRow) -> anyhow::Result<String> {
+    Ok(String::from_utf8_lossy(&row.try_get::<Vec<u8>, _>(0)?).into_owned())
+}
+
+pub fn kind_of(phase: Phase) -> u8 {
+    u8::from(phase != Phase::Succeeded) + u8::from(phase.is_failure())
+}

@@ -1,0 +1,308 @@
+//! One suite for the three stores, on real servers.
+
+use sqlx::Row;
+use xxl_e2e::database::Database;
+use xxl_e2e::programs::Workshop;
+use xxl_scheduler::{Job, JobKey, Now, Outcome, Phase, Record, Second, Seconds, Wall};
+
+use super::batch::{Batch, Worth};
+use super::changes::Cursor;
+use super::intake::Intake;
+use super::run::{Query, Run};
+use super::store::{Dialect, Store, migrations};
+use super::totals::DAY;
+use super::writer::write_replays;
+
+const T0: i64 = 1_799_020_800;
+
+fn query(job: &str) -> Query {
+    Query { namespace: Some("shop".into()), job: Some(job.into()), limit: 100, ..Query::default() }
+}
+
+async fn execute(store: &Store, sql: &str) {
+    for statement in sql.split(';').filter(|statement| !statement.trim().is_empty()) {
+        store.execute(vec![store.statement(statement)]).await.unwrap();
+    }
+}
+
+async fn clear(store: &Store) {
+    execute(store, "DELETE FROM xxl_runs; DELETE FROM xxl_logs; DELETE FROM xxl_totals; DELETE FROM xxl_tallies").await;
+}
+
+/// Stores a fixture as the release with that schema did.
+async fn store_fixture(url: &str, schema: usize, fixture: &'static str) {
+    let dialect = Store::open(url).unwrap().dialect;
+    let pool = sqlx::AnyPool::connect(url).await.unwrap();
+    sqlx::migrate::Migrator::with_migrations(migrations(dialect)[..schema].to_vec()).run(&pool).await.unwrap();
+    sqlx::raw_sql(fixture).execute(&pool).await.unwrap();
+    if dialect == Dialect::Sqlite {
+        let as_bytes = "UPDATE xxl_runs SET body = CAST(body AS BLOB); UPDATE xxl_logs SET tail = CAST(tail AS BLOB)";
+        sqlx::raw_sql(as_bytes).execute(&pool).await.unwrap();
+    }
+}
+
+async fn fixture_is_whole(store: &Store, fixture: &str) {
+    let failed = store.runs(&query("settle")).await.unwrap().remove(0);
+    assert!(fixture.contains(&serde_json::to_string(&failed).unwrap()), "{failed:?}");
+    assert_eq!(store.log(failed.id).await.unwrap().as_deref(), Some("overdrawn"));
+    let ticks = store.runs(&query("tick")).await.unwrap();
+    assert_eq!((ticks.len(), ticks[0].due, ticks[0].finished), (2, T0 + 2, Some(T0 * 1000 + 2007)));
+    assert_eq!(ticks[0].place, Some(("http://10.0.0.2:9999/".into(), Some("orders-1".into()))));
+    assert_eq!(store.totals(&query("tick")).await.unwrap(), [(20822, [2, 0, 0, 2, 0, 0, 0, 0])].into());
+}
+
+fn ended(job: u64, second: Seconds, phase: Phase, said: &str) -> Record {
+    let due = Second(T0 + second);
+    let outcome = Outcome {
+        id: due.0 as u64 * 1_000_000 + job,
+        due,
+        shards: 1,
+        attempt: 1,
+        phase,
+        said: said.into(),
+        started: Some(due.wall() + 20),
+        finished: Some(due.wall() + 50),
+        ..Outcome::default()
+    };
+    let job = Job { key: JobKey(job), namespace: "shop".into(), name: format!("job-{job}").into(), ..Job::default() };
+    Record { job: job.into(), request: None, outcome, log_tail: said.into(), replayed: false, corrects: None }
+}
+
+fn take(intake: &mut Intake, record: Record) {
+    assert_eq!(intake.take(Now { wall: record.outcome.due.wall() + 100, ..Now::default() }, record), 0);
+}
+
+/// Writes each batch twice, and returns the number of rows of runs.
+async fn flush(intake: &mut Intake, store: &Store) -> usize {
+    let (now, mut rows) = (Now { wall: Wall(T0 * 1000), ..Now::default() }, 0);
+    intake.sweep(now, true);
+    intake.take_tallies(now);
+    while intake.queued_rows() > 0 {
+        let batch = intake.next_batch();
+        rows += batch.runs.len();
+        for _ in 0..2 {
+            store.write(&batch, None).await.unwrap();
+        }
+    }
+    rows
+}
+
+async fn outcomes_today(store: &Store, job: &str) -> Vec<i64> {
+    store.totals(&query(job)).await.unwrap()[&(T0 / 86_400)][..3].to_vec()
+}
+
+async fn a_late_result_and_a_replay_count_once(store: &Store) {
+    let mut intake = Intake::default();
+    intake.begin_term(Now::default(), 7, 0);
+    let doubted = ended(1, 0, Phase::Unconfirmed, "");
+    let with_params = Outcome { params: Some("day=1".into()), ..doubted.outcome.clone() };
+    take(&mut intake, Record { outcome: with_params, ..doubted.clone() });
+    take(&mut intake, ended(1, 1, Phase::Failed, "overdrawn"));
+    flush(&mut intake, store).await;
+    take(&mut intake, Record { corrects: doubted.outcome.finished, ..ended(1, 0, Phase::Succeeded, "") });
+    flush(&mut intake, store).await;
+    assert_eq!(outcomes_today(store, "job-1").await, [1, 1, 0]);
+
+    // The next leader reports all of them again, and one that was never stored. Then the first leader's copy of that turns up.
+    let replays = [doubted, ended(1, 1, Phase::Failed, ""), ended(1, 2, Phase::Failed, "")].map(|record| (7, record));
+    for _ in 0..2 {
+        write_replays(store, &replays).await.unwrap();
+        assert_eq!(outcomes_today(store, "job-1").await, [1, 2, 0]);
+    }
+    take(&mut intake, ended(1, 2, Phase::Failed, "still overdrawn"));
+    flush(&mut intake, store).await;
+    assert_eq!(outcomes_today(store, "job-1").await, [1, 2, 0]);
+    let runs = store.runs(&query("job-1")).await.unwrap();
+    let told: Vec<_> = runs.iter().map(|run| (&*run.phase, &*run.message, &*run.params)).collect();
+    assert_eq!(told, [("Failed", "still overdrawn", ""), ("Failed", "overdrawn", ""), ("Succeeded", "", "day=1")]);
+}
+
+/// Enough jobs that their successes share rows. One of them fails every seventh second.
+async fn every_run_comes_back_once_through_any_paging(store: &Store) {
+    let (mut intake, mut written) = (Intake::default(), Vec::new());
+    let hostile = "'); DROP TABLE xxl_runs; -- $1 ? \\ \0 余额 😀";
+    for (second, number) in (0..30).flat_map(|second| (0..300).map(move |number| (second, number))) {
+        let fails = number == 5 && second % 7 == 0;
+        let record =
+            if fails { ended(number, second, Phase::Failed, hostile) } else { ended(number, second, Phase::Succeeded, "") };
+        written.push(Run::of(&record));
+        take(&mut intake, record);
+    }
+    assert!(flush(&mut intake, store).await < written.len() / 5);
+    written.reverse();
+
+    let all = Query { job: None, limit: 499, ..query("") };
+    let of_one = || Query { limit: 4, ..query("job-5") };
+    for mut query in [
+        all,
+        of_one(),
+        Query { failed: true, ..of_one() },
+        Query { due_from: Some(T0 + 15), due_through: Some(T0 + 21), ..of_one() },
+    ] {
+        let (expected, mut found): (Vec<_>, _) = (written.iter().filter(|run| query.admits(run)).cloned().collect(), Vec::new());
+        while let page @ [.., last] = &store.runs(&query).await.unwrap()[..] {
+            query.before = Some(last.id);
+            found.extend_from_slice(page);
+        }
+        assert!(!expected.is_empty() && found == expected, "{} of {} for {query:?}", found.len(), expected.len());
+    }
+    assert_eq!(store.runs(&Query::for_id("shop", written[700].id)).await.unwrap(), [written[700].clone()]);
+    assert_eq!(store.runs(&Query::for_id("other", written[700].id)).await.unwrap(), []);
+    assert_eq!(store.runs(&query("JOB-5' OR ''='")).await.unwrap(), []);
+    assert_eq!(store.log(T0 * 1_000_000 + 5).await.unwrap().as_deref(), Some(hostile));
+    assert_eq!(store.totals(&query("job-5")).await.unwrap()[&(T0 / 86_400)], [25, 5, 0, 0, 30, 0, 0, 0]);
+
+    assert!(store.trim(Wall(T0 * 1000) + 29 * DAY, 30, i64::MAX).await.unwrap() > 0);
+    assert_eq!(store.trim(Wall(T0 * 1000) + 31 * DAY, 30, i64::MAX).await.unwrap(), 0);
+    assert!(store.totals(&query("job-5")).await.unwrap().is_empty());
+}
+
+async fn a_million_runs_are_found_by_index_and_trimmed_to_the_cap(store: &Store) {
+    let run = |number: i64, phase: &str| {
+        let job = format!("job-{}", number % 1000).into();
+        Run { id: T0 * 1_000_000 + number, namespace: "shop".into(), job, phase: phase.into(), ..Run::default() }
+    };
+    let first = (0..1000)
+        .map(|number| if number == 7 { (Worth::Failure, run(7, "Failed")) } else { (Worth::Frequent, run(number, "Succeeded")) });
+    store.write(&Batch { runs: first.collect(), ..Batch::default() }, None).await.unwrap();
+    for step in (0..10).map(|doubling| 1000 << doubling) {
+        let copies = format!(
+            "id + {step}, first_id + {step}, namespace, job, first_due, last_due, phase, kind, worth, size, body, seq + {step}, source"
+        );
+        execute(store, &format!("INSERT INTO xxl_runs SELECT {copies} FROM xxl_runs WHERE kind = 0 ORDER BY id")).await;
+    }
+    let count = async || store.fetch(store.statement("SELECT COUNT(*) FROM xxl_runs")).await.unwrap()[0].get::<i64, _>(0);
+    assert!(count().await > 1_000_000);
+
+    let (explain, column) = match store.dialect {
+        Dialect::Sqlite => ("EXPLAIN QUERY PLAN", 3),
+        Dialect::Postgres => ("EXPLAIN", 0),
+        Dialect::MySql => ("EXPLAIN FORMAT=JSON", 0),
+    };
+    if store.dialect != Dialect::Sqlite {
+        // These servers do so by themselves, a little later.
+        execute(store, if store.dialect == Dialect::MySql { "ANALYZE TABLE xxl_runs" } else { "ANALYZE xxl_runs" }).await;
+    }
+    let failed = |query| Query { failed: true, ..query };
+    for (query, index) in [
+        (query("job-8"), "xxl_runs_of_job"),
+        (failed(query("job-7")), "xxl_runs_unusual"),
+        (failed(Query { job: None, ..query("") }), "xxl_runs_unusual"),
+    ] {
+        let mut select = store.select(&query, &format!("id >= 0 AND id < {}", i64::MAX), query.limit);
+        select.text = format!("{explain} {}", select.text);
+        let text = |row: &sqlx::any::AnyRow| row.try_get(column).unwrap_or_else(|_| String::from_utf8(row.get(column)).unwrap());
+        let plan: String = store.fetch(select).await.unwrap().iter().map(text).collect();
+        let used = if store.dialect == Dialect::MySql { format!("\"key\": \"{index}") } else { index.to_owned() };
+        assert!(plan.contains(&used), "{plan}");
+    }
+
+    let cap = 300 << 20;
+    assert!(store.trim(Wall(T0 * 1000), 30, i64::MAX).await.unwrap() > cap);
+    assert!((cap / 2..cap).contains(&store.trim(Wall(T0 * 1000), 30, cap).await.unwrap()) && count().await < 1_000_000);
+    assert_eq!(store.runs(&failed(query("job-7"))).await.unwrap(), [run(7, "Failed")], "the oldest row of all is a failure");
+    if store.dialect == Dialect::Sqlite {
+        let pages =
+            "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size";
+        assert!(store.fetch(store.statement(pages)).await.unwrap()[0].get::<i64, _>(0) < cap);
+    }
+}
+
+const SCHEMA_1: &str = include_str!("../../../fixtures/history-1.sql");
+const SCHEMA_2: &str = include_str!("../../../fixtures/history-2.sql");
+
+async fn suite(url: &str) {
+    for (schema, fixture) in [(1, SCHEMA_1), (2, SCHEMA_2)] {
+        store_fixture(url, schema, fixture).await;
+        let store = Store::open(url).unwrap();
+        fixture_is_whole(&store, fixture).await;
+        clear(&store).await;
+    }
+    let store = Store::open(url).unwrap();
+    a_late_result_and_a_replay_count_once(&store).await;
+    clear(&store).await;
+    every_run_comes_back_once_through_any_paging(&store).await;
+    a_million_runs_are_found_by_index_and_trimmed_to_the_cap(&store).await;
+}
+
+fn sqlite_url(folder: &Workshop, name: &str) -> String {
+    format!("sqlite://{}?mode=rwc", folder.path(name).display())
+}
+
+#[tokio::test]
+async fn sqlite() {
+    suite(&sqlite_url(&Workshop::new(), "history.db")).await;
+}
+
+/// Returns the number of rows that came.
+async fn pull(into: &Store, from: &Store) -> usize {
+    let (asker, mut rows) = (into.head().await.unwrap().store, 0);
+    let mut cursor = into.cursor(from.changes(Cursor::default(), asker).await.unwrap().through.store).await.unwrap();
+    loop {
+        let changes = from.changes(cursor, asker).await.unwrap();
+        into.write(&changes.batch, Some(changes.through)).await.unwrap();
+        (cursor, rows) = (changes.through, rows + changes.batch.rows());
+        if cursor.seq == changes.head {
+            return rows;
+        }
+    }
+}
+
+#[tokio::test]
+async fn three_stores_that_pull_from_each_other_come_to_agree_and_then_rest() {
+    let folder = Workshop::new();
+    store_fixture(&sqlite_url(&folder, "a"), 1, SCHEMA_1).await;
+    let stores = ["a", "b", "c"].map(|name| Store::open(&sqlite_url(&folder, name)).unwrap());
+    // The later leader ends runs with lower ids, and both have more than a page.
+    for (origin, seconds) in [(1, 3000..6000), (2, 0..3000)] {
+        let mut intake = Intake::default();
+        intake.begin_term(Now::default(), origin, 0);
+        seconds.for_each(|second| take(&mut intake, ended(1, second, Phase::Failed, "overdrawn")));
+        flush(&mut intake, &stores[origin as usize]).await;
+        pull(&stores[0], &stores[origin as usize]).await;
+    }
+    let mut rows = [0; 4];
+    for round in &mut rows {
+        for (into, from) in [(0, 1), (1, 2), (2, 0), (1, 0), (2, 1), (0, 2)] {
+            *round += pull(&stores[into], &stores[from]).await;
+        }
+    }
+    assert!(rows[0] > 0 && rows[3] == 0, "{rows:?}");
+    for store in &stores {
+        fixture_is_whole(store, SCHEMA_1).await;
+        assert_eq!(store.runs(&Query { limit: 10_000, ..query("job-1") }).await.unwrap().len(), 6000);
+        assert_eq!(outcomes_today(store, "job-1").await, [0, 6000, 0]);
+        assert_eq!(store.log(T0 * 1_000_000 + 1).await.unwrap().as_deref(), Some("overdrawn"));
+    }
+}
+
+#[test]
+fn every_run_is_queued_or_counted_as_dropped() {
+    let (mut intake, mut accounted) = (Intake::default(), 0);
+    // Past the ten minutes after which a job's last long-kept run is forgotten, and past the queue's bound.
+    for second in 0..2000 {
+        let now = Now { wall: Second(T0 + second).wall() + 100, ..Now::default() };
+        accounted += (0..300).map(|job| intake.take(now, ended(job, second, Phase::Succeeded, ""))).sum::<usize>();
+        intake.take_tallies(now);
+        accounted += intake.sweep(now, second == 1999);
+    }
+    assert!(accounted > 0);
+    while intake.queued_rows() > 0 {
+        accounted += intake.next_batch().runs.iter().map(|(_, run)| 1 + run.repeats.len()).sum::<usize>();
+    }
+    assert_eq!(accounted, 2000 * 300);
+}
+
+#[tokio::test]
+async fn postgres() {
+    if let Some(database) = Database::postgres() {
+        suite(&database.url).await;
+    }
+}
+
+#[tokio::test]
+async fn mariadb() {
+    if let Some(database) = Database::mariadb() {
+        suite(&database.url).await;
+    }
+}

@@ -1,0 +1,40 @@
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use xxl_crds::compile::FieldError;
+use xxl_crds::{Condition, Conditions};
+use xxl_scheduler::Now;
+
+use crate::core::index::brief;
+
+/// Builds an object's conditions. One whose status is unchanged keeps its transition time.
+pub struct Builder<'a> {
+    before: &'a Conditions,
+    generation: i64,
+    now: Now,
+    pub built: Conditions,
+}
+
+impl<'a> Builder<'a> {
+    pub fn new(before: &'a Conditions, generation: i64, now: Now) -> Self {
+        Self { before, generation, now, built: Conditions::default() }
+    }
+
+    pub fn set(&mut self, kind: &str, holds: bool, reason: &str, message: &str) {
+        let status = if holds { "True" } else { "False" };
+        let unchanged = self.before.get(kind).filter(|before| before.status == status);
+        self.built.0.push(Condition {
+            type_: kind.to_owned(),
+            status: status.to_owned(),
+            reason: reason.to_owned(),
+            message: brief(message),
+            observed_generation: Some(self.generation),
+            last_transition_time: unchanged
+                .map_or(Time(self.now.second().timestamp()), |before| before.last_transition_time.clone()),
+        });
+    }
+
+    /// For what only an edit can cure.
+    pub fn stall(&mut self, problem: &FieldError) {
+        self.set("Ready", false, problem.reason, &problem.message);
+        self.set("Stalled", true, problem.reason, &problem.message);
+    }
+}

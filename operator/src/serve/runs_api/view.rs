@@ -1,0 +1,113 @@
+//! Runs and totals as Kubernetes objects and tables.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use kube::api::ObjectMeta;
+use serde_json::{Value, json};
+use xxl_crds::{RUNS_API_VERSION, XxlRun, XxlRunSpec, XxlRunStatus};
+use xxl_scheduler::{Second, Wall};
+
+use super::selectors::{JOB_LABEL, PHASE_LABEL};
+use crate::report::history::Run;
+
+const LONGEST_LABEL: usize = 63;
+
+pub fn resources() -> Value {
+    let resource = |name: &str, singular: &str, kind: &str, verbs: &[&str], short: &[&str]| json!({"name": name, "singularName": singular, "kind": kind, "namespaced": true, "verbs": verbs, "shortNames": short});
+    json!({"apiVersion": "v1", "kind": "APIResourceList", "groupVersion": RUNS_API_VERSION, "resources": [
+        resource("xxlruns", "xxlrun", "XxlRun", &["get", "list"], &["xr"]),
+        resource("xxlruns/log", "", "XxlRun", &["get"], &[]),
+        resource("xxlruns/kill", "", "XxlRun", &["create"], &[]),
+        resource("xxldailytotals", "xxldailytotal", "XxlDailyTotal", &["list"], &[]),
+    ]})
+}
+
+pub fn run(run: &Run) -> XxlRun {
+    let labels =
+        [(JOB_LABEL, &*run.job), (PHASE_LABEL, &run.phase)].into_iter().filter(|(_, value)| value.len() <= LONGEST_LABEL);
+    XxlRun {
+        api_version: RUNS_API_VERSION.to_owned(),
+        kind: "XxlRun".to_owned(),
+        metadata: ObjectMeta {
+            name: Some(run.id.to_string()),
+            namespace: Some(run.namespace.to_string()),
+            creation_timestamp: Some(Time(Wall(run.started.or(run.finished).unwrap_or(0)).timestamp())),
+            labels: Some(labels.map(|(key, value)| (key.to_owned(), value.to_owned())).collect()),
+            ..ObjectMeta::default()
+        },
+        spec: XxlRunSpec {
+            job: run.job.to_string(),
+            executor: run.executor.rsplit('/').next().unwrap_or_default().to_owned(),
+            origin: run.origin.clone(),
+            trigger: run.trigger.as_deref().map(str::to_owned),
+            scheduled_time: Second(run.due).to_string(),
+            scheduled_until: run.gap.map(|(until, _)| Second(until).to_string()),
+            count: run.gap.map(|(_, count)| count),
+            shard: run.shard,
+            shards: run.shards,
+            attempt: run.attempt,
+            params: run.params.to_string(),
+        },
+        status: XxlRunStatus {
+            phase: run.phase.clone(),
+            failed: run.phase().is_failure(),
+            reason: run.reason.clone(),
+            message: run.message.clone(),
+            start_time: run.started.map(|time| Wall(time).to_string()),
+            finish_time: run.finished.map(|time| Wall(time).to_string()),
+            pod: run.place.as_ref().and_then(|(_, pod)| pod.as_deref().map(str::to_owned)),
+            address: run.place.as_ref().map(|(address, _)| address.to_string()),
+            retrying: run.retrying,
+        },
+    }
+}
+
+/// Objects of one kind, each with its cells.
+pub struct Listing {
+    kind: &'static str,
+    columns: &'static [&'static str],
+    wide_columns: usize,
+    rows: Vec<(Value, Vec<String>)>,
+    pub token: Option<String>,
+}
+
+impl Listing {
+    pub fn of_runs(runs: &[Run]) -> Self {
+        let rows = runs.iter().map(run).map(|run| (json!(run), run.cells().into())).collect();
+        Self { kind: "XxlRun", columns: &XxlRun::COLUMNS, wide_columns: XxlRun::WIDE_COLUMNS, rows, token: None }
+    }
+
+    pub fn of_totals(namespace: Option<&str>, days: impl DoubleEndedIterator<Item = (i64, [i64; 8])>) -> Self {
+        let row = |(day, [succeeded, failed, skipped, lateness @ ..]): (i64, [i64; 8])| {
+            let name = Second(day * 86_400).timestamp().strftime("%F").to_string();
+            let object = json!({
+                "apiVersion": RUNS_API_VERSION, "kind": "XxlDailyTotal", "metadata": {"name": name, "namespace": namespace.unwrap_or_default()},
+                "succeeded": succeeded, "failed": failed, "skipped": skipped, "lateness": lateness,
+            });
+            (object, vec![name, succeeded.to_string(), failed.to_string(), skipped.to_string()])
+        };
+        let rows = days.rev().map(row).collect();
+        Self { kind: "XxlDailyTotal", columns: &["Name", "Succeeded", "Failed", "Skipped"], wide_columns: 0, rows, token: None }
+    }
+
+    fn metadata(&self) -> Value {
+        self.token.as_ref().map_or(json!({}), |token| json!({"continue": token}))
+    }
+
+    pub fn list(self) -> Value {
+        let (kind, metadata) = (format!("{}List", self.kind), self.metadata());
+        let items: Vec<_> = self.rows.into_iter().map(|(object, _)| object).collect();
+        json!({"apiVersion": RUNS_API_VERSION, "kind": kind, "metadata": metadata, "items": items})
+    }
+
+    /// Each row carries its whole object, which `--sort-by` needs.
+    pub fn table(self) -> Value {
+        let column = |(index, name): (usize, &&str)| {
+            let (priority, format) =
+                (u8::from(index >= self.columns.len() - self.wide_columns), if index == 0 { "name" } else { "" });
+            json!({"name": name, "type": "string", "format": format, "description": "", "priority": priority})
+        };
+        let (columns, metadata) = (self.columns.iter().enumerate().map(column).collect::<Vec<_>>(), self.metadata());
+        let rows: Vec<_> = self.rows.into_iter().map(|(object, cells)| json!({"cells": cells, "object": object})).collect();
+        json!({"apiVersion": "meta.k8s.io/v1", "kind": "Table", "metadata": metadata, "columnDefinitions": columns, "rows": rows})
+    }
+}

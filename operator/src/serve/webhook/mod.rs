@@ -1,0 +1,79 @@
+//! The admission webhooks: injection and validation.
+
+mod inject;
+mod pod;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use axum::extract::{DefaultBodyLimit, State as Shared};
+use axum::routing::post;
+use axum::{Json, Router};
+use kube::core::DynamicObject;
+use kube::core::admission::{AdmissionRequest, AdmissionResponse, AdmissionReview};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use xxl_crds::compile::FieldError;
+use xxl_crds::{XxlCalendarSpec, XxlExecutorSpec, XxlJobSpec, XxlTriggerSpec};
+
+pub use inject::Injector;
+
+/// An object and its old version, each as large as the API server takes.
+const LARGEST_REVIEW: usize = 7 << 20;
+
+type Review = Json<AdmissionReview<DynamicObject>>;
+
+pub fn router(injector: Injector) -> Router {
+    Router::new()
+        .route("/inject", post(mutate))
+        .route("/validate", post(validate))
+        .layer(DefaultBodyLimit::max(LARGEST_REVIEW))
+        .with_state(injector.into())
+}
+
+async fn answer(Json(review): Review, decide: impl AsyncFnOnce(&AdmissionRequest<DynamicObject>) -> AdmissionResponse) -> Review {
+    Json(match TryInto::<AdmissionRequest<DynamicObject>>::try_into(review) {
+        Ok(request) => decide(&request).await.into_review(),
+        Err(error) => AdmissionResponse::invalid(error).into_review(),
+    })
+}
+
+async fn mutate(Shared(injector): Shared<Arc<Injector>>, review: Review) -> Review {
+    answer(review, async move |request| {
+        let response = AdmissionResponse::from(request);
+        let (namespace, before) = (request.namespace.as_deref().unwrap_or_default(), serde_json::json!(request.object));
+        match injector.inject(namespace, before.clone()).await {
+            Ok(after) => response.with_patch(json_patch::diff(&before, &after)).unwrap_or_else(AdmissionResponse::invalid),
+            Err(problem) => response.deny(problem),
+        }
+    })
+    .await
+}
+
+async fn validate(review: Review) -> Review {
+    answer(review, async move |request| {
+        let spec = |object: &Option<DynamicObject>| object.as_ref().and_then(|object| object.data.get("spec").cloned());
+        // An object that got in while the webhook was down can still be labelled and deleted.
+        let changed = spec(&request.object).filter(|new| Some(new) != spec(&request.old_object).as_ref());
+        match changed.map_or(Ok(()), |spec| check(&request.kind.kind, spec)) {
+            Ok(()) => AdmissionResponse::from(request),
+            Err(problem) => AdmissionResponse::from(request).deny(problem),
+        }
+    })
+    .await
+}
+
+/// What is wrong with a spec in itself. What it names may well be applied after it.
+fn check(kind: &str, spec: Value) -> Result<(), FieldError> {
+    fn read<T: DeserializeOwned>(spec: Value) -> Result<T, FieldError> {
+        serde_json::from_value(spec).map_err(|error| FieldError::new("Unreadable", "spec", error))
+    }
+    match kind {
+        "XxlJob" => read::<XxlJobSpec>(spec)?.compile("", "UTC", &mut Default::default()).map(drop),
+        "XxlExecutor" => read::<XxlExecutorSpec>(spec)?.check(),
+        "XxlCalendar" => read::<XxlCalendarSpec>(spec)?.compile().map(drop),
+        "XxlTrigger" => read::<XxlTriggerSpec>(spec)?.compile().map(drop),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,162 @@
+//! What an executor's answer, or its silence, means for a run.
+
+use super::reasons::{STOP_UNPROVED, lost, stopped};
+use crate::ledger::{Claim, Stage, Stop};
+use crate::{Answer, Block, Job, Kind, Millis, Now, Phase, Report, Wall, limits};
+
+const ASK_AGAIN_SOON: Millis = 1000;
+
+pub enum Finding {
+    Open,
+    NeverStarted,
+    Over(Report),
+}
+
+fn unconfirmed(reason: &'static str, message: &str) -> Finding {
+    Finding::Over(Report::new(Phase::Unconfirmed, reason, message))
+}
+
+fn has_waited_out(now: Now, since: Option<Wall>) -> bool {
+    since.is_some_and(|since| now.wall - since >= limits::RESULT_PATIENCE)
+}
+
+pub fn after_send(now: Now, job: &Job, claim: &mut Claim, answer: Answer) -> Finding {
+    match answer {
+        Answer::Open | Answer::Queued => {
+            claim.stage = Stage::Accepted;
+            let is_urgent = claim.stop.is_some() || claim.death.is_some();
+            if !is_urgent {
+                claim.ask_at = now.wall + limits::ASK_EVERY;
+            }
+            Finding::Open
+        }
+        Answer::Finished(report) => Finding::Over(report),
+        Answer::Busy if job.block == Block::DiscardLater => {
+            Finding::Over(Report::new(Phase::Skipped, "Overlap", "the executor was still running this job"))
+        }
+        Answer::Busy => Finding::Over(Report::new(Phase::Failed, "ExecutorBusy", "the executor cannot queue another run")),
+        Answer::Rejected(said) => Finding::Over(Report { said, ..Report::new(Phase::Failed, "Rejected", "") }),
+        // An id is sent only once, so a refusal of this send proves that the run never started.
+        Answer::Refused | Answer::Replaced | Answer::Withdrawn | Answer::Forgotten => Finding::NeverStarted,
+        Answer::Silent | Answer::Idle => {
+            claim.silent_since = Some(claim.sent);
+            Finding::Open
+        }
+    }
+}
+
+/// `was_stop`: the call told the executor to stop the run.
+pub fn after_question(now: Now, job: &Job, claim: &mut Claim, was_stop: bool, answer: Answer) -> Finding {
+    let stop_is_next = claim.must_be_stopped() && !was_stop;
+    claim.ask_at = if stop_is_next { now.wall } else { now.wall + limits::ASK_EVERY };
+    match (answer, claim.death.clone()) {
+        (Answer::Finished(report), _) => Finding::Over(interpret(now, job, claim, report)),
+        (Answer::Withdrawn, _) => Finding::NeverStarted,
+        (Answer::Forgotten, _) => unconfirmed("Forgotten", "the sidecar no longer remembers the run"),
+        (Answer::Replaced, None) => {
+            Finding::Over(Report::new(Phase::Lost, "ExecutorReplaced", "another sidecar has its address"))
+        }
+        // The sidecar has the run, so the container that ended was an earlier one.
+        (Answer::Open | Answer::Queued, Some(_)) if !claim.target.kind.ends_in_stock() => {
+            claim.death = None;
+            Finding::Open
+        }
+        (_, Some(cause)) => Finding::Over(lost(&cause)),
+        (Answer::Refused | Answer::Silent | Answer::Rejected(_), None) => after_silence(now, job, claim, was_stop),
+        (Answer::Idle, None) if claim.stop_delivered && claim.idle_since.is_none() => after_idleness_on_a_kill(now, claim),
+        (Answer::Idle, None) if !was_stop => after_idleness(now, claim),
+        (answer, None) => after_sign_of_life(now, claim, was_stop, matches!(answer, Answer::Queued)),
+    }
+}
+
+fn after_silence(now: Now, job: &Job, claim: &mut Claim, was_stop: bool) -> Finding {
+    let silence = now.wall - *claim.silent_since.get_or_insert(now.wall);
+    claim.ask_at = now.wall + ASK_AGAIN_SOON;
+    if has_waited_out(now, claim.idle_since) {
+        return unconfirmed("NoResult", "no result came, and the executor was not running the job");
+    }
+    if claim.idle_since.is_none()
+        && let Some(message) = reason_to_give_up(now, job, claim, silence, was_stop)
+    {
+        return unconfirmed("Unreachable", message);
+    }
+    Finding::Open
+}
+
+fn after_idleness_on_a_kill(now: Now, claim: &mut Claim) -> Finding {
+    claim.silent_since = None;
+    claim.unproved_since.get_or_insert(now.wall);
+    if has_waited_out(now, claim.unproved_since) {
+        let message = "it was told to stop and has sent no result, so it may still be going; \
+                       the job waits for it for ten more minutes, or until it is killed again";
+        return unconfirmed(STOP_UNPROVED, message);
+    }
+    Finding::Open
+}
+
+fn after_idleness(now: Now, claim: &mut Claim) -> Finding {
+    claim.silent_since = None;
+    claim.idle_since.get_or_insert(now.wall);
+    if has_waited_out(now, claim.idle_since) {
+        return unconfirmed("NoResult", "no result came, and the executor has not been running the job for a minute");
+    }
+    Finding::Open
+}
+
+fn after_sign_of_life(now: Now, claim: &mut Claim, was_stop: bool, is_queued: bool) -> Finding {
+    claim.silent_since = None;
+    if was_stop {
+        claim.stop_delivered = true;
+        claim.ask_at = now.wall + limits::REPORT_GRACE;
+    }
+    // A stock executor that was seen idle is now busy with a later run, not with this one.
+    let speaks_of_this_run = claim.target.kind != Kind::Stock || (!was_stop && claim.idle_since.is_none());
+    if speaks_of_this_run {
+        claim.stage = Stage::Accepted;
+        claim.idle_since = None;
+    }
+    if is_queued {
+        claim.timed_from = now.wall;
+    }
+    if has_waited_out(now, claim.idle_since) {
+        return unconfirmed("NoResult", "the executor went on to later runs with no result");
+    }
+    Finding::Open
+}
+
+/// For a run whose executor has not answered for `silence`, and which may well be going on.
+fn reason_to_give_up(now: Now, job: &Job, claim: &Claim, silence: Millis, was_stop: bool) -> Option<&'static str> {
+    if silence < limits::OUT_OF_REACH_AFTER {
+        return None;
+    }
+    if claim.stop == Some(Stop::Requested) && (was_stop || claim.stop_delivered) {
+        return Some("it was killed while its executor was out of reach, so it may still be going");
+    }
+    if claim.container_lives {
+        return None;
+    }
+    match job.timeout {
+        Some(timeout) if now.wall >= claim.timed_from + timeout + limits::REPORT_GRACE => {
+            Some("its timeout has passed, and its executor is out of reach")
+        }
+        None if silence >= limits::BLIND_HOLD => Some("no result came, and the executor has been out of reach for ten minutes"),
+        _ => None,
+    }
+}
+
+/// Reads an executor's result in the light of what we did to the run. A success stays one, whatever that was.
+pub fn interpret(now: Now, job: &Job, claim: &Claim, report: Report) -> Report {
+    let kind = claim.target.kind;
+    let elapsed = now.wall - claim.timed_from;
+    let at_timeout = job.timeout.is_some_and(|timeout| (timeout..timeout + limits::REPORT_GRACE).contains(&elapsed));
+    let meant = match (report.phase, claim.stop, &claim.death) {
+        (Phase::Lost | Phase::Killed, None, Some(cause)) | (Phase::Unconfirmed, _, Some(cause)) => lost(cause),
+        (Phase::Killed, Some(stop), _) => stopped(stop, job),
+        // A stock executor has no code for a kill, and only Java has one for a timeout.
+        (Phase::Failed, Some(stop), _) if kind == Kind::Stock => stopped(stop, job),
+        (Phase::Failed, None, _) if kind.ends_in_stock() && at_timeout => stopped(Stop::Timeout, job),
+        _ => return report,
+    };
+    let said = if kind.ends_in_stock() { report.said } else { String::new() };
+    Report { said, times: report.times, log_tail: report.log_tail, ..meant }
+}

@@ -1,0 +1,110 @@
+//! Runs that were closed without a result. One that comes later corrects the record.
+
+use std::collections::VecDeque;
+
+use rustc_hash::FxHashMap;
+
+use crate::{JobKey, Outcome, Phase, RunId, Wall, limits};
+
+#[derive(Debug)]
+pub struct Doubt {
+    pub outcome: Outcome,
+    /// Until when it keeps its job's other runs from starting, because it may still be going.
+    pub blocks_until: Option<Wall>,
+}
+
+#[derive(Debug, Default)]
+pub struct Doubts {
+    /// Oldest first.
+    list: VecDeque<Doubt>,
+    /// Exactly the jobs that a doubt blocks, each with the start of the run that blocks it longest.
+    blocked: FxHashMap<JobKey, Wall>,
+}
+
+impl Doubts {
+    /// Returns the job of a doubt that had to make room, if that one blocked it.
+    pub fn push(&mut self, doubt: Doubt) -> Option<JobKey> {
+        let mut released = None;
+        if self.list.len() >= limits::DOUBTS {
+            let harmless = self.list.iter().position(|doubt| doubt.blocks_until.is_none());
+            let dropped = self.list.remove(harmless.unwrap_or(0));
+            released = dropped.filter(|doubt| doubt.blocks_until.is_some()).map(|doubt| doubt.outcome.job);
+        }
+        let blocked = doubt.blocks_until.map(|_| doubt.outcome.job);
+        self.list.push_back(doubt);
+        for job in released.into_iter().chain(blocked) {
+            self.review(job);
+        }
+        debug_assert!(self.list.len() <= limits::DOUBTS);
+        released
+    }
+
+    fn review(&mut self, job: JobKey) {
+        let of_job = self.list.iter().filter(|doubt| doubt.outcome.job == job);
+        let spans = of_job.filter_map(|doubt| Some((doubt.outcome.started?, doubt.blocks_until?)));
+        match spans.max_by_key(|(_, until)| *until) {
+            Some((began, _)) => self.blocked.insert(job, began),
+            None => self.blocked.remove(&job),
+        };
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Doubt> {
+        self.list.iter()
+    }
+
+    /// When the run began that may still be going, if one blocks the job.
+    pub fn blocking(&self, job: JobKey) -> Option<Wall> {
+        self.blocked.get(&job).copied()
+    }
+
+    pub fn job_of(&self, id: RunId) -> Option<JobKey> {
+        self.list.iter().find(|doubt| doubt.outcome.id == id).map(|doubt| doubt.outcome.job)
+    }
+
+    /// If one shard alone spoilt a trigger, its result decides the whole. `last` is the outcome that ended the trigger.
+    pub fn note_verdict(&mut self, last: &Outcome) {
+        let Some((phase, 1)) = last.verdict else { return };
+        for Doubt { outcome, .. } in &mut self.list {
+            if (outcome.job, outcome.due, outcome.origin) == (last.job, last.due, last.origin) && !outcome.retrying {
+                outcome.verdict = Some((phase, 1));
+            }
+        }
+    }
+
+    /// Removes the doubt that a result of this phase settles. It counts only if `is_caller` holds for the run's executor.
+    pub fn settle(&mut self, id: RunId, result: Phase, is_caller: impl Fn(&str) -> bool) -> Option<Outcome> {
+        let is_settled = |Doubt { outcome, .. }: &Doubt| {
+            outcome.id == id
+                && result.corrects(outcome.phase)
+                && outcome.target.as_ref().is_some_and(|target| is_caller(&target.executor))
+        };
+        let position = self.list.iter().position(is_settled)?;
+        let outcome = self.list.remove(position)?.outcome;
+        self.review(outcome.job);
+        Some(outcome)
+    }
+
+    /// Has the doubts that `wanted` picks block no longer, and returns their jobs.
+    pub fn release(&mut self, wanted: impl Fn(&Doubt) -> bool) -> Vec<JobKey> {
+        let mut released = Vec::new();
+        for doubt in &mut self.list {
+            if doubt.blocks_until.is_some() && wanted(doubt) {
+                doubt.blocks_until = None;
+                released.push(doubt.outcome.job);
+            }
+        }
+        for job in &released {
+            self.review(*job);
+        }
+        released
+    }
+
+    pub fn forget_before(&mut self, oldest: Wall) {
+        self.list.retain(|doubt| doubt.blocks_until.is_some() || doubt.outcome.finished >= Some(oldest));
+    }
+
+    pub fn retain_jobs(&mut self, exists: impl Fn(JobKey) -> bool) {
+        self.list.retain(|doubt| exists(doubt.outcome.job));
+        self.blocked.retain(|job, _| exists(*job));
+    }
+}

@@ -1,0 +1,71 @@
+//! Every bound and patience of the scheduler.
+
+use crate::Millis;
+
+/// How long before its instant a slot is planned: one wait for a commit's turn, and as long again for the write.
+pub const LEAD: Millis = 400;
+
+/// Scheduled and child triggers open in one job; more are skipped.
+pub const QUEUED_PER_JOB: usize = 1000;
+/// Runs and queued triggers in the ledger. A namespace may take up to four times what is still free.
+pub const LEDGER_ENTRIES: usize = 30_000;
+/// Beyond this payload size only namespaces with few entries get more. Its Base64 is about 224 KB.
+pub const LEDGER_TIGHT_BYTES: usize = 168_000;
+pub const FEW_ENTRIES: usize = 200;
+/// Schedule changes that wait for their status write. Without room, a failover restarts those schedules.
+pub const MARKS: usize = 2000;
+pub const SHARDS: u16 = 1000;
+
+/// Missed times that `FireAll` makes up for: the latest ones.
+pub const FIRE_ALL: usize = 100;
+pub const GAP_COUNT: u32 = 1000;
+/// Due times in one backfill, and requested triggers open in one job.
+pub const BACKFILL: usize = 1000;
+/// XxlTriggers under way in one namespace; more wait.
+pub const REQUESTS_PER_NAMESPACE: usize = 200;
+/// How long an XxlTrigger waits for its job to exist and be ready.
+pub const REQUEST_PATIENCE: Millis = 30_000;
+
+/// Without `misfire.after`, a due time may start until the next one, within these bounds.
+pub const LEAST_ALLOWANCE: Millis = 30_000;
+pub const MOST_ALLOWANCE: Millis = 3_600_000;
+/// How long a request or a backfill waits for an endpoint.
+pub const REQUEST_ENDPOINT_PATIENCE: Millis = 3_600_000;
+/// With less room than this left, a job's due times do not pile up in wait for an endpoint.
+pub const ROOM_TO_WAIT: usize = 2000;
+/// Between the probes of a `Failover` job whose endpoints do not answer.
+pub const PROBE_EVERY: Millis = 1000;
+/// How long a due time waits before its job can be `Late`.
+pub const LATE_AFTER: Millis = 60_000;
+
+/// How long an executor may be idle, with no result, before the run is `Unconfirmed`.
+pub const RESULT_PATIENCE: Millis = 60_000;
+/// How long a run that may still be going holds its job, when nothing can show whether it is.
+pub const BLIND_HOLD: Millis = 600_000;
+/// A silence shorter than this may be a lost packet.
+pub const OUT_OF_REACH_AFTER: Millis = 5000;
+/// How long after a timeout, a kill or a container's end the executor's own report may take.
+pub const REPORT_GRACE: Millis = 2000;
+pub const ASK_EVERY: Millis = 5000;
+/// A run is reported as `Running` once it has lasted this long.
+pub const ANNOUNCE_AFTER: Millis = 500;
+
+pub const REGISTRATION_LIFE: Millis = 90_000;
+/// The text of all registered addresses, in one namespace and overall.
+pub const REGISTRY_BYTES_PER_NAMESPACE: usize = 64 << 10;
+pub const REGISTRY_BYTES: usize = 256 << 10;
+
+/// Outcomes stay in the ledger this long, up to these numbers, with this much of their messages.
+pub const RECENT_FOR: Millis = 10_000;
+pub const RECENT_SUCCESSES: usize = 300;
+pub const RECENT_OTHERS: usize = 500;
+pub const RECENT_MESSAGE: usize = 160;
+pub const MESSAGE: usize = 2048;
+
+/// Runs that were closed without a result, which one may still correct: this many, for this long.
+pub const DOUBTS: usize = 500;
+pub const DOUBTS_FOR: Millis = 86_400_000;
+/// The text of open triggers' params in one commit. Further ones are stored as their hashes.
+pub const PARAMS_BYTES: usize = 32 << 10;
+/// With more jobs open than this, the ledger has the terms only of triggers that have shards or have seen an edit.
+pub const JOBS_WITH_TERMS: usize = 2000;

@@ -1,0 +1,112 @@
+//! The jobs, which every replica knows.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use crate::{Job, JobKey, Mark, Name};
+
+/// A name always leads to a job that has not been deleted.
+#[derive(Default)]
+pub struct Catalog {
+    jobs: FxHashMap<JobKey, Known>,
+    names: FxHashMap<(Name, Name), JobKey>,
+    /// The version of a job that its status still describes, whose due times a new leader may have to report as missed.
+    superseded: FxHashMap<JobKey, Arc<Job>>,
+}
+
+struct Known {
+    job: Arc<Job>,
+    /// The mark in the job's status.
+    shown: Option<Mark>,
+    /// The job is gone, and stays here until its runs have ended.
+    is_deleted: bool,
+}
+
+impl Catalog {
+    pub fn count(&self) -> usize {
+        self.jobs.len()
+    }
+
+    pub fn keys(&self) -> Vec<JobKey> {
+        self.jobs.keys().copied().collect()
+    }
+
+    pub fn contains(&self, key: JobKey) -> bool {
+        self.jobs.contains_key(&key)
+    }
+
+    pub fn get(&self, key: JobKey) -> Option<&Arc<Job>> {
+        self.jobs.get(&key).map(|known| &known.job)
+    }
+
+    pub fn named(&self, namespace: &Name, name: &Name) -> Option<&Arc<Job>> {
+        let key = *self.names.get(&(namespace.clone(), name.clone()))?;
+        debug_assert!(self.contains(key) && !self.is_deleted(key));
+        self.get(key)
+    }
+
+    /// Returns the version that it replaces.
+    pub fn insert(&mut self, job: Arc<Job>) -> Option<Arc<Job>> {
+        self.names.insert((job.namespace.clone(), job.name.clone()), job.key);
+        let shown = self.shown(job.key);
+        self.jobs.insert(job.key, Known { job, shown, is_deleted: false }).map(|before| before.job)
+    }
+
+    /// Leaves a version that starts nothing, and returns that and the one before.
+    pub fn delete(&mut self, key: JobKey) -> Option<(Arc<Job>, Arc<Job>)> {
+        let known = self.jobs.get_mut(&key)?;
+        let gone = Arc::new(Job { ready: false, schedule: None, ..Job::clone(&known.job) });
+        let before = std::mem::replace(known, Known { job: gone.clone(), shown: None, is_deleted: true }).job;
+        let name = (gone.namespace.clone(), gone.name.clone());
+        // Another job may have taken the name already.
+        if self.names.get(&name) == Some(&key) {
+            self.names.remove(&name);
+        }
+        self.superseded.remove(&key);
+        Some((gone, before))
+    }
+
+    pub fn is_deleted(&self, key: JobKey) -> bool {
+        self.jobs.get(&key).is_some_and(|known| known.is_deleted)
+    }
+
+    pub fn forget(&mut self, key: JobKey) {
+        debug_assert!(self.is_deleted(key));
+        self.jobs.remove(&key);
+    }
+
+    pub fn forget_deleted(&mut self) {
+        self.jobs.retain(|_, known| !known.is_deleted);
+    }
+
+    pub fn shown(&self, key: JobKey) -> Option<Mark> {
+        self.jobs.get(&key)?.shown
+    }
+
+    /// Whether some status shows that a leader has scheduled its job.
+    pub fn was_ever_scheduled(&self) -> bool {
+        self.jobs.values().any(|known| known.shown.is_some())
+    }
+
+    pub fn set_shown(&mut self, key: JobKey, shown: Option<Mark>) {
+        let Some(known) = self.jobs.get_mut(&key) else { return };
+        known.shown = shown;
+        if shown.is_some_and(|mark| mark.generation == known.job.generation) {
+            self.superseded.remove(&key);
+        }
+    }
+
+    pub fn keep_superseded(&mut self, old: Arc<Job>) {
+        debug_assert!(self.contains(old.key));
+        self.superseded.insert(old.key, old);
+    }
+
+    pub fn superseded(&self, key: JobKey) -> Option<&Arc<Job>> {
+        self.superseded.get(&key)
+    }
+
+    pub fn take_superseded(&mut self, key: JobKey) -> Option<Arc<Job>> {
+        self.superseded.remove(&key)
+    }
+}

@@ -1,0 +1,94 @@
+//! Where runs can go now, and the jobs that wait for that to change.
+
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::endpoints::{Candidates, Endpoints, RouteMemory};
+use crate::{Endpoint, Job, JobKey, Name, Route, Target};
+
+pub struct Executors {
+    /// By `namespace/name`.
+    all: FxHashMap<Name, Executor>,
+    waiting: FxHashMap<Name, FxHashSet<JobKey>>,
+    /// It starts afresh with each leader.
+    routes: FxHashMap<JobKey, RouteMemory>,
+    random: fastrand::Rng,
+}
+
+struct Executor {
+    is_suspended: bool,
+    endpoints: Endpoints,
+}
+
+impl Executors {
+    pub fn new(seed: u64) -> Self {
+        let random = fastrand::Rng::with_seed(seed);
+        Self { all: FxHashMap::default(), waiting: FxHashMap::default(), routes: FxHashMap::default(), random }
+    }
+
+    /// Returns the jobs that waited for this.
+    pub fn set(&mut self, name: &Name, is_suspended: bool, endpoints: Vec<Endpoint>) -> FxHashSet<JobKey> {
+        self.all.insert(name.clone(), Executor { is_suspended, endpoints: Endpoints::new(endpoints) });
+        self.waiting.remove(name).unwrap_or_default()
+    }
+
+    pub fn remove(&mut self, name: &str) {
+        self.all.remove(name);
+        self.waiting.remove(name);
+    }
+
+    /// Until the executor is set again. False if that endpoint was not listed.
+    pub fn take_out(&mut self, target: &Target) -> bool {
+        self.all.get_mut(&target.executor).is_some_and(|executor| executor.endpoints.remove(&target.address))
+    }
+
+    pub fn contains(&self, name: &str) -> bool {
+        self.all.contains_key(name)
+    }
+
+    pub fn is_suspended(&self, name: &str) -> bool {
+        self.all.get(name).is_some_and(|executor| executor.is_suspended)
+    }
+
+    pub fn wake_on_change(&mut self, job: &Job) {
+        self.waiting.entry(job.executor.clone()).or_default().insert(job.key);
+    }
+
+    /// Whether a run of the job could still go there.
+    pub fn offers(&self, job: &Job, target: &Arc<Target>) -> bool {
+        self.all.get(&job.executor).is_some_and(|executor| executor.endpoints.offers(job, target))
+    }
+
+    /// `None` if there is none. `pod` is the one that a request names.
+    pub fn candidates(&self, job: &Job, pod: Option<&str>) -> Option<Candidates<'_>> {
+        let candidates = self.all.get(&job.executor)?.endpoints.candidates(job, pod);
+        (candidates.count() > 0).then_some(candidates)
+    }
+
+    /// For the routes that need no probe.
+    pub fn choose(&mut self, job: &Job, pod: Option<&str>) -> Option<Arc<Target>> {
+        let candidates = self.all.get(&job.executor)?.endpoints.candidates(job, pod);
+        let chosen = candidates.choose(job, self.routes.entry(job.key).or_default(), &mut self.random)?.target_for(job);
+        debug_assert_eq!(chosen.executor, job.executor);
+        Some(chosen.clone())
+    }
+
+    /// For a choice that was never used, lest a job that always has to wait keep skipping the same endpoints.
+    pub fn undo_choice(&mut self, job: &Job) {
+        if job.route == Route::RoundRobin
+            && let Some(memory) = self.routes.get_mut(&job.key)
+        {
+            memory.give_turn_back();
+        }
+    }
+
+    pub fn forget_job(&mut self, job: JobKey) {
+        self.routes.remove(&job);
+    }
+
+    pub fn forget_leadership(&mut self) {
+        self.waiting = FxHashMap::default();
+        self.routes = FxHashMap::default();
+    }
+}

@@ -1,0 +1,23 @@
+//! The engine's memory: one type for each concern, which alone can touch its fields.
+//!
+//! None of them knows another, or the engine. What must outlive a leader is in the ledger instead.
+
+mod agenda;
+mod capacity;
+mod catalog;
+mod claims;
+mod commits;
+mod endpoints;
+mod executors;
+mod requests;
+mod timetable;
+mod wheel;
+
+pub use agenda::Agenda;
+pub use capacity::Capacity;
+pub use catalog::Catalog;
+pub use claims::Claims;
+pub use commits::Commits;
+pub use executors::Executors;
+pub use requests::Requests;
+pub use timetable::Timetable;
