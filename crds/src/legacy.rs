@@ -62,7 +62,14 @@ impl Legacy {
     /// The distinct items of a comma-separated field.
     pub fn list(&self, name: &str) -> Vec<&str> {
         let mut seen = std::collections::BTreeSet::new();
-        self.text(name).split([',', '，']).map(str::trim).filter(|item| !item.is_empty() && seen.insert(*item)).collect()
+        let mut items = Vec::new();
+        for item in self.text(name).split([',', '，']).map(str::trim) {
+            let is_new = seen.insert(item);
+            if is_new && !item.is_empty() {
+                items.push(item);
+            }
+        }
+        items
     }
 
     /// The first of `known` stands for an absent value.

@@ -7,6 +7,7 @@ pub mod cluster;
 pub mod database;
 pub mod legacy_admin;
 pub mod mock;
+mod operator;
 pub mod process;
 pub mod programs;
 pub mod proxy;
@@ -20,7 +21,8 @@ use std::sync::atomic::{AtomicU16, Ordering};
 use std::time::{Duration, Instant};
 
 pub use cluster::Cluster;
-pub use programs::{Operator, Sidecar};
+pub use operator::Operator;
+pub use programs::Sidecar;
 use serde_json::Value;
 
 /// Far longer than anything waited for should take, so that only a real failure reaches it.

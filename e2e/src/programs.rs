@@ -1,72 +1,10 @@
-//! Our own programs, started as a user would start them.
+//! A folder with our own programs in it, and sidecars started there as a user would start them.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::cluster::{Cluster, SYSTEM};
 use crate::process::Process;
-use crate::{free_port, http, second_of, text, tools, wait_for, wait_until};
-
-pub struct Operator {
-    pub process: Process,
-    /// The admin API.
-    pub url: String,
-    pub metrics_url: String,
-    program: PathBuf,
-    arguments: Vec<String>,
-    kubeconfig: PathBuf,
-    log: PathBuf,
-}
-
-impl Cluster {
-    /// One that may call anything on 127.0.0.1.
-    pub fn operator(&self) -> Operator {
-        self.operator_with(self.port, &["--allow-cidr=127.0.0.1/32"])
-    }
-
-    /// Under its own service account, reaching the API server at `api_port`.
-    pub fn operator_with(&self, api_port: u16, flags: &[&str]) -> Operator {
-        let (port, metrics_port) = (free_port(), free_port());
-        let (name, url) = (format!("operator-{port}"), format!("http://127.0.0.1:{port}"));
-        let kubeconfig = self.write_kubeconfig(&name, api_port, &self.account_token(SYSTEM, "xxl-operator"));
-        let mut arguments = vec![
-            format!("--namespace={SYSTEM}"),
-            format!("--listen=127.0.0.1:{port}"),
-            format!("--metrics-listen=127.0.0.1:{metrics_port}"),
-            format!("--advertise={url}"),
-            format!("--data-dir={}", self.path(&name).display()),
-        ];
-        arguments.extend(flags.iter().map(|flag| flag.to_string()));
-        let log = self.path(&format!("{name}.log"));
-        let program = self.program("xxl-operator");
-        let process = Operator::spawn(&program, &arguments, &kubeconfig, &log);
-        let operator = Operator {
-            process,
-            url,
-            metrics_url: format!("http://127.0.0.1:{metrics_port}"),
-            program,
-            arguments,
-            kubeconfig,
-            log,
-        };
-        operator.wait_until_ready();
-        operator
-    }
-
-    pub fn lease_holder(&self) -> String {
-        text(&self.get(&format!("{SYSTEM}:leases/xxl-operator"))["spec"]["holderIdentity"]).to_owned()
-    }
-
-    /// The position of the one that holds the Lease and knows it.
-    pub fn leader(&self, operators: &[Operator]) -> usize {
-        wait_for("a leader", || {
-            let holder = self.lease_holder();
-            operators
-                .iter()
-                .position(|operator| holder.starts_with(&format!("{}#", operator.url)) && operator.metric("xxl_leader") == 1.0)
-        })
-    }
-}
+use crate::{free_port, http, second_of, tools, wait_for, wait_until};
 
 /// A temporary folder in which executors run.
 pub struct Workshop {
@@ -81,7 +19,7 @@ impl Workshop {
         Self { folder: tempfile::Builder::new().prefix("xxl-").tempdir().unwrap(), release: Default::default() }
     }
 
-    fn program(&self, name: &str) -> PathBuf {
+    pub(crate) fn program(&self, name: &str) -> PathBuf {
         self.release.lock().as_ref().map_or_else(|| tools::built(name), |folder| folder.join(name))
     }
 
@@ -176,7 +114,7 @@ pub fn assert_every_second_once(runs: &[Seen]) {
     assert_eq!(dues, (dues[0]..).take(dues.len()).collect::<Vec<_>>());
 }
 
-fn scrape(url: &str) -> String {
+pub(crate) fn scrape(url: &str) -> String {
     http().get(format!("{url}/metrics")).send().and_then(|reply| reply.text()).unwrap_or_default()
 }
 
@@ -188,34 +126,8 @@ pub fn sum_of(page: &str, series: &str) -> f64 {
     matching.filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok()).sum()
 }
 
-fn answers(url: String) -> bool {
+pub(crate) fn answers(url: String) -> bool {
     http().get(url).send().is_ok_and(|reply| reply.status().is_success())
-}
-
-impl Operator {
-    fn spawn(program: &Path, arguments: &[String], kubeconfig: &Path, log: &Path) -> Process {
-        let mut command = Command::new(program);
-        command.args(arguments).env("KUBECONFIG", kubeconfig);
-        Process::start(command, log)
-    }
-
-    fn wait_until_ready(&self) {
-        wait_until("the operator to be ready", || answers(format!("{}/readyz", self.metrics_url)));
-    }
-
-    /// With the same ports and data.
-    pub fn start_again(&mut self) {
-        self.process = Self::spawn(&self.program, &self.arguments, &self.kubeconfig, &self.log);
-        self.wait_until_ready();
-    }
-
-    pub fn metrics(&self) -> String {
-        scrape(&self.metrics_url)
-    }
-
-    pub fn metric(&self, series: &str) -> f64 {
-        sum_of(&self.metrics(), series)
-    }
 }
 
 pub struct Sidecar {

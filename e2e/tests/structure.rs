@@ -105,9 +105,12 @@ impl Crate {
             let path = entry.unwrap().path();
             let stem = path.file_stem().unwrap().to_str().unwrap();
             let child = [parent, &[stem.to_owned()]].concat();
+            if stem == "tests" {
+                continue;
+            }
             if path.is_dir() {
                 self.read_folder(&path, &child);
-            } else if path.extension().is_some_and(|suffix| suffix == "rs") && stem != "tests" {
+            } else if path.extension().is_some_and(|suffix| suffix == "rs") {
                 let name = if ["mod", "lib", "main"].contains(&stem) { parent } else { &child };
                 self.add(name, &fs::read_to_string(&path).unwrap());
             }

@@ -6,8 +6,9 @@ use axum::Router;
 use axum::extract::{Request, State};
 use axum::http::{Method, StatusCode};
 use axum::routing::get;
+use xxl_protocol::batch::{IdBatch, RunBatch};
 use xxl_protocol::client::json;
-use xxl_protocol::extension::{self, Ending, IdBatch, RunBatch, RunResult, RunState};
+use xxl_protocol::extension::{self, Ending, RunResult, RunState};
 use xxl_protocol::server::{Received, receive, unreadable};
 use xxl_protocol::{Callback, JobRequest, LogRequest, Reply, RunRequest, SUCCESS, WRONG_TOKEN, admin_operation};
 

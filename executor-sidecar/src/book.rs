@@ -38,14 +38,21 @@ impl Runs {
     fn apply(&mut self, line: Line) {
         match line {
             Line::Accepted(run) => drop(self.open.insert(run.id, (run, false))),
-            Line::Started(ids) => ids.into_iter().for_each(|id| self.open.get_mut(&id).into_iter().for_each(|run| run.1 = true)),
+            Line::Started(ids) => {
+                for id in ids {
+                    if let Some((_, has_started)) = self.open.get_mut(&id) {
+                        *has_started = true;
+                    }
+                }
+            }
             Line::Finished(id, result) => {
                 if let Some((run, _)) = self.open.remove(&id) {
                     self.unreported.insert(id, (run, result));
                 }
             }
             Line::Reported(ids) => {
-                for (run, result) in ids.iter().filter_map(|id| self.unreported.remove(id)).collect::<Vec<_>>() {
+                for id in ids {
+                    let Some((run, result)) = self.unreported.remove(&id) else { continue };
                     self.apply(Line::Closed(run.id, run.from_operator, Some(result.ending)));
                 }
             }
@@ -129,7 +136,9 @@ impl Book {
     /// Writes the lines, and takes them as true only if that worked.
     pub fn record(&mut self, lines: Vec<Line>) -> io::Result<()> {
         self.journal.append(&lines)?;
-        lines.into_iter().for_each(|line| self.runs.apply(line));
+        for line in lines {
+            self.runs.apply(line);
+        }
         Ok(())
     }
 

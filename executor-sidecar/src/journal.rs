@@ -86,7 +86,9 @@ impl Journal {
         let write = || {
             let mut out = io::BufWriter::new(File::create(&draft)?);
             put(&mut out, &header)?;
-            lines.into_iter().try_for_each(|line| put(&mut out, &line))?;
+            for line in lines {
+                put(&mut out, &line)?;
+            }
             let file = out.into_inner()?;
             file.sync_all()?;
             let length = file.metadata()?.len();
@@ -102,8 +104,13 @@ impl Journal {
     /// All of the lines or none.
     pub fn append(&mut self, lines: &[Line]) -> io::Result<()> {
         let mut bytes = Vec::new();
-        lines.iter().try_for_each(|line| put(&mut bytes, line))?;
-        self.file.write_all_at(&bytes, self.length).inspect_err(|_| drop(self.file.set_len(self.length)))?;
+        for line in lines {
+            put(&mut bytes, line)?;
+        }
+        if let Err(error) = self.file.write_all_at(&bytes, self.length) {
+            let _ = self.file.set_len(self.length);
+            return Err(error);
+        }
         self.length += bytes.len() as u64;
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{FAILURE, RunRequest, SUCCESS, TIMEOUT};
+use crate::codes::{FAILURE, SUCCESS, TIMEOUT};
 
 pub const RUN_PATH: &str = "xxl/run";
 /// Gives each run's state, and blocks for good those it has not seen.
@@ -42,43 +42,6 @@ pub struct RunContext {
     /// Unix seconds.
     pub due: i64,
     pub attempt: u16,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct RunBatch {
-    pub instance: u64,
-    #[serde(serialize_with = "as_rows")]
-    pub runs: Vec<RunRequest>,
-}
-
-/// Values in the order of the fields, without their names, which are two thirds of a request. New facts go in `RunContext`.
-fn as_rows<S: serde::Serializer>(runs: &[RunRequest], to: S) -> Result<S::Ok, S::Error> {
-    to.collect_seq(runs.iter().map(|run| {
-        (
-            run.job_id,
-            run.log_id,
-            &run.executor_handler,
-            &run.executor_params,
-            &run.executor_block_strategy,
-            run.executor_timeout,
-            run.log_date_time,
-            &run.glue_type,
-            &run.glue_source,
-            run.glue_updatetime,
-            run.broadcast_index,
-            run.broadcast_total,
-            &run.xxl,
-        )
-    }))
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct IdBatch {
-    pub instance: u64,
-    pub ids: Vec<u64>,
-    /// On a stop: the application has ended, so no result is worth waiting for.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub ended: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

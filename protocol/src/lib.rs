@@ -1,11 +1,14 @@
 //! XXL-JOB's wire protocol from 2.2 to 3.5, the sidecar's extensions to it, and the HTTP both programs speak it over.
 
+pub mod batch;
 mod call;
 pub mod client;
+mod codes;
 pub mod extension;
 mod plain;
 pub mod process;
 pub mod server;
 mod wire;
 
+pub use codes::*;
 pub use wire::*;

@@ -1,6 +1,6 @@
 //! HTTP/1.1 POSTs to one socket without TLS: one write and one read on the caller's own task.
 //!
-//! A burst of triggers spends most of its time here, and a general client takes three times as long over each.
+//! A burst of triggers spends most of its time here. `examples/clients.rs` measures it beside hyper.
 
 use std::io::{self, Write};
 use std::net::SocketAddr;

@@ -5,14 +5,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
+use crate::codes::{FAILURE, SUCCESS};
 use crate::extension::{RunResult, Sidecar};
 
 pub const TOKEN_HEADER: &str = "xxl-job-access-token";
 pub const APP_HEADER: &str = "xxl-job-appname";
-
-pub const SUCCESS: i32 = 200;
-pub const FAILURE: i32 = 500;
-pub const TIMEOUT: i32 = 502;
 
 pub const WRONG_TOKEN: &str = "The access token is wrong.";
 pub const DISCARDED: &str = "block strategy effect：Discard Later";

@@ -1,7 +1,8 @@
 #![allow(clippy::restriction, reason = "a test may panic")]
 
 use proptest::prelude::*;
-use xxl_protocol::extension::{Ending, RunBatch, RunResult};
+use xxl_protocol::batch::RunBatch;
+use xxl_protocol::extension::{Ending, RunResult};
 use xxl_protocol::{Callback, Registration, Reply, RunRequest};
 
 const SAMPLES: [&str; 5] = [

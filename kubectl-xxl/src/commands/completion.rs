@@ -35,7 +35,9 @@ pub async fn offer(mut words: Vec<String>) {
         }
         Some(_) => Vec::new(),
     };
-    candidates.iter().filter(|candidate| candidate.starts_with(&typed)).for_each(say);
+    for candidate in candidates.iter().filter(|candidate| candidate.starts_with(&typed)) {
+        say(candidate);
+    }
     say(NO_FILES);
 }
 

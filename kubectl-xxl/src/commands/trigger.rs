@@ -137,7 +137,8 @@ async fn wait(
                     return Ok(status);
                 }
                 heard = Instant::now();
-                if hint_at.take_if(|at| status.runs.is_empty() && *at < heard).is_some() {
+                if status.runs.is_empty() && hint_at.is_some_and(|at| at < heard) {
+                    hint_at = None;
                     eprintln!("It has not started yet; `kubectl xxl -n {} why {job}` may say why.", cluster.namespace);
                 }
             }

@@ -148,7 +148,7 @@ impl Converter<'_> {
             problems.extend(bad.iter().map(|address| format!("does not alert {address:?}: it is no address, or one too many")));
             alert.emails = good;
         }
-        spec.alert.take_if(|alert| alert.emails.is_empty());
+        spec.alert = spec.alert.filter(|alert| !alert.emails.is_empty());
 
         let Some(name) = self.names.jobs.get(id) else { return };
         for difference in self.differences(&spec) {

@@ -4,8 +4,9 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use futures::FutureExt;
+use xxl_protocol::batch::{IdBatch, RunBatch};
 use xxl_protocol::client::{CallError, json};
-use xxl_protocol::extension::{self, IdBatch, RunBatch};
+use xxl_protocol::extension;
 use xxl_protocol::{JobRequest, Reply};
 use xxl_scheduler::{Answer, Call, CallKind, Kind, Millis};
 

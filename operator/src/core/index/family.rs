@@ -61,7 +61,8 @@ fn remove_roots(graph: &mut Graph) {
     let mut roots: Vec<_> = graph.keys().filter(|key| !parent_counts.contains_key(key)).copied().collect();
     while let Some(root) = roots.pop() {
         for child in graph.remove(&root).unwrap_or_default() {
-            let count = parent_counts.entry(child).and_modify(|count| *count -= 1).or_default();
+            let count = parent_counts.entry(child).or_default();
+            *count = count.saturating_sub(1);
             if *count == 0 {
                 roots.push(child);
             }

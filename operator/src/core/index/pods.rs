@@ -215,8 +215,9 @@ impl Pods {
     fn remove(&mut self, key: ObjectKey) -> Option<Arc<PodFacts>> {
         let pod = self.by_key.remove(&key)?;
         for ip in &pod.ips {
-            self.by_ip.entry(*ip).and_modify(|pods| pods.retain(|other| other.key != key));
-            if self.by_ip.get(ip).is_some_and(Vec::is_empty) {
+            let Some(sharing) = self.by_ip.get_mut(ip) else { continue };
+            sharing.retain(|other| other.key != key);
+            if sharing.is_empty() {
                 self.by_ip.remove(ip);
             }
         }

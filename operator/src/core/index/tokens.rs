@@ -47,7 +47,8 @@ impl Indexed for Secret {
     }
 
     fn remove(index: &mut Index, _: &mut Engine, _: Now, key: ObjectKey) {
-        index.tokens_changed |= index.secrets.remove(&key).is_some();
+        index.secrets.remove(&key);
+        index.tokens_changed = true;
     }
 }
 

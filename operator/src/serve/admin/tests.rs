@@ -68,7 +68,7 @@ async fn a_stock_executors_result_is_held_until_a_leader_has_committed_it() {
         _ => mock::ok(),
     });
     stage.follow(&leader.url);
-    stage.until(|_| admin.relay.depth() == 0).await;
+    admin.relay.emptied().await;
     let calls = leader.requests("/api/callback");
     assert_eq!(calls.iter().map(mock::Request::json).collect::<Vec<_>>(), [success_of(5), success_of(5)]);
     assert!(calls[1].headers.contains_key(RELAYED_HEADER));

@@ -1,12 +1,14 @@
 //! One suite for the three stores, on real servers.
 
+mod replication;
+mod volume;
+
 use sqlx::Row;
 use xxl_e2e::database::Database;
 use xxl_e2e::programs::Workshop;
 use xxl_scheduler::{Job, JobKey, Now, Outcome, Phase, Record, Second, Seconds, Wall};
 
 use super::batch::{Batch, Worth};
-use super::changes::Cursor;
 use super::intake::Intake;
 use super::run::{Query, Run};
 use super::store::{Dialect, Store, migrations};
@@ -157,59 +159,8 @@ async fn every_run_comes_back_once_through_any_paging(store: &Store) {
     assert!(store.totals(&query("job-5")).await.unwrap().is_empty());
 }
 
-async fn a_million_runs_are_found_by_index_and_trimmed_to_the_cap(store: &Store) {
-    let run = |number: i64, phase: &str| {
-        let job = format!("job-{}", number % 1000).into();
-        Run { id: T0 * 1_000_000 + number, namespace: "shop".into(), job, phase: phase.into(), ..Run::default() }
-    };
-    let first = (0..1000)
-        .map(|number| if number == 7 { (Worth::Failure, run(7, "Failed")) } else { (Worth::Frequent, run(number, "Succeeded")) });
-    store.write(&Batch { runs: first.collect(), ..Batch::default() }, None).await.unwrap();
-    for step in (0..10).map(|doubling| 1000 << doubling) {
-        let copies = format!(
-            "id + {step}, first_id + {step}, namespace, job, first_due, last_due, phase, kind, worth, size, body, seq + {step}, source"
-        );
-        execute(store, &format!("INSERT INTO xxl_runs SELECT {copies} FROM xxl_runs WHERE kind = 0 ORDER BY id")).await;
-    }
-    let count = async || store.fetch(store.statement("SELECT COUNT(*) FROM xxl_runs")).await.unwrap()[0].get::<i64, _>(0);
-    assert!(count().await > 1_000_000);
-
-    let (explain, column) = match store.dialect {
-        Dialect::Sqlite => ("EXPLAIN QUERY PLAN", 3),
-        Dialect::Postgres => ("EXPLAIN", 0),
-        Dialect::MySql => ("EXPLAIN FORMAT=JSON", 0),
-    };
-    if store.dialect != Dialect::Sqlite {
-        // These servers do so by themselves, a little later.
-        execute(store, if store.dialect == Dialect::MySql { "ANALYZE TABLE xxl_runs" } else { "ANALYZE xxl_runs" }).await;
-    }
-    let failed = |query| Query { failed: true, ..query };
-    for (query, index) in [
-        (query("job-8"), "xxl_runs_of_job"),
-        (failed(query("job-7")), "xxl_runs_unusual"),
-        (failed(Query { job: None, ..query("") }), "xxl_runs_unusual"),
-    ] {
-        let mut select = store.select(&query, &format!("id >= 0 AND id < {}", i64::MAX), query.limit);
-        select.text = format!("{explain} {}", select.text);
-        let text = |row: &sqlx::any::AnyRow| row.try_get(column).unwrap_or_else(|_| String::from_utf8(row.get(column)).unwrap());
-        let plan: String = store.fetch(select).await.unwrap().iter().map(text).collect();
-        let used = if store.dialect == Dialect::MySql { format!("\"key\": \"{index}") } else { index.to_owned() };
-        assert!(plan.contains(&used), "{plan}");
-    }
-
-    let cap = 300 << 20;
-    assert!(store.trim(Wall(T0 * 1000), 30, i64::MAX).await.unwrap() > cap);
-    assert!((cap / 2..cap).contains(&store.trim(Wall(T0 * 1000), 30, cap).await.unwrap()) && count().await < 1_000_000);
-    assert_eq!(store.runs(&failed(query("job-7"))).await.unwrap(), [run(7, "Failed")], "the oldest row of all is a failure");
-    if store.dialect == Dialect::Sqlite {
-        let pages =
-            "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size";
-        assert!(store.fetch(store.statement(pages)).await.unwrap()[0].get::<i64, _>(0) < cap);
-    }
-}
-
-const SCHEMA_1: &str = include_str!("../../../fixtures/history-1.sql");
-const SCHEMA_2: &str = include_str!("../../../fixtures/history-2.sql");
+const SCHEMA_1: &str = include_str!("../../../../fixtures/history-1.sql");
+const SCHEMA_2: &str = include_str!("../../../../fixtures/history-2.sql");
 
 async fn suite(url: &str) {
     for (schema, fixture) in [(1, SCHEMA_1), (2, SCHEMA_2)] {
@@ -222,7 +173,7 @@ async fn suite(url: &str) {
     a_late_result_and_a_replay_count_once(&store).await;
     clear(&store).await;
     every_run_comes_back_once_through_any_paging(&store).await;
-    a_million_runs_are_found_by_index_and_trimmed_to_the_cap(&store).await;
+    volume::a_million_runs_are_found_by_index_and_trimmed_to_the_cap(&store).await;
 }
 
 fn sqlite_url(folder: &Workshop, name: &str) -> String {
@@ -235,47 +186,6 @@ async fn sqlite() {
 }
 
 /// Returns the number of rows that came.
-async fn pull(into: &Store, from: &Store) -> usize {
-    let (asker, mut rows) = (into.head().await.unwrap().store, 0);
-    let mut cursor = into.cursor(from.changes(Cursor::default(), asker).await.unwrap().through.store).await.unwrap();
-    loop {
-        let changes = from.changes(cursor, asker).await.unwrap();
-        into.write(&changes.batch, Some(changes.through)).await.unwrap();
-        (cursor, rows) = (changes.through, rows + changes.batch.rows());
-        if cursor.seq == changes.head {
-            return rows;
-        }
-    }
-}
-
-#[tokio::test]
-async fn three_stores_that_pull_from_each_other_come_to_agree_and_then_rest() {
-    let folder = Workshop::new();
-    store_fixture(&sqlite_url(&folder, "a"), 1, SCHEMA_1).await;
-    let stores = ["a", "b", "c"].map(|name| Store::open(&sqlite_url(&folder, name)).unwrap());
-    // The later leader ends runs with lower ids, and both have more than a page.
-    for (origin, seconds) in [(1, 3000..6000), (2, 0..3000)] {
-        let mut intake = Intake::default();
-        intake.begin_term(Now::default(), origin, 0);
-        seconds.for_each(|second| take(&mut intake, ended(1, second, Phase::Failed, "overdrawn")));
-        flush(&mut intake, &stores[origin as usize]).await;
-        pull(&stores[0], &stores[origin as usize]).await;
-    }
-    let mut rows = [0; 4];
-    for round in &mut rows {
-        for (into, from) in [(0, 1), (1, 2), (2, 0), (1, 0), (2, 1), (0, 2)] {
-            *round += pull(&stores[into], &stores[from]).await;
-        }
-    }
-    assert!(rows[0] > 0 && rows[3] == 0, "{rows:?}");
-    for store in &stores {
-        fixture_is_whole(store, SCHEMA_1).await;
-        assert_eq!(store.runs(&Query { limit: 10_000, ..query("job-1") }).await.unwrap().len(), 6000);
-        assert_eq!(outcomes_today(store, "job-1").await, [0, 6000, 0]);
-        assert_eq!(store.log(T0 * 1_000_000 + 1).await.unwrap().as_deref(), Some("overdrawn"));
-    }
-}
-
 #[test]
 fn every_run_is_queued_or_counted_as_dropped() {
     let (mut intake, mut accounted) = (Intake::default(), 0);
