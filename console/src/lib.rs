@@ -20,7 +20,8 @@ use xxl_crds::lookup::schedule_of;
 
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/page");
 const KEY_HEADER: &str = "x-xxl-key";
-const POLICY: &str = "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+const POLICY: &str =
+    "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
 /// Whom the console acts as, and where.
 pub struct Access {
@@ -54,21 +55,35 @@ impl IntoResponse for Refusal {
 }
 
 /// Listens on loopback. Returns the address to open, key included, and the server to run.
-pub async fn listen(access: Access, port: u16) -> anyhow::Result<(String, impl Future<Output = ()>)> {
-    let listener = TcpListener::bind(("127.0.0.1", port)).await.with_context(|| format!("cannot listen on port {port}"))?;
+pub async fn listen(
+    access: Access,
+    port: u16,
+) -> anyhow::Result<(String, impl Future<Output = ()>)> {
+    let listener = TcpListener::bind(("127.0.0.1", port))
+        .await
+        .with_context(|| format!("cannot listen on port {port}"))?;
     let port = listener.local_addr()?.port();
-    let random =
-        ring::rand::generate::<[u8; 16]>(&ring::rand::SystemRandom::new()).ok().context("the system has no randomness")?;
+    let random = ring::rand::generate::<[u8; 16]>(&ring::rand::SystemRandom::new())
+        .ok()
+        .context("the system has no randomness")?;
     let key = format!("{:032x}", u128::from_le_bytes(random.expose()));
     let address = format!("http://127.0.0.1:{port}/#key={key}");
     let console = Arc::new(Console { access, key, port });
     let router = Router::new()
         .route("/api/context", get(context))
         .route("/api/next", post(next))
-        .route("/api/yaml", post(async |Json(object): Json<Value>| Ok::<_, Refusal>(serde_saphyr::to_string(&object)?)))
+        .route(
+            "/api/yaml",
+            post(async |Json(object): Json<Value>| {
+                Ok::<_, Refusal>(serde_saphyr::to_string(&object)?)
+            }),
+        )
         .route("/apis/xxljob.dev/{*rest}", any(pass_on))
         .route("/apis/runs.xxljob.dev/{*rest}", any(pass_on))
-        .route("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", post(pass_on))
+        .route(
+            "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews",
+            post(pass_on),
+        )
         .fallback(get(file))
         .layer(middleware::from_fn_with_state(console.clone(), guard))
         .with_state(console);
@@ -77,9 +92,14 @@ pub async fn listen(access: Access, port: u16) -> anyhow::Result<(String, impl F
 
 impl Console {
     fn refusal(&self, request: &Request) -> Option<&'static str> {
-        let (given, path) = (|name: &str| request.headers().get(name).map(HeaderValue::as_bytes), request.uri().path());
+        let (given, path) = (
+            |name: &str| request.headers().get(name).map(HeaderValue::as_bytes),
+            request.uri().path(),
+        );
         let is_ours = |text: &[u8], scheme| {
-            ["127.0.0.1", "localhost"].iter().any(|host| text == format!("{scheme}{host}:{}", self.port).as_bytes())
+            ["127.0.0.1", "localhost"]
+                .iter()
+                .any(|host| text == format!("{scheme}{host}:{}", self.port).as_bytes())
         };
         let has_key = given(KEY_HEADER).is_some_and(|key| key.ct_eq(self.key.as_bytes()).into());
         // Another site's name can be made to resolve to loopback.
@@ -106,24 +126,38 @@ async fn guard(State(console): Shared, request: Request, next: Next) -> Response
         (header::REFERRER_POLICY, "same-origin"),
         (header::CACHE_CONTROL, "no-store"),
     ];
-    response.headers_mut().extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    response
+        .headers_mut()
+        .extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
     response
 }
 
 async fn file(uri: Uri) -> Result<impl IntoResponse, StatusCode> {
-    let name = uri.path().strip_prefix('/').filter(|name| !name.is_empty()).unwrap_or("index.html");
+    let name = uri
+        .path()
+        .strip_prefix('/')
+        .filter(|name| !name.is_empty())
+        .unwrap_or("index.html");
     let kind = match name.rsplit('.').next() {
         Some("html") => "text/html; charset=utf-8",
         Some("css") => "text/css; charset=utf-8",
         Some("svg") => "image/svg+xml",
         _ => "text/javascript; charset=utf-8",
     };
-    Ok(([(header::CONTENT_TYPE, kind)], FILES.get_file(name).ok_or(StatusCode::NOT_FOUND)?.contents()))
+    Ok((
+        [(header::CONTENT_TYPE, kind)],
+        FILES
+            .get_file(name)
+            .ok_or(StatusCode::NOT_FOUND)?
+            .contents(),
+    ))
 }
 
 async fn context(State(console): Shared) -> Json<Value> {
     let access = &console.access;
-    Json(json!({"cluster": access.cluster, "namespace": access.namespace, "version": env!("CARGO_PKG_VERSION")}))
+    Json(
+        json!({"cluster": access.cluster, "namespace": access.namespace, "version": env!("CARGO_PKG_VERSION")}),
+    )
 }
 
 #[derive(Deserialize)]
@@ -141,21 +175,55 @@ struct DraftSpec {
 
 async fn next(State(console): Shared, Json(draft): Json<Draft>) -> Result<Json<Value>, Refusal> {
     let DraftSpec { executor, schedule } = &draft.spec;
-    let found = schedule_of(&console.access.client, &draft.namespace, &draft.name, executor, schedule).await;
-    let schedule = found.map_err(|error| Refusal(StatusCode::UNPROCESSABLE_ENTITY, error.to_string()))?;
+    let found = schedule_of(
+        &console.access.client,
+        &draft.namespace,
+        &draft.name,
+        executor,
+        schedule,
+    )
+    .await;
+    let schedule =
+        found.map_err(|error| Refusal(StatusCode::UNPROCESSABLE_ENTITY, error.to_string()))?;
     let coming = schedule.start_times(jiff::Timestamp::now().into()).take(5);
     let times: Vec<_> = coming.map(|time| time.to_string()).collect();
-    Ok(Json(json!({"times": times, "timeZone": schedule.zone.iana_name().unwrap_or("UTC")})))
+    Ok(Json(
+        json!({"times": times, "timeZone": schedule.zone.iana_name().unwrap_or("UTC")}),
+    ))
 }
 
-async fn pass_on(State(console): Shared, method: Method, uri: Uri, headers: HeaderMap, body: Bytes) -> Result<Response, Refusal> {
+async fn pass_on(
+    State(console): Shared,
+    method: Method,
+    uri: Uri,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Result<Response, Refusal> {
     // A proxy in front of the API server could resolve these to another group.
-    if ![Method::GET, Method::POST, Method::PATCH].contains(&method) || uri.path().contains("..") || uri.path().contains('%') {
-        return Err(Refusal(StatusCode::BAD_REQUEST, "the console makes no such call".to_owned()));
+    if ![Method::GET, Method::POST, Method::PATCH].contains(&method)
+        || uri.path().contains("..")
+        || uri.path().contains('%')
+    {
+        return Err(Refusal(
+            StatusCode::BAD_REQUEST,
+            "the console makes no such call".to_owned(),
+        ));
     }
     let path = uri.path_and_query().map_or("/", |path| path.as_str());
-    let mut request = http::Request::builder().method(method).uri(path).body(kube::client::Body::from(body))?;
-    request.headers_mut().extend(headers.get(header::CONTENT_TYPE).map(|kind| (header::CONTENT_TYPE, kind.clone())));
+    let mut request = http::Request::builder()
+        .method(method)
+        .uri(path)
+        .body(kube::client::Body::from(body))?;
+    request.headers_mut().extend(
+        headers
+            .get(header::CONTENT_TYPE)
+            .map(|kind| (header::CONTENT_TYPE, kind.clone())),
+    );
     let (head, body) = console.access.client.send(request).await?.into_parts();
-    Ok((head.status, [(header::CONTENT_TYPE, "application/json")], body.collect_bytes().await?).into_response())
+    Ok((
+        head.status,
+        [(header::CONTENT_TYPE, "application/json")],
+        body.collect_bytes().await?,
+    )
+        .into_response())
 }

@@ -6,12 +6,32 @@ use crate::Conditions;
 
 /// The working days. Dates are written like 2027-10-01, and are days in each job's own zone.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[kube(group = "xxljob.dev", version = "v1alpha1", kind = "XxlCalendar", namespaced, status = "XxlCalendarStatus")]
+#[kube(
+    group = "xxljob.dev",
+    version = "v1alpha1",
+    kind = "XxlCalendar",
+    namespaced,
+    status = "XxlCalendarStatus"
+)]
 #[kube(shortname = "xc", category = "xxl")]
-#[kube(doc = "The days on which the jobs that name it may run: weekdays, less holidays, plus make-up working days.")]
-#[kube(printcolumn(name = "Ready", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].status"))]
-#[kube(printcolumn(name = "Valid Through", type_ = "string", json_path = ".spec.validThrough"))]
-#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
+#[kube(
+    doc = "The days on which the jobs that name it may run: weekdays, less holidays, plus make-up working days."
+)]
+#[kube(printcolumn(
+    name = "Ready",
+    type_ = "string",
+    json_path = ".status.conditions[?(@.type==\"Ready\")].status"
+))]
+#[kube(printcolumn(
+    name = "Valid Through",
+    type_ = "string",
+    json_path = ".spec.validThrough"
+))]
+#[kube(printcolumn(
+    name = "Age",
+    type_ = "date",
+    json_path = ".metadata.creationTimestamp"
+))]
 #[serde(rename_all = "camelCase")]
 pub struct XxlCalendarSpec {
     /// The usual working days.
@@ -33,7 +53,13 @@ pub struct XxlCalendarSpec {
 }
 
 fn monday_to_friday() -> Vec<Weekday> {
-    vec![Weekday::Mon, Weekday::Tue, Weekday::Wed, Weekday::Thu, Weekday::Fri]
+    vec![
+        Weekday::Mon,
+        Weekday::Tue,
+        Weekday::Wed,
+        Weekday::Thu,
+        Weekday::Fri,
+    ]
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -50,7 +50,8 @@ impl Conditions {
     }
 
     pub fn is_true(&self, kind: &str) -> bool {
-        self.get(kind).is_some_and(|condition| condition.status == "True")
+        self.get(kind)
+            .is_some_and(|condition| condition.status == "True")
     }
 
     pub fn is_empty(&self) -> bool {

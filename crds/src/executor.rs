@@ -12,14 +12,30 @@ use crate::{Conditions, Duration};
 /// How to find a group of executors. With none of selector, registry and addresses, they are the pods labelled
 /// xxljob.dev/executor with this object's name.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[kube(group = "xxljob.dev", version = "v1alpha1", kind = "XxlExecutor", namespaced, status = "XxlExecutorStatus")]
+#[kube(
+    group = "xxljob.dev",
+    version = "v1alpha1",
+    kind = "XxlExecutor",
+    namespaced,
+    status = "XxlExecutorStatus"
+)]
 #[kube(shortname = "xe", category = "xxl")]
 #[kube(doc = "A group of executors that run the same handlers: what XXL-JOB calls an app.")]
-#[kube(printcolumn(name = "Ready", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].status"))]
+#[kube(printcolumn(
+    name = "Ready",
+    type_ = "string",
+    json_path = ".status.conditions[?(@.type==\"Ready\")].status"
+))]
 #[kube(printcolumn(name = "Endpoints", type_ = "integer", json_path = ".status.ready"))]
 #[kube(printcolumn(name = "Suspend", type_ = "boolean", json_path = ".spec.suspend"))]
-#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
-#[kube(printcolumn = r#"{"name":"Token","type":"string","priority":1,"jsonPath":".status.tokenSecret"}"#)]
+#[kube(printcolumn(
+    name = "Age",
+    type_ = "date",
+    json_path = ".metadata.creationTimestamp"
+))]
+#[kube(
+    printcolumn = r#"{"name":"Token","type":"string","priority":1,"jsonPath":".status.tokenSecret"}"#
+)]
 #[kube(
     printcolumn = r#"{"name":"Message","type":"string","priority":1,"jsonPath":".status.conditions[?(@.type==\"Ready\")].message"}"#
 )]

@@ -7,18 +7,38 @@ use crate::{Conditions, Duration, RunSummary};
 
 /// What to run, where and when.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[kube(group = "xxljob.dev", version = "v1alpha1", kind = "XxlJob", namespaced, status = "XxlJobStatus")]
+#[kube(
+    group = "xxljob.dev",
+    version = "v1alpha1",
+    kind = "XxlJob",
+    namespaced,
+    status = "XxlJobStatus"
+)]
 #[kube(shortname = "xj", category = "xxl", selectable = ".spec.executor")]
-#[kube(doc = "A job: a handler or script that an XxlExecutor runs on a schedule, on request or after another job.")]
-#[kube(printcolumn(name = "Ready", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].status"))]
+#[kube(
+    doc = "A job: a handler or script that an XxlExecutor runs on a schedule, on request or after another job."
+)]
+#[kube(printcolumn(
+    name = "Ready",
+    type_ = "string",
+    json_path = ".status.conditions[?(@.type==\"Ready\")].status"
+))]
 #[kube(printcolumn(name = "Executor", type_ = "string", json_path = ".spec.executor"))]
 #[kube(printcolumn(name = "Schedule", type_ = "string", json_path = ".status.schedule"))]
 #[kube(printcolumn(name = "Suspend", type_ = "boolean", json_path = ".spec.suspend"))]
 #[kube(printcolumn(name = "Next", type_ = "string", json_path = ".status.nextFireTime"))]
 #[kube(printcolumn(name = "Last", type_ = "string", json_path = ".status.lastRun.phase"))]
-#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
-#[kube(printcolumn = r#"{"name":"Handler","type":"string","priority":1,"jsonPath":".spec.handler"}"#)]
-#[kube(printcolumn = r#"{"name":"Active","type":"integer","priority":1,"jsonPath":".status.active"}"#)]
+#[kube(printcolumn(
+    name = "Age",
+    type_ = "date",
+    json_path = ".metadata.creationTimestamp"
+))]
+#[kube(
+    printcolumn = r#"{"name":"Handler","type":"string","priority":1,"jsonPath":".spec.handler"}"#
+)]
+#[kube(
+    printcolumn = r#"{"name":"Active","type":"integer","priority":1,"jsonPath":".status.active"}"#
+)]
 #[kube(
     printcolumn = r#"{"name":"Message","type":"string","priority":1,"jsonPath":".status.conditions[?(@.type==\"Ready\")].message"}"#
 )]
@@ -118,8 +138,15 @@ pub enum Language {
 }
 
 impl Language {
-    pub const ALL: [Self; 7] =
-        [Self::Shell, Self::Python, Self::Python2, Self::Php, Self::NodeJs, Self::PowerShell, Self::Groovy];
+    pub const ALL: [Self; 7] = [
+        Self::Shell,
+        Self::Python,
+        Self::Python2,
+        Self::Php,
+        Self::NodeJs,
+        Self::PowerShell,
+        Self::Groovy,
+    ];
 
     pub fn glue_type(self) -> &'static str {
         match self {
@@ -225,7 +252,10 @@ pub struct Misfire {
 
 impl Default for Misfire {
     fn default() -> Self {
-        Self { strategy: MisfireStrategy::DoNothing, after: None }
+        Self {
+            strategy: MisfireStrategy::DoNothing,
+            after: None,
+        }
     }
 }
 
@@ -252,7 +282,12 @@ pub struct Retry {
 
 impl Default for Retry {
     fn default() -> Self {
-        Self { limit: 0, backoff: "10s".into(), max_backoff: "10m".into(), unconfirmed: false }
+        Self {
+            limit: 0,
+            backoff: "10s".into(),
+            max_backoff: "10m".into(),
+            unconfirmed: false,
+        }
     }
 }
 

@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use crate::{Alert, BlockScope, BlockStrategy, Language, Misfire, MisfireStrategy, Retry, Route, Schedule, Script, XxlJobSpec};
+use crate::{
+    Alert, BlockScope, BlockStrategy, Language, Misfire, MisfireStrategy, Retry, Route, Schedule,
+    Script, XxlJobSpec,
+};
 
 const ROUTES: [(&str, Route); 10] = [
     ("FIRST", Route::First),
@@ -23,8 +26,10 @@ const BLOCKS: [(&str, BlockStrategy); 3] = [
     ("DISCARD_LATER", BlockStrategy::DiscardLater),
     ("COVER_EARLY", BlockStrategy::CoverEarly),
 ];
-const MISFIRES: [(&str, MisfireStrategy); 2] =
-    [("DO_NOTHING", MisfireStrategy::DoNothing), ("FIRE_ONCE_NOW", MisfireStrategy::FireOnceNow)];
+const MISFIRES: [(&str, MisfireStrategy); 2] = [
+    ("DO_NOTHING", MisfireStrategy::DoNothing),
+    ("FIRE_ONCE_NOW", MisfireStrategy::FireOnceNow),
+];
 
 /// A row or request of the admin, under its JSON names. Forms, JSON and SQL all give text.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -37,7 +42,14 @@ impl Legacy {
             Value::String(text) => Some((name.clone(), text.clone())),
             other => Some((name.clone(), other.to_string())),
         };
-        Self(object.as_object().into_iter().flatten().filter_map(text).collect())
+        Self(
+            object
+                .as_object()
+                .into_iter()
+                .flatten()
+                .filter_map(text)
+                .collect(),
+        )
     }
 
     pub fn raw(&self, name: &str) -> &str {
@@ -50,13 +62,22 @@ impl Legacy {
 
     /// A field that was renamed.
     pub fn either(&self, name: &str, other: &str) -> &str {
-        self.text(if self.text(name).is_empty() { other } else { name })
+        self.text(if self.text(name).is_empty() {
+            other
+        } else {
+            name
+        })
     }
 
     /// An absent number is 0, as in Java.
     pub fn number(&self, name: &str) -> Result<i32, String> {
         let text = self.text(name);
-        if text.is_empty() { Ok(0) } else { text.parse().map_err(|_| format!("{name} {text:?} is not a whole number")) }
+        if text.is_empty() {
+            Ok(0)
+        } else {
+            text.parse()
+                .map_err(|_| format!("{name} {text:?} is not a whole number"))
+        }
     }
 
     /// The distinct items of a comma-separated field.
@@ -75,9 +96,19 @@ impl Legacy {
     /// The first of `known` stands for an absent value.
     fn choice<T: Copy>(&self, name: &str, known: &[(&str, T)]) -> Result<T, String> {
         let text = self.text(name);
-        let found = known.iter().find(|(word, _)| text.is_empty() || word.eq_ignore_ascii_case(text));
-        let words = || known.iter().map(|(word, _)| *word).collect::<Vec<_>>().join(", ");
-        found.map(|(_, value)| *value).ok_or_else(|| format!("{name} {text:?} is none of {}", words()))
+        let found = known
+            .iter()
+            .find(|(word, _)| text.is_empty() || word.eq_ignore_ascii_case(text));
+        let words = || {
+            known
+                .iter()
+                .map(|(word, _)| *word)
+                .collect::<Vec<_>>()
+                .join(", ")
+        };
+        found
+            .map(|(_, value)| *value)
+            .ok_or_else(|| format!("{name} {text:?} is none of {}", words()))
     }
 
     pub fn schedule(&self) -> Result<Option<Schedule>, String> {
@@ -90,29 +121,56 @@ impl Legacy {
         };
         Ok(Some(match &*kind.to_ascii_uppercase() {
             "" | "NONE" => return Ok(None),
-            "CRON" => Schedule { cron: Some(conf.to_owned()), ..Schedule::default() },
-            "FIX_RATE" if conf.parse::<u32>().is_ok_and(|seconds| seconds > 0) => {
-                Schedule { fixed_rate: Some(format!("{conf}s").as_str().into()), ..Schedule::default() }
+            "CRON" => Schedule {
+                cron: Some(conf.to_owned()),
+                ..Schedule::default()
+            },
+            "FIX_RATE" if conf.parse::<u32>().is_ok_and(|seconds| seconds > 0) => Schedule {
+                fixed_rate: Some(format!("{conf}s").as_str().into()),
+                ..Schedule::default()
+            },
+            "FIX_RATE" => {
+                return Err(format!(
+                    "scheduleConf {conf:?} is not a number of seconds, 1 or more"
+                ));
             }
-            "FIX_RATE" => return Err(format!("scheduleConf {conf:?} is not a number of seconds, 1 or more")),
-            _ => return Err(format!("scheduleType {kind:?} is none of NONE, CRON, FIX_RATE")),
+            _ => {
+                return Err(format!(
+                    "scheduleType {kind:?} is none of NONE, CRON, FIX_RATE"
+                ));
+            }
         }))
     }
 
     /// Everything but the schedule, the children and the id.
     pub fn to_spec(&self, executor: &str) -> Result<XxlJobSpec, String> {
-        let glue = [("BEAN", None)].into_iter().chain(Language::ALL.map(|language| (language.glue_type(), Some(language))));
+        let glue = [("BEAN", None)]
+            .into_iter()
+            .chain(Language::ALL.map(|language| (language.glue_type(), Some(language))));
         let language = self.choice("glueType", &glue.collect::<Vec<_>>())?;
-        let needed = if language.is_some() { "glueSource" } else { "executorHandler" };
+        let needed = if language.is_some() {
+            "glueSource"
+        } else {
+            "executorHandler"
+        };
         if self.text(needed).is_empty() {
             return Err(format!("{needed} is empty"));
         }
-        let emails: Vec<_> = self.list("alarmEmail").into_iter().map(str::to_owned).collect();
+        let emails: Vec<_> = self
+            .list("alarmEmail")
+            .into_iter()
+            .map(str::to_owned)
+            .collect();
         let timeout = self.number("executorTimeout")?;
         Ok(XxlJobSpec {
             executor: executor.to_owned(),
-            handler: language.is_none().then(|| self.text("executorHandler").to_owned()),
-            script: language.map(|language| Script { language, source: self.raw("glueSource").replace("\r\n", "\n") }),
+            handler: language
+                .is_none()
+                .then(|| self.text("executorHandler").to_owned()),
+            script: language.map(|language| Script {
+                language,
+                source: self.raw("glueSource").replace("\r\n", "\n"),
+            }),
             params: self.raw("executorParam").to_owned(),
             description: self.either("jobDesc", "name").to_owned(),
             owner: self.text("author").to_owned(),
@@ -120,7 +178,10 @@ impl Legacy {
             route: self.choice("executorRouteStrategy", &ROUTES)?,
             block_strategy: self.choice("executorBlockStrategy", &BLOCKS)?,
             block_scope: BlockScope::Executor,
-            misfire: Misfire { strategy: self.choice("misfireStrategy", &MISFIRES)?, after: None },
+            misfire: Misfire {
+                strategy: self.choice("misfireStrategy", &MISFIRES)?,
+                after: None,
+            },
             timeout: (timeout > 0).then(|| format!("{timeout}s").as_str().into()),
             // The admin looks for failures every 10 s, and never backs off.
             retry: Retry {
@@ -128,7 +189,10 @@ impl Legacy {
                 max_backoff: "10s".into(),
                 ..Retry::default()
             },
-            alert: (!emails.is_empty()).then(|| Alert { emails, channels: Vec::new() }),
+            alert: (!emails.is_empty()).then(|| Alert {
+                emails,
+                channels: Vec::new(),
+            }),
             ..XxlJobSpec::default()
         })
     }
@@ -136,7 +200,11 @@ impl Legacy {
     /// The admin's view of a job, short of what the spec alone does not tell: ids, times and durations.
     pub fn describe(spec: &XxlJobSpec) -> Value {
         fn word<T: PartialEq>(known: &[(&'static str, T)], value: T) -> &'static str {
-            known.iter().find(|(_, known)| *known == value).or(known.last()).map_or("", |(word, _)| word)
+            known
+                .iter()
+                .find(|(_, known)| *known == value)
+                .or(known.last())
+                .map_or("", |(word, _)| word)
         }
         json!({
             "jobDesc": spec.description,

@@ -36,15 +36,25 @@ pub const HANDLED_AT_ANNOTATION: &str = "xxljob.dev/handled-at";
 
 /// Each definition's file name and YAML.
 pub fn definitions() -> Result<Vec<(String, String)>, Box<dyn std::error::Error>> {
-    let all = [XxlJob::crd(), XxlExecutor::crd(), XxlTrigger::crd(), XxlCalendar::crd(), XxlLedger::crd()];
+    let all = [
+        XxlJob::crd(),
+        XxlExecutor::crd(),
+        XxlTrigger::crd(),
+        XxlCalendar::crd(),
+        XxlLedger::crd(),
+    ];
     let mut files = Vec::new();
     for definition in all {
         let mut json = serde_json::to_value(&definition)?;
         // Tools such as Flux take an object without status for healthy; this makes an unseen one look unfinished.
-        if let Some(status) = json.pointer_mut("/spec/versions/0/schema/openAPIV3Schema/properties/status")
+        if let Some(status) =
+            json.pointer_mut("/spec/versions/0/schema/openAPIV3Schema/properties/status")
             && let Some(status) = status.as_object_mut()
         {
-            status.insert("default".to_owned(), serde_json::json!({"observedGeneration": -1}));
+            status.insert(
+                "default".to_owned(),
+                serde_json::json!({"observedGeneration": -1}),
+            );
         }
         let yaml = serde_saphyr::to_string(&json)?;
         files.push((

@@ -11,16 +11,27 @@ use xxl_scheduler::Schedule;
 use crate::compile::{FieldError, SharedCrons};
 use crate::{XxlCalendar, XxlExecutor};
 
-pub trait Kind: Resource<DynamicType = (), Scope = NamespaceResourceScope> + Clone + Debug + DeserializeOwned {}
+pub trait Kind:
+    Resource<DynamicType = (), Scope = NamespaceResourceScope> + Clone + Debug + DeserializeOwned
+{
+}
 
-impl<K: Resource<DynamicType = (), Scope = NamespaceResourceScope> + Clone + Debug + DeserializeOwned> Kind for K {}
+impl<
+    K: Resource<DynamicType = (), Scope = NamespaceResourceScope> + Clone + Debug + DeserializeOwned,
+> Kind for K
+{
+}
 
 #[derive(Debug, thiserror::Error)]
 pub enum LookupError {
     #[error("{0:?} is not a Kubernetes name, which has only lower-case letters, digits, - and .")]
     Name(String),
     #[error("there is no {kind} {name} in namespace {namespace}")]
-    Missing { kind: String, name: String, namespace: String },
+    Missing {
+        kind: String,
+        name: String,
+        namespace: String,
+    },
     #[error(transparent)]
     Field(#[from] FieldError),
     #[error("XxlCalendar {0}: {1}")]
@@ -43,7 +54,9 @@ impl From<kube::Error> for LookupError {
 /// Names go into paths and selectors as they are.
 pub fn checked_name(name: &str) -> Result<&str, LookupError> {
     let is_inner = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
-    let is_label = |label: &str| !label.is_empty() && label.chars().all(is_inner) && label.trim_matches('-') == label;
+    let is_label = |label: &str| {
+        !label.is_empty() && label.chars().all(is_inner) && label.trim_matches('-') == label
+    };
     let name = name.trim();
     if name.len() > 253 || !name.split('.').all(is_label) {
         return Err(LookupError::Name(name.to_owned()));
@@ -71,13 +84,20 @@ pub async fn schedule_of(
 ) -> Result<Schedule, LookupError> {
     let zone = match &spec.time_zone {
         Some(zone) => zone.clone(),
-        None => get::<XxlExecutor>(client, namespace, executor).await?.spec.time_zone,
+        None => {
+            get::<XxlExecutor>(client, namespace, executor)
+                .await?
+                .spec
+                .time_zone
+        }
     };
     let id = format!("{}/{}", checked_name(namespace)?, job.trim());
     let mut schedule = spec.compile(&id, &zone, &mut SharedCrons::default())?;
     if let Some(name) = &spec.calendar {
         let days = get::<XxlCalendar>(client, namespace, name).await?.spec;
-        let calendar = days.compile().map_err(|error| LookupError::Calendar(name.clone(), error))?;
+        let calendar = days
+            .compile()
+            .map_err(|error| LookupError::Calendar(name.clone(), error))?;
         schedule.calendar = Some(Arc::new(calendar));
     }
     Ok(schedule)

@@ -83,13 +83,22 @@ impl XxlRun {
     }
 
     pub fn duration(&self) -> Option<std::time::Duration> {
-        let time = |text: &Option<String>| text.as_deref()?.parse::<k8s_openapi::jiff::Timestamp>().ok();
-        time(&self.status.finish_time)?.duration_since(time(&self.status.start_time)?).try_into().ok()
+        let time = |text: &Option<String>| {
+            text.as_deref()?
+                .parse::<k8s_openapi::jiff::Timestamp>()
+                .ok()
+        };
+        time(&self.status.finish_time)?
+            .duration_since(time(&self.status.start_time)?)
+            .try_into()
+            .ok()
     }
 
     /// The columns of a table of runs. The last `WIDE_COLUMNS` are for `-o wide`.
-    pub const COLUMNS: [&str; 11] =
-        ["Name", "Job", "Due", "Phase", "Reason", "Duration", "Pod", "Origin", "Shard", "Attempt", "Message"];
+    pub const COLUMNS: [&str; 11] = [
+        "Name", "Job", "Due", "Phase", "Reason", "Duration", "Pod", "Origin", "Shard", "Attempt",
+        "Message",
+    ];
     pub const WIDE_COLUMNS: usize = 4;
 
     pub fn cells(&self) -> [String; 11] {
@@ -103,15 +112,28 @@ impl XxlRun {
         [
             self.id().to_owned(),
             spec.job.clone(),
-            spec.count.map_or(spec.scheduled_time.clone(), |count| format!("{} +{}", spec.scheduled_time, count - 1)),
+            spec.count.map_or(spec.scheduled_time.clone(), |count| {
+                format!("{} +{}", spec.scheduled_time, count - 1)
+            }),
             status.phase.clone(),
             status.reason.clone(),
             duration.unwrap_or_default(),
-            status.pod.clone().or(status.address.clone()).unwrap_or_default(),
+            status
+                .pod
+                .clone()
+                .or(status.address.clone())
+                .unwrap_or_default(),
             spec.origin.clone(),
             format!("{}/{}", spec.shard, spec.shards),
             spec.attempt.to_string(),
-            status.message.lines().next().unwrap_or_default().chars().take(120).collect(),
+            status
+                .message
+                .lines()
+                .next()
+                .unwrap_or_default()
+                .chars()
+                .take(120)
+                .collect(),
         ]
     }
 }

@@ -6,14 +6,26 @@ use crate::{Conditions, Duration, RunSummary};
 
 /// The request. It cannot be changed, so applying it again does nothing.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[kube(group = "xxljob.dev", version = "v1alpha1", kind = "XxlTrigger", namespaced, status = "XxlTriggerStatus")]
+#[kube(
+    group = "xxljob.dev",
+    version = "v1alpha1",
+    kind = "XxlTrigger",
+    namespaced,
+    status = "XxlTriggerStatus"
+)]
 #[kube(shortname = "xt", category = "xxl", selectable = ".spec.job")]
-#[kube(doc = "One request to run an XxlJob, now or for due times in the past. It also runs a suspended job.")]
+#[kube(
+    doc = "One request to run an XxlJob, now or for due times in the past. It also runs a suspended job."
+)]
 #[kube(printcolumn(name = "Job", type_ = "string", json_path = ".spec.job"))]
 #[kube(printcolumn(name = "Phase", type_ = "string", json_path = ".status.phase"))]
 #[kube(printcolumn(name = "Succeeded", type_ = "integer", json_path = ".status.succeeded"))]
 #[kube(printcolumn(name = "Total", type_ = "integer", json_path = ".status.total"))]
-#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
+#[kube(printcolumn(
+    name = "Age",
+    type_ = "date",
+    json_path = ".metadata.creationTimestamp"
+))]
 #[schemars(extend("x-kubernetes-validations" = [
     {"rule": "self == oldSelf", "message": "an XxlTrigger cannot be changed; create another to run again"},
 ]))]
@@ -82,9 +94,8 @@ pub struct XxlTriggerStatus {
 impl XxlTriggerStatus {
     /// The condition that ends it, once there is one.
     pub fn ending(&self) -> Option<&crate::Condition> {
-        self.conditions
-            .0
-            .iter()
-            .find(|condition| ["Complete", "Failed"].contains(&&*condition.type_) && condition.status == "True")
+        self.conditions.0.iter().find(|condition| {
+            ["Complete", "Failed"].contains(&&*condition.type_) && condition.status == "True"
+        })
     }
 }

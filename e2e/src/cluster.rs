@@ -37,8 +37,15 @@ impl std::ops::Deref for Cluster {
 fn write_certificates(folder: &Workshop) -> Result<(), Box<dyn std::error::Error>> {
     let write = |name: &str, pem: String| fs::write(folder.path(name), pem);
     let named = |name: &str, hosts: &[&str]| {
-        let mut params = rcgen::CertificateParams::new(hosts.iter().map(|host| host.to_string()).collect::<Vec<_>>())?;
-        params.distinguished_name.push(rcgen::DnType::CommonName, name);
+        let mut params = rcgen::CertificateParams::new(
+            hosts
+                .iter()
+                .map(|host| host.to_string())
+                .collect::<Vec<_>>(),
+        )?;
+        params
+            .distinguished_name
+            .push(rcgen::DnType::CommonName, name);
         Ok::<_, rcgen::Error>(params)
     };
     let mut authority = named("test-ca", &[])?;
@@ -47,7 +54,12 @@ fn write_certificates(folder: &Workshop) -> Result<(), Box<dyn std::error::Error
     write("ca.crt", authority.pem())?;
     for name in ["apiserver", "front-proxy", "stranger"] {
         let key = rcgen::KeyPair::generate()?;
-        write(&format!("{name}.crt"), named(name, &["127.0.0.1", "localhost"])?.signed_by(&key, &authority)?.pem())?;
+        write(
+            &format!("{name}.crt"),
+            named(name, &["127.0.0.1", "localhost"])?
+                .signed_by(&key, &authority)?
+                .pem(),
+        )?;
         write(&format!("{name}.key"), key.serialize_pem())?;
     }
     let accounts = rcgen::KeyPair::generate()?;
@@ -68,49 +80,100 @@ fn start_api_server(folder: &Workshop, port: u16, etcd_port: u16) -> Process {
          --requestheader-extra-headers-prefix=X-Remote-Extra- \
          --proxy-client-cert-file=front-proxy.crt --proxy-client-key-file=front-proxy.key"
     );
-    command.args(flags.split_whitespace()).current_dir(folder.path(""));
+    command
+        .args(flags.split_whitespace())
+        .current_dir(folder.path(""));
     Process::start(command, &folder.path("apiserver.log"))
 }
 
 impl Cluster {
     pub fn start() -> Self {
         let folder = Workshop::new();
-        let (port, etcd_port, admin_token) = (free_port(), free_port(), format!("{:032x}", fastrand::u128(..)));
+        let (port, etcd_port, admin_token) = (
+            free_port(),
+            free_port(),
+            format!("{:032x}", fastrand::u128(..)),
+        );
         write_certificates(&folder).unwrap();
-        fs::write(folder.path("tokens.csv"), format!("{admin_token},admin,admin,system:masters\n")).unwrap();
+        fs::write(
+            folder.path("tokens.csv"),
+            format!("{admin_token},admin,admin,system:masters\n"),
+        )
+        .unwrap();
         let writes = json!({"level": "Metadata", "users": [OPERATOR_USER], "verbs": ["create", "update", "patch", "delete"]});
-        let policy =
-            json!({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"], "rules": [writes]});
+        let policy = json!({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"], "rules": [writes]});
         fs::write(folder.path("audit.json"), policy.to_string()).unwrap();
 
         let mut etcd = Command::new(tools::kubernetes("etcd"));
         let url = format!("http://127.0.0.1:{etcd_port}");
-        etcd.args(["--data-dir=etcd", "--logger=zap", "--listen-client-urls", &url, "--advertise-client-urls", &url]);
-        etcd.arg(format!("--listen-peer-urls=http://127.0.0.1:{}", free_port())).current_dir(folder.path(""));
+        etcd.args([
+            "--data-dir=etcd",
+            "--logger=zap",
+            "--listen-client-urls",
+            &url,
+            "--advertise-client-urls",
+            &url,
+        ]);
+        etcd.arg(format!(
+            "--listen-peer-urls=http://127.0.0.1:{}",
+            free_port()
+        ))
+        .current_dir(folder.path(""));
         // As a variable, because releases that lack this setting refuse it as a flag.
         etcd.env("ETCD_EXPERIMENTAL_WATCH_PROGRESS_NOTIFY_INTERVAL", "1s");
         let etcd = Process::start(etcd, &folder.path("etcd.log"));
-        let authority = reqwest::Certificate::from_pem(&fs::read(folder.path("ca.crt")).unwrap()).unwrap();
-        let http = crate::client_builder().tls_certs_only([authority]).build().unwrap();
-        let mut cluster =
-            Self { api_server: start_api_server(&folder, port, etcd_port), etcd, port, etcd_port, admin_token, http, folder };
+        let authority =
+            reqwest::Certificate::from_pem(&fs::read(folder.path("ca.crt")).unwrap()).unwrap();
+        let http = crate::client_builder()
+            .tls_certs_only([authority])
+            .build()
+            .unwrap();
+        let mut cluster = Self {
+            api_server: start_api_server(&folder, port, etcd_port),
+            etcd,
+            port,
+            etcd_port,
+            admin_token,
+            http,
+            folder,
+        };
         cluster.wait_until_ready();
 
         cluster.write_kubeconfig("admin", port, &cluster.admin_token);
-        let manifests =
-            ["crds", "deploy/operator/namespace.yaml", "deploy/operator/rbac.yaml", "deploy/operator/user-roles.yaml"];
+        let manifests = [
+            "crds",
+            "deploy/operator/namespace.yaml",
+            "deploy/operator/rbac.yaml",
+            "deploy/operator/user-roles.yaml",
+        ];
         let files = manifests.map(|path| format!("--filename={}", repository(path).display()));
         cluster.kubectl(&[&["apply"], &files.each_ref().map(String::as_str)[..]].concat());
-        for kind in ["xxljobs", "xxlexecutors", "xxltriggers", "xxlcalendars", "xxlledgers"] {
-            wait_until("the CRDs to be served", || cluster.call(Method::GET, &path_of(kind), None).is_ok());
+        for kind in [
+            "xxljobs",
+            "xxlexecutors",
+            "xxltriggers",
+            "xxlcalendars",
+            "xxlledgers",
+        ] {
+            wait_until("the CRDs to be served", || {
+                cluster.call(Method::GET, &path_of(kind), None).is_ok()
+            });
         }
         cluster
     }
 
     fn wait_until_ready(&mut self) {
         wait_until("kube-apiserver to be ready", || {
-            assert!(self.api_server.exit_status().is_none(), "kube-apiserver ended:\n{}", self.api_server.output());
-            assert!(self.etcd.exit_status().is_none(), "etcd ended:\n{}", self.etcd.output());
+            assert!(
+                self.api_server.exit_status().is_none(),
+                "kube-apiserver ended:\n{}",
+                self.api_server.output()
+            );
+            assert!(
+                self.etcd.exit_status().is_none(),
+                "etcd ended:\n{}",
+                self.etcd.output()
+            );
             self.call(Method::GET, "/readyz", None).is_ok()
         });
     }
@@ -135,28 +198,52 @@ impl Cluster {
 
     pub fn account_token(&self, namespace: &str, account: &str) -> String {
         let path = format!("/api/v1/namespaces/{namespace}/serviceaccounts/{account}/token");
-        let issued = self.call(Method::POST, &path, Some(json!({"spec": {"expirationSeconds": 30 * 86_400}}))).unwrap();
+        let issued = self
+            .call(
+                Method::POST,
+                &path,
+                Some(json!({"spec": {"expirationSeconds": 30 * 86_400}})),
+            )
+            .unwrap();
         text(&issued["status"]["token"]).to_owned()
     }
 
     /// As the administrator. A patch is a merge patch.
     pub fn call(&self, method: Method, path: &str, body: Option<Value>) -> Result<Value, String> {
-        let content_type = if method == Method::PATCH { "application/merge-patch+json" } else { "application/json" };
-        let request = self.http.request(method, format!("https://127.0.0.1:{}{path}", self.port)).bearer_auth(&self.admin_token);
-        let request = request.header("content-type", content_type).body(body.map(|body| body.to_string()).unwrap_or_default());
+        let content_type = if method == Method::PATCH {
+            "application/merge-patch+json"
+        } else {
+            "application/json"
+        };
+        let request = self
+            .http
+            .request(method, format!("https://127.0.0.1:{}{path}", self.port))
+            .bearer_auth(&self.admin_token);
+        let request = request
+            .header("content-type", content_type)
+            .body(body.map(|body| body.to_string()).unwrap_or_default());
         let response = request.send().map_err(|error| error.to_string())?;
-        let (is_success, body) = (response.status().is_success(), response.text().unwrap_or_default());
-        if is_success { Ok(serde_json::from_str(&body).unwrap_or(Value::String(body))) } else { Err(body) }
+        let (is_success, body) = (
+            response.status().is_success(),
+            response.text().unwrap_or_default(),
+        );
+        if is_success {
+            Ok(serde_json::from_str(&body).unwrap_or(Value::String(body)))
+        } else {
+            Err(body)
+        }
     }
 
     /// `plural` or `plural/name`, in the namespace `default` or after `namespace:`. Null if there is none.
     pub fn get(&self, object: &str) -> Value {
-        self.call(Method::GET, &path_of(object), None).unwrap_or_default()
+        self.call(Method::GET, &path_of(object), None)
+            .unwrap_or_default()
     }
 
     #[track_caller]
     pub fn patch(&self, object: &str, patch: Value) {
-        self.call(Method::PATCH, &path_of(object), Some(patch)).unwrap();
+        self.call(Method::PATCH, &path_of(object), Some(patch))
+            .unwrap();
     }
 
     #[track_caller]
@@ -173,7 +260,11 @@ impl Cluster {
     pub fn try_create(&self, kind: &str, name: &str, spec: Value) -> Result<Value, String> {
         let (namespace, name) = name.split_once(':').unwrap_or(("default", name));
         let object = json!({"apiVersion": "xxljob.dev/v1alpha1", "kind": kind, "metadata": {"name": name}, "spec": spec});
-        self.call(Method::POST, &path_of(&format!("{namespace}:{}s", kind.to_lowercase())), Some(object))
+        self.call(
+            Method::POST,
+            &path_of(&format!("{namespace}:{}s", kind.to_lowercase())),
+            Some(object),
+        )
     }
 
     /// Deletes one of our objects and creates it again as a restore from a backup does: without its status.
@@ -182,22 +273,33 @@ impl Cluster {
         self.delete(object);
         let metadata = json!({"name": saved["metadata"]["name"], "annotations": saved["metadata"]["annotations"]});
         let copy = json!({"apiVersion": saved["apiVersion"], "kind": saved["kind"], "metadata": metadata, "spec": saved["spec"]});
-        self.call(Method::POST, &path_of(object.split('/').next().unwrap()), Some(copy)).unwrap();
+        self.call(
+            Method::POST,
+            &path_of(object.split('/').next().unwrap()),
+            Some(copy),
+        )
+        .unwrap();
     }
 
     pub fn create_jobs(&self, names: std::ops::Range<usize>, spec: impl Fn(usize) -> Value + Sync) {
         std::thread::scope(|scope| {
             for lane in 0..8 {
                 let (names, spec) = (names.clone(), &spec);
-                scope
-                    .spawn(move || names.skip(lane).step_by(8).for_each(|n| self.create("XxlJob", &format!("job-{n}"), spec(n))));
+                scope.spawn(move || {
+                    names
+                        .skip(lane)
+                        .step_by(8)
+                        .for_each(|n| self.create("XxlJob", &format!("job-{n}"), spec(n)))
+                });
             }
         });
     }
 
     pub fn kubectl_command(&self) -> Command {
         let mut command = Command::new(tools::kubernetes("kubectl"));
-        command.env("KUBECONFIG", self.path("admin.kubeconfig")).env("KUBECACHEDIR", self.path("kubectl-cache"));
+        command
+            .env("KUBECONFIG", self.path("admin.kubeconfig"))
+            .env("KUBECACHEDIR", self.path("kubectl-cache"));
         command
     }
 
@@ -222,19 +324,27 @@ impl Cluster {
             }
         }
         let _on_failure = Explain(self, object);
-        wait_for(&format!("{object} {what}"), || Some(self.get(object)).filter(&holds))
+        wait_for(&format!("{object} {what}"), || {
+            Some(self.get(object)).filter(&holds)
+        })
     }
 
     /// Waits for this reason in the object's `Ready` condition, and returns the message.
     #[track_caller]
     pub fn wait_for_reason(&self, object: &str, reason: &str) -> String {
-        let found = self.wait(object, reason, |object| condition(object, "Ready")["reason"] == reason);
+        let found = self.wait(object, reason, |object| {
+            condition(object, "Ready")["reason"] == reason
+        });
         text(&condition(&found, "Ready")["message"]).to_owned()
     }
 
     #[track_caller]
     pub fn wait_for_endpoints(&self, executor: &str, count: usize) {
-        self.wait(&format!("xxlexecutors/{executor}"), "to have its endpoints", |executor| executor["status"]["ready"] == count);
+        self.wait(
+            &format!("xxlexecutors/{executor}"),
+            "to have its endpoints",
+            |executor| executor["status"]["ready"] == count,
+        );
     }
 
     /// Creates an executor, and returns its generated token.
@@ -245,8 +355,17 @@ impl Cluster {
 
     pub fn token_of(&self, executor: &str) -> String {
         let (namespace, name) = executor.split_once(':').unwrap_or(("default", executor));
-        let secret = self.wait(&format!("{namespace}:secrets/{name}-xxl-token"), "to be generated", |secret| !secret.is_null());
-        String::from_utf8(BASE64_STANDARD.decode(text(&secret["data"]["token"])).unwrap()).unwrap()
+        let secret = self.wait(
+            &format!("{namespace}:secrets/{name}-xxl-token"),
+            "to be generated",
+            |secret| !secret.is_null(),
+        );
+        String::from_utf8(
+            BASE64_STANDARD
+                .decode(text(&secret["data"]["token"]))
+                .unwrap(),
+        )
+        .unwrap()
     }
 
     /// Creates a trigger, and returns its name.
@@ -259,7 +378,11 @@ impl Cluster {
     /// The trigger's final status.
     #[track_caller]
     pub fn outcome(&self, trigger: &str) -> Value {
-        let is_over = |trigger: &Value| ["Complete", "Failed"].iter().any(|kind| condition(trigger, kind)["status"] == "True");
+        let is_over = |trigger: &Value| {
+            ["Complete", "Failed"]
+                .iter()
+                .any(|kind| condition(trigger, kind)["status"] == "True")
+        };
         self.wait(&format!("xxltriggers/{trigger}"), "to end", is_over)["status"].clone()
     }
 
@@ -272,7 +395,8 @@ impl Cluster {
     pub fn pod(&self, name: &str, labels: Value, ip: &str, port: u16) {
         let container = json!({"name": "app", "image": "none", "ports": [{"name": "xxl", "containerPort": port}]});
         let pod = json!({"metadata": {"name": name, "labels": labels}, "spec": {"containers": [container]}});
-        self.call(Method::POST, &path_of("pods"), Some(pod)).unwrap();
+        self.call(Method::POST, &path_of("pods"), Some(pod))
+            .unwrap();
         let running = json!({"name": "app", "image": "none", "imageID": "", "ready": true, "restartCount": 0, "containerID": format!("test://{name}-0"), "state": {"running": {}}});
         let status = json!({"phase": "Running", "podIP": ip, "conditions": [{"type": "Ready", "status": "True"}], "containerStatuses": [running]});
         self.patch(&format!("pods/{name}/status"), json!({"status": status}));
@@ -280,20 +404,41 @@ impl Cluster {
 
     /// What etcd has been sent so far.
     pub fn bytes_sent_to_etcd(&self) -> f64 {
-        let page = crate::http().get(format!("http://127.0.0.1:{}/metrics", self.etcd_port)).send().unwrap().text().unwrap();
+        let page = crate::http()
+            .get(format!("http://127.0.0.1:{}/metrics", self.etcd_port))
+            .send()
+            .unwrap()
+            .text()
+            .unwrap();
         crate::programs::sum_of(&page, "etcd_network_client_grpc_received_bytes_total")
     }
 
     pub fn operator_write_count(&self) -> usize {
-        fs::read_to_string(self.path("audit.log")).unwrap_or_default().lines().count()
+        fs::read_to_string(self.path("audit.log"))
+            .unwrap_or_default()
+            .lines()
+            .count()
     }
 
     /// Every write that the operators have made, as `resource` or `resource/subresource`, from the audit log.
     pub fn operator_writes(&self) -> Vec<String> {
         let log = fs::read_to_string(self.path("audit.log")).unwrap_or_default();
-        let target =
-            |event: Value| format!("{}/{}", text(&event["objectRef"]["resource"]), text(&event["objectRef"]["subresource"]));
-        log.lines().filter_map(|line| Some(target(serde_json::from_str(line).ok()?).trim_end_matches('/').to_owned())).collect()
+        let target = |event: Value| {
+            format!(
+                "{}/{}",
+                text(&event["objectRef"]["resource"]),
+                text(&event["objectRef"]["subresource"])
+            )
+        };
+        log.lines()
+            .filter_map(|line| {
+                Some(
+                    target(serde_json::from_str(line).ok()?)
+                        .trim_end_matches('/')
+                        .to_owned(),
+                )
+            })
+            .collect()
     }
 }
 

@@ -53,31 +53,70 @@ impl Database {
             "-N",
         ]));
         let mut server = unprivileged(program("postgres"), &folder);
-        server.args(["-D", "data", "-h", "127.0.0.1", "-k", "", "-F", "-p", &port.to_string()]);
+        server.args([
+            "-D",
+            "data",
+            "-h",
+            "127.0.0.1",
+            "-k",
+            "",
+            "-F",
+            "-p",
+            &port.to_string(),
+        ]);
         let server = Process::start(server, &folder.path("postgres.log"));
         let url = format!("postgres://xxl@127.0.0.1:{port}");
-        let create = || run(Command::new(program("psql")).args([&format!("{url}/postgres"), "-c", "CREATE DATABASE xxl"]), "");
+        let create = || {
+            run(
+                Command::new(program("psql")).args([
+                    &format!("{url}/postgres"),
+                    "-c",
+                    "CREATE DATABASE xxl",
+                ]),
+                "",
+            )
+        };
         wait_until("PostgreSQL", || create().is_ok());
-        Some(Self { url: format!("{url}/xxl"), server, port, folder })
+        Some(Self {
+            url: format!("{url}/xxl"),
+            server,
+            port,
+            folder,
+        })
     }
 
     /// As after a failover to a replica: new sessions can or cannot write, and those that could are ended.
     pub fn set_postgres_read_only(&self, is_read_only: bool) {
         let mut client = Command::new(program("psql"));
-        client.arg(self.url.replace(&format!("{}/xxl", self.port), &format!("{}/postgres", self.port)));
-        client.args(["-c", &format!("ALTER DATABASE xxl SET default_transaction_read_only = {is_read_only}")]);
+        client.arg(self.url.replace(
+            &format!("{}/xxl", self.port),
+            &format!("{}/postgres", self.port),
+        ));
+        client.args([
+            "-c",
+            &format!("ALTER DATABASE xxl SET default_transaction_read_only = {is_read_only}"),
+        ]);
         if is_read_only {
-            client.args(["-c", "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = 'xxl'"]);
+            client.args([
+                "-c",
+                "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = 'xxl'",
+            ]);
         }
         succeed(&mut client);
     }
 
     pub fn mariadb() -> Option<Self> {
-        if tools::lacks("a test with MariaDB", &["mariadb-install-db", "mariadbd", "mariadb"]) {
+        if tools::lacks(
+            "a test with MariaDB",
+            &["mariadb-install-db", "mariadbd", "mariadb"],
+        ) {
             return None;
         }
         let (folder, port) = (Workshop::new(), free_port());
-        let own = ["--no-defaults".to_owned(), format!("--datadir={}", folder.path("data").display())];
+        let own = [
+            "--no-defaults".to_owned(),
+            format!("--datadir={}", folder.path("data").display()),
+        ];
         succeed(
             unprivileged(program("mariadb-install-db"), &folder)
                 .args(&own)
@@ -89,17 +128,32 @@ impl Database {
             "--innodb-flush-log-at-trx-commit=0",
             "--innodb-buffer-pool-size=512M",
         ]);
-        server.arg(format!("--port={port}")).arg(format!("--socket={}", folder.path("socket").display()));
+        server
+            .arg(format!("--port={port}"))
+            .arg(format!("--socket={}", folder.path("socket").display()));
         let server = Process::start(server, &folder.path("mariadb.log"));
-        let database = Self { url: format!("mysql://xxl:p%40ss%20word@127.0.0.1:{port}/xxl"), server, port, folder };
-        let create = format!("CREATE DATABASE xxl; GRANT ALL ON *.* TO xxl@localhost IDENTIFIED BY '{MARIADB_PASSWORD}';");
+        let database = Self {
+            url: format!("mysql://xxl:p%40ss%20word@127.0.0.1:{port}/xxl"),
+            server,
+            port,
+            folder,
+        };
+        let create = format!(
+            "CREATE DATABASE xxl; GRANT ALL ON *.* TO xxl@localhost IDENTIFIED BY '{MARIADB_PASSWORD}';"
+        );
         wait_until("MariaDB", || database.mariadb_runs(&create).is_ok());
         Some(database)
     }
 
     pub fn mariadb_runs(&self, sql: &str) -> Result<String, String> {
         let mut client = Command::new(program("mariadb"));
-        client.args(["--no-defaults", "--user=root", "--default-character-set=utf8mb4", "--binary-mode", "--socket"]);
+        client.args([
+            "--no-defaults",
+            "--user=root",
+            "--default-character-set=utf8mb4",
+            "--binary-mode",
+            "--socket",
+        ]);
         run(client.arg(self.folder.path("socket")), sql)
     }
 }

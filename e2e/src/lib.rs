@@ -55,7 +55,10 @@ pub fn now_millis() -> i64 {
 }
 
 pub fn second_of(rfc3339: &str) -> i64 {
-    rfc3339.parse::<jiff::Timestamp>().unwrap_or_else(|error| panic!("{rfc3339:?}: {error}")).as_second()
+    rfc3339
+        .parse::<jiff::Timestamp>()
+        .unwrap_or_else(|error| panic!("{rfc3339:?}: {error}"))
+        .as_second()
 }
 
 pub fn time_of(second: i64) -> String {
@@ -66,30 +69,52 @@ pub fn time_of(second: i64) -> String {
 pub fn free_port() -> u16 {
     static NEXT: LazyLock<AtomicU16> = LazyLock::new(|| fastrand::u16(..12_000).into());
     let candidates = (0..12_000).map(|_| 20_000 + NEXT.fetch_add(1, Ordering::Relaxed) % 12_000);
-    candidates.into_iter().find(|port| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok()).expect("a free port")
+    candidates
+        .into_iter()
+        .find(|port| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok())
+        .expect("a free port")
 }
 
 fn client_builder() -> reqwest::blocking::ClientBuilder {
     #[expect(deprecated, reason = "the programs use ring")]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    reqwest::blocking::Client::builder().no_proxy().timeout(Duration::from_secs(30))
+    reqwest::blocking::Client::builder()
+        .no_proxy()
+        .timeout(Duration::from_secs(30))
 }
 
 pub fn http() -> &'static reqwest::blocking::Client {
-    static CLIENT: LazyLock<reqwest::blocking::Client> =
-        LazyLock::new(|| client_builder().tls_certs_only([]).pool_max_idle_per_host(0).build().unwrap());
+    static CLIENT: LazyLock<reqwest::blocking::Client> = LazyLock::new(|| {
+        client_builder()
+            .tls_certs_only([])
+            .pool_max_idle_per_host(0)
+            .build()
+            .unwrap()
+    });
     &CLIENT
 }
 
 /// An XXL-JOB call.
 pub fn post(url: &str, token: &str, body: &Value) -> Value {
-    http().post(url).header("XXL-JOB-ACCESS-TOKEN", token).json(body).send().and_then(|reply| reply.json()).unwrap()
+    http()
+        .post(url)
+        .header("XXL-JOB-ACCESS-TOKEN", token)
+        .json(body)
+        .send()
+        .and_then(|reply| reply.json())
+        .unwrap()
 }
 
 /// A condition of an object, or null.
 pub fn condition<'a>(object: &'a Value, kind: &str) -> &'a Value {
-    let conditions = object["status"]["conditions"].as_array().into_iter().flatten();
-    conditions.into_iter().find(|condition| condition["type"] == kind).unwrap_or(&Value::Null)
+    let conditions = object["status"]["conditions"]
+        .as_array()
+        .into_iter()
+        .flatten();
+    conditions
+        .into_iter()
+        .find(|condition| condition["type"] == kind)
+        .unwrap_or(&Value::Null)
 }
 
 pub fn text(value: &Value) -> &str {

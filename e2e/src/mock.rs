@@ -26,11 +26,24 @@ impl Request {
     pub fn read(from: &mut BufReader<&TcpStream>) -> Option<Self> {
         let mut lines = from.by_ref().lines().map_while(Result::ok);
         let path = lines.next()?.split(' ').nth(1)?.to_owned();
-        let header = |line: String| line.split_once(':').map(|(name, value)| (name.to_lowercase(), value.trim().to_owned()));
+        let header = |line: String| {
+            line.split_once(':')
+                .map(|(name, value)| (name.to_lowercase(), value.trim().to_owned()))
+        };
         let headers: HashMap<_, _> = lines.map_while(header).collect();
-        let mut body = vec![0; headers.get("content-length").and_then(|length| length.parse().ok()).unwrap_or(0)];
+        let mut body = vec![
+            0;
+            headers
+                .get("content-length")
+                .and_then(|length| length.parse().ok())
+                .unwrap_or(0)
+        ];
         from.read_exact(&mut body).ok()?;
-        Some(Self { path, headers, body: String::from_utf8_lossy(&body).into_owned() })
+        Some(Self {
+            path,
+            headers,
+            body: String::from_utf8_lossy(&body).into_owned(),
+        })
     }
 }
 
@@ -60,7 +73,10 @@ impl Mock {
         Self::start_at("127.0.0.1", reply_to)
     }
 
-    pub fn start_at(ip: &str, reply_to: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
+    pub fn start_at(
+        ip: &str,
+        reply_to: impl Fn(&Request) -> Reply + Send + Sync + 'static,
+    ) -> Self {
         let requests = Arc::<Mutex<Vec<Request>>>::default();
         let seen = requests.clone();
         let listener = Listener::start(ip, move |mut stream| {
@@ -70,9 +86,13 @@ impl Mock {
                 let (status, header, body) = match reply_to(&request) {
                     Reply::Json(value) => (200, String::new(), value.to_string()),
                     Reply::Status(status, body) => (status, String::new(), body),
-                    Reply::Headed(status, header, value) => (status, header + "\r\n", value.to_string()),
+                    Reply::Headed(status, header, value) => {
+                        (status, header + "\r\n", value.to_string())
+                    }
                     Reply::Raw(bytes) => {
-                        let _ = stream.write_all(&bytes).and_then(|()| std::io::copy(&mut reader, &mut std::io::sink()));
+                        let _ = stream
+                            .write_all(&bytes)
+                            .and_then(|()| std::io::copy(&mut reader, &mut std::io::sink()));
                         return;
                     }
                 };
@@ -83,12 +103,21 @@ impl Mock {
                 let _ = stream.write_all((head + &body).as_bytes());
             }
         });
-        Self { url: format!("http://{ip}:{}", listener.port), listener, requests }
+        Self {
+            url: format!("http://{ip}:{}", listener.port),
+            listener,
+            requests,
+        }
     }
 
     /// The requests so far whose path begins so.
     pub fn requests(&self, path: &str) -> Vec<Request> {
-        self.requests.lock().iter().filter(|request| request.path.starts_with(path)).cloned().collect()
+        self.requests
+            .lock()
+            .iter()
+            .filter(|request| request.path.starts_with(path))
+            .cloned()
+            .collect()
     }
 
     #[track_caller]

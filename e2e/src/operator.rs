@@ -28,8 +28,12 @@ impl Cluster {
     /// Under its own service account, reaching the API server at `api_port`.
     pub fn operator_with(&self, api_port: u16, flags: &[&str]) -> Operator {
         let (port, metrics_port) = (free_port(), free_port());
-        let (name, url) = (format!("operator-{port}"), format!("http://127.0.0.1:{port}"));
-        let kubeconfig = self.write_kubeconfig(&name, api_port, &self.account_token(SYSTEM, "xxl-operator"));
+        let (name, url) = (
+            format!("operator-{port}"),
+            format!("http://127.0.0.1:{port}"),
+        );
+        let kubeconfig =
+            self.write_kubeconfig(&name, api_port, &self.account_token(SYSTEM, "xxl-operator"));
         let mut arguments = vec![
             format!("--namespace={SYSTEM}"),
             format!("--listen=127.0.0.1:{port}"),
@@ -55,16 +59,18 @@ impl Cluster {
     }
 
     pub fn lease_holder(&self) -> String {
-        text(&self.get(&format!("{SYSTEM}:leases/xxl-operator"))["spec"]["holderIdentity"]).to_owned()
+        text(&self.get(&format!("{SYSTEM}:leases/xxl-operator"))["spec"]["holderIdentity"])
+            .to_owned()
     }
 
     /// The position of the one that holds the Lease and knows it.
     pub fn leader(&self, operators: &[Operator]) -> usize {
         wait_for("a leader", || {
             let holder = self.lease_holder();
-            operators
-                .iter()
-                .position(|operator| holder.starts_with(&format!("{}#", operator.url)) && operator.metric("xxl_leader") == 1.0)
+            operators.iter().position(|operator| {
+                holder.starts_with(&format!("{}#", operator.url))
+                    && operator.metric("xxl_leader") == 1.0
+            })
         })
     }
 }
@@ -77,7 +83,9 @@ impl Operator {
     }
 
     fn wait_until_ready(&self) {
-        wait_until("the operator to be ready", || answers(format!("{}/readyz", self.metrics_url)));
+        wait_until("the operator to be ready", || {
+            answers(format!("{}/readyz", self.metrics_url))
+        });
     }
 
     /// With the same ports and data.

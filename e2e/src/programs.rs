@@ -16,11 +16,17 @@ pub struct Workshop {
 impl Workshop {
     #[expect(clippy::new_without_default, reason = "it creates a folder")]
     pub fn new() -> Self {
-        Self { folder: tempfile::Builder::new().prefix("xxl-").tempdir().unwrap(), release: Default::default() }
+        Self {
+            folder: tempfile::Builder::new().prefix("xxl-").tempdir().unwrap(),
+            release: Default::default(),
+        }
     }
 
     pub(crate) fn program(&self, name: &str) -> PathBuf {
-        self.release.lock().as_ref().map_or_else(|| tools::built(name), |folder| folder.join(name))
+        self.release
+            .lock()
+            .as_ref()
+            .map_or_else(|| tools::built(name), |folder| folder.join(name))
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -32,7 +38,15 @@ impl Workshop {
     }
 
     /// Its commands run in this folder.
-    pub fn sidecar_at(&self, ip: &str, app: &str, token: &str, admins: &[&str], handlers: &str, flags: &[&str]) -> Sidecar {
+    pub fn sidecar_at(
+        &self,
+        ip: &str,
+        app: &str,
+        token: &str,
+        admins: &[&str],
+        handlers: &str,
+        flags: &[&str],
+    ) -> Sidecar {
         let port = free_port();
         let [data, handlers_file, token_file, log] =
             ["", ".yaml", ".token", ".log"].map(|end| self.path(&format!("sidecar-{port}{end}")));
@@ -52,7 +66,17 @@ impl Workshop {
         let (url, folder) = (format!("http://{ip}:{port}"), self.path(""));
         let program = self.program("xxl-sidecar");
         let process = Sidecar::spawn(&program, &arguments, &folder, &log, &url);
-        Sidecar { process, url, port, data, token_file, program, arguments, folder, log }
+        Sidecar {
+            process,
+            url,
+            port,
+            data,
+            token_file,
+            program,
+            arguments,
+            folder,
+            log,
+        }
     }
 
     /// What the `record` handler of [`HANDLERS`] has seen of a job, in the order in which its runs began.
@@ -70,15 +94,27 @@ impl Workshop {
             else {
                 return None;
             };
-            let [id, attempt, shard, total, sidecar] = [id, attempt, shard, total, port].map(|number| number.parse().unwrap());
-            Some(Seen { job: job.to_owned(), id, due: second_of(due), attempt, shard, total, sidecar, params: params.to_owned() })
+            let [id, attempt, shard, total, sidecar] =
+                [id, attempt, shard, total, port].map(|number| number.parse().unwrap());
+            Some(Seen {
+                job: job.to_owned(),
+                id,
+                due: second_of(due),
+                attempt,
+                shard,
+                total,
+                sidecar,
+                params: params.to_owned(),
+            })
         };
         lines.split_inclusive('\n').filter_map(parse).collect()
     }
 
     #[track_caller]
     pub fn wait_for_runs(&self, job: &str, count: usize) -> Vec<Seen> {
-        wait_for(&format!("{count} runs of {job}"), || Some(self.recorded(job)).filter(|runs| runs.len() >= count))
+        wait_for(&format!("{count} runs of {job}"), || {
+            Some(self.recorded(job)).filter(|runs| runs.len() >= count)
+        })
     }
 }
 
@@ -115,19 +151,29 @@ pub fn assert_every_second_once(runs: &[Seen]) {
 }
 
 pub(crate) fn scrape(url: &str) -> String {
-    http().get(format!("{url}/metrics")).send().and_then(|reply| reply.text()).unwrap_or_default()
+    http()
+        .get(format!("{url}/metrics"))
+        .send()
+        .and_then(|reply| reply.text())
+        .unwrap_or_default()
 }
 
 /// The sum of the series that begin with this name, or with this name and these labels.
 pub fn sum_of(page: &str, series: &str) -> f64 {
-    let matching = page
-        .lines()
-        .filter(|line| line.strip_prefix(series).is_some_and(|rest| series.contains('{') || rest.starts_with([' ', '{'])));
-    matching.filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok()).sum()
+    let matching = page.lines().filter(|line| {
+        line.strip_prefix(series)
+            .is_some_and(|rest| series.contains('{') || rest.starts_with([' ', '{']))
+    });
+    matching
+        .filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok())
+        .sum()
 }
 
 pub(crate) fn answers(url: String) -> bool {
-    http().get(url).send().is_ok_and(|reply| reply.status().is_success())
+    http()
+        .get(url)
+        .send()
+        .is_ok_and(|reply| reply.status().is_success())
 }
 
 pub struct Sidecar {
@@ -143,17 +189,35 @@ pub struct Sidecar {
 }
 
 impl Sidecar {
-    fn spawn(program: &Path, arguments: &[String], folder: &Path, log: &Path, url: &str) -> Process {
+    fn spawn(
+        program: &Path,
+        arguments: &[String],
+        folder: &Path,
+        log: &Path,
+        url: &str,
+    ) -> Process {
         let mut command = Command::new(program);
-        command.args(arguments).current_dir(folder).env_remove("PYTHONUNBUFFERED").env("PORT", url.rsplit(':').next().unwrap());
+        command
+            .args(arguments)
+            .current_dir(folder)
+            .env_remove("PYTHONUNBUFFERED")
+            .env("PORT", url.rsplit(':').next().unwrap());
         let process = Process::start(command, log);
-        wait_until("the sidecar to listen", || answers(format!("{url}/healthz")));
+        wait_until("the sidecar to listen", || {
+            answers(format!("{url}/healthz"))
+        });
         process
     }
 
     /// With the same port and data.
     pub fn start_again(&mut self) {
-        self.process = Self::spawn(&self.program, &self.arguments, &self.folder, &self.log, &self.url);
+        self.process = Self::spawn(
+            &self.program,
+            &self.arguments,
+            &self.folder,
+            &self.log,
+            &self.url,
+        );
     }
 
     pub fn metric(&self, series: &str) -> f64 {

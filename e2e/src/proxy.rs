@@ -21,13 +21,26 @@ impl Listener {
         Self::start_on(ip, crate::free_port(), serve)
     }
 
-    pub fn start_on(ip: &str, port: u16, serve: impl Fn(&TcpStream) + Send + Sync + 'static) -> Self {
+    pub fn start_on(
+        ip: &str,
+        port: u16,
+        serve: impl Fn(&TcpStream) + Send + Sync + 'static,
+    ) -> Self {
         let (socket, serve) = (TcpListener::bind((ip, port)).unwrap(), Arc::new(serve));
-        let listener =
-            Self { port, address: socket.local_addr().unwrap(), is_closed: Arc::default(), connections: Arc::default() };
+        let listener = Self {
+            port,
+            address: socket.local_addr().unwrap(),
+            is_closed: Arc::default(),
+            connections: Arc::default(),
+        };
         let (is_closed, connections) = (listener.is_closed.clone(), listener.connections.clone());
         thread::spawn(move || {
-            for stream in socket.incoming().flatten().take_while(|_| !is_closed.load(SeqCst)).map(Arc::new) {
+            for stream in socket
+                .incoming()
+                .flatten()
+                .take_while(|_| !is_closed.load(SeqCst))
+                .map(Arc::new)
+            {
                 let _ = stream.set_nodelay(true);
                 let mut connections = connections.lock();
                 connections.retain(|other| other.strong_count() > 0);
@@ -70,15 +83,27 @@ impl Proxy {
         let ports = backends.clone();
         let listener = Listener::start("127.0.0.1", move |client| {
             let ports = ports.lock().clone();
-            let mut backends = ports.iter().cycle().skip(fastrand::usize(..=ports.len())).take(ports.len());
-            let Some(server) = backends.find_map(|port| TcpStream::connect(("127.0.0.1", *port)).ok()) else { return };
+            let mut backends = ports
+                .iter()
+                .cycle()
+                .skip(fastrand::usize(..=ports.len()))
+                .take(ports.len());
+            let Some(server) =
+                backends.find_map(|port| TcpStream::connect(("127.0.0.1", *port)).ok())
+            else {
+                return;
+            };
             let _ = server.set_nodelay(true);
             thread::scope(|scope| {
                 scope.spawn(|| pump(client, &server, &swallows));
                 pump(&server, client, &swallows);
             });
         });
-        Self { listener, is_black_hole, backends }
+        Self {
+            listener,
+            is_black_hole,
+            backends,
+        }
     }
 
     pub fn add_backend(&self, port: u16) {

@@ -15,12 +15,25 @@ impl Cluster {
     /// One operator for each port at which the API server can be reached.
     pub fn operators_through(&self, api_ports: &[u16], flags: &[&str]) -> (Proxy, Vec<Operator>) {
         let service = Proxy::to(Vec::new());
-        self.kubectl(&["create", "service", "externalname", "xxl-operator", "--external-name=localhost", "--namespace", SYSTEM]);
+        self.kubectl(&[
+            "create",
+            "service",
+            "externalname",
+            "xxl-operator",
+            "--external-name=localhost",
+            "--namespace",
+            SYSTEM,
+        ]);
         for file in ["webhooks.yaml", "apiservice.yaml"] {
-            let manifest = std::fs::read_to_string(repository(&format!("deploy/operator/{file}"))).unwrap();
-            self.try_apply(&manifest.replace("port: 443", &format!("port: {}", service.port()))).unwrap();
+            let manifest =
+                std::fs::read_to_string(repository(&format!("deploy/operator/{file}"))).unwrap();
+            self.try_apply(&manifest.replace("port: 443", &format!("port: {}", service.port())))
+                .unwrap();
         }
-        let operators = api_ports.iter().map(|api_port| self.operator_behind(&service, *api_port, flags)).collect();
+        let operators = api_ports
+            .iter()
+            .map(|api_port| self.operator_behind(&service, *api_port, flags))
+            .collect();
         wait_until("the history API", || !self.get("xxlruns").is_null());
         (service, operators)
     }
@@ -29,8 +42,16 @@ impl Cluster {
     pub fn operator_behind(&self, service: &Proxy, api_port: u16, flags: &[&str]) -> Operator {
         let port = free_port();
         let listen = format!("--tls-listen=127.0.0.1:{port}");
-        let own = ["--allow-cidr=127.0.0.1/32", &listen, "--webhook-config=xxl-operator", "--api-service"];
-        let injection = ["--sidecar-image=xxl-operator:test", "--sidecar-admin=http://operator"];
+        let own = [
+            "--allow-cidr=127.0.0.1/32",
+            &listen,
+            "--webhook-config=xxl-operator",
+            "--api-service",
+        ];
+        let injection = [
+            "--sidecar-image=xxl-operator:test",
+            "--sidecar-admin=http://operator",
+        ];
         let operator = self.operator_with(api_port, &[&own, &injection[..], flags].concat());
         service.add_backend(port);
         operator
@@ -38,10 +59,18 @@ impl Cluster {
 
     /// Today's and any earlier totals of a job in the namespace `default`: succeeded, failed and skipped.
     pub fn totals(&self, job: &str) -> [u64; 3] {
-        let path = format!("/apis/runs.xxljob.dev/v1alpha1/namespaces/default/xxldailytotals?fieldSelector=spec.job={job}");
-        let days = crate::wait_for("the totals", || self.call(reqwest::Method::GET, &path, None).ok());
-        ["succeeded", "failed", "skipped"]
-            .map(|field| crate::items(&days["items"]).iter().filter_map(|day| day[field].as_u64()).sum())
+        let path = format!(
+            "/apis/runs.xxljob.dev/v1alpha1/namespaces/default/xxldailytotals?fieldSelector=spec.job={job}"
+        );
+        let days = crate::wait_for("the totals", || {
+            self.call(reqwest::Method::GET, &path, None).ok()
+        });
+        ["succeeded", "failed", "skipped"].map(|field| {
+            crate::items(&days["items"])
+                .iter()
+                .filter_map(|day| day[field].as_u64())
+                .sum()
+        })
     }
 
     /// Every run in the history of the namespace `default` that the field selector picks, newest first.
@@ -49,7 +78,9 @@ impl Cluster {
         let (mut runs, mut token) = (Vec::new(), String::new());
         loop {
             let path = format!("xxlruns?fieldSelector={selector}&continue={token}");
-            let page = crate::wait_for("a page of history", || Some(self.get(&path)).filter(|page| !page.is_null()));
+            let page = crate::wait_for("a page of history", || {
+                Some(self.get(&path)).filter(|page| !page.is_null())
+            });
             runs.extend_from_slice(crate::items(&page["items"]));
             token = crate::text(&page["metadata"]["continue"]).to_owned();
             if token.is_empty() {

@@ -36,7 +36,10 @@ impl Library {
         match self {
             Self::Java(version) => {
                 let jars = tools::cached(&format!("xxl-job-core-{version}"), |jars| {
-                    let settings = [format!("-Dxxl.version={version}"), format!("-DoutputDirectory={}", jars.display())];
+                    let settings = [
+                        format!("-Dxxl.version={version}"),
+                        format!("-DoutputDirectory={}", jars.display()),
+                    ];
                     succeed(
                         Command::new("mvn")
                             .args(["-q", "-B", "dependency:copy-dependencies", "-f"])
@@ -47,10 +50,20 @@ impl Library {
                 let classes = format!("{}:{}/*", folder.display(), jars.display());
                 let lints = ["-Xlint:all,-path,-processing,-classfile", "-Werror"];
                 succeed(
-                    Command::new("javac").args(lints).args(["-cp", &classes, "-d"]).arg(folder).arg(source("java/Executor.java")),
+                    Command::new("javac")
+                        .args(lints)
+                        .args(["-cp", &classes, "-d"])
+                        .arg(folder)
+                        .arg(source("java/Executor.java")),
                 );
                 let mut command = Command::new("java");
-                command.args(["-Xmx128m", "-XX:TieredStopAtLevel=1", "-cp", &classes, "Executor"]);
+                command.args([
+                    "-Xmx128m",
+                    "-XX:TieredStopAtLevel=1",
+                    "-cp",
+                    &classes,
+                    "Executor",
+                ]);
                 command
             }
             Self::Python => {
@@ -79,20 +92,39 @@ pub struct StockExecutor {
 }
 
 impl Workshop {
-    pub fn stock_executor(&self, library: Library, app: &str, token: &str, admin: &str, port: u16) -> StockExecutor {
+    pub fn stock_executor(
+        &self,
+        library: Library,
+        app: &str,
+        token: &str,
+        admin: &str,
+        port: u16,
+    ) -> StockExecutor {
         let folder = self.path(&format!("stock-{port}"));
         fs::create_dir_all(&folder).unwrap();
         let mut command = library.command(&folder);
-        command.current_dir(&folder).env("XXL_JOB_ADMIN_ADDRESSES", admin).env("XXL_JOB_ACCESSTOKEN", token);
-        command.env("XXL_JOB_EXECUTOR_APPNAME", app).env("XXL_JOB_EXECUTOR_PORT", port.to_string());
-        StockExecutor { process: Process::start(command, &folder.join("output.log")), folder }
+        command
+            .current_dir(&folder)
+            .env("XXL_JOB_ADMIN_ADDRESSES", admin)
+            .env("XXL_JOB_ACCESSTOKEN", token);
+        command
+            .env("XXL_JOB_EXECUTOR_APPNAME", app)
+            .env("XXL_JOB_EXECUTOR_PORT", port.to_string());
+        StockExecutor {
+            process: Process::start(command, &folder.join("output.log")),
+            folder,
+        }
     }
 }
 
 impl StockExecutor {
     /// Lines of `started PARAMS` and `interrupted PARAMS`.
     pub fn seen(&self) -> Vec<String> {
-        fs::read_to_string(self.folder.join("seen.txt")).unwrap_or_default().lines().map(str::to_owned).collect()
+        fs::read_to_string(self.folder.join("seen.txt"))
+            .unwrap_or_default()
+            .lines()
+            .map(str::to_owned)
+            .collect()
     }
 }
 

@@ -7,7 +7,16 @@ use std::path::Path;
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use xxl_e2e::repository;
 
-const CRATES: [&str; 8] = ["console", "crds", "e2e", "executor-sidecar", "kubectl-xxl", "operator", "protocol", "scheduler"];
+const CRATES: [&str; 8] = [
+    "console",
+    "crds",
+    "e2e",
+    "executor-sidecar",
+    "kubectl-xxl",
+    "operator",
+    "protocol",
+    "scheduler",
+];
 /// Each may import only those after it.
 const OPERATOR_PARTS: [&str; 6] = ["wiring", "serve", "report", "dispatch", "core", "cluster"];
 
@@ -30,20 +39,27 @@ struct Crate(BTreeMap<ModulePath, Module>);
 /// The paths at the start of `tokens`: several, if it ends in a list in braces.
 fn paths(tokens: &[TokenTree]) -> Vec<ModulePath> {
     let tails = match tokens {
-        [TokenTree::Ident(_), TokenTree::Punct(a), TokenTree::Punct(b), rest @ ..]
-            if a.as_char() == ':' && b.as_char() == ':' =>
-        {
-            paths(rest)
-        }
+        [
+            TokenTree::Ident(_),
+            TokenTree::Punct(a),
+            TokenTree::Punct(b),
+            rest @ ..,
+        ] if a.as_char() == ':' && b.as_char() == ':' => paths(rest),
         [TokenTree::Ident(_), ..] => vec![Vec::new()],
         [TokenTree::Punct(star), ..] if star.as_char() == '*' => vec![Vec::new()],
         [TokenTree::Group(list), ..] if list.delimiter() == Delimiter::Brace => {
             let inside: Vec<_> = list.stream().into_iter().collect();
-            return inside.split(|token| token.to_string() == ",").flat_map(paths).collect();
+            return inside
+                .split(|token| token.to_string() == ",")
+                .flat_map(paths)
+                .collect();
         }
         _ => return Vec::new(),
     };
-    tails.into_iter().map(|tail| [vec![tokens[0].to_string()], tail].concat()).collect()
+    tails
+        .into_iter()
+        .map(|tail| [vec![tokens[0].to_string()], tail].concat())
+        .collect()
 }
 
 fn absolute(module: &[String], path: ModulePath) -> ModulePath {
@@ -63,7 +79,11 @@ impl Module {
     fn scan(&mut self, name: &[String], stream: TokenStream) {
         let tokens: Vec<_> = stream.into_iter().collect();
         for (at, token) in tokens.iter().enumerate() {
-            let before = if at > 0 { tokens[at - 1].to_string() } else { String::new() };
+            let before = if at > 0 {
+                tokens[at - 1].to_string()
+            } else {
+                String::new()
+            };
             match token {
                 TokenTree::Group(_) if before == "tests" => {}
                 TokenTree::Group(group) => self.scan(name, group.stream()),
@@ -73,9 +93,16 @@ impl Module {
                     }
                 }
                 TokenTree::Ident(word) if word == "crate" || word == "super" => {
-                    self.mentions.extend(paths(&tokens[at..]).into_iter().map(|path| absolute(name, path)));
+                    self.mentions.extend(
+                        paths(&tokens[at..])
+                            .into_iter()
+                            .map(|path| absolute(name, path)),
+                    );
                 }
-                TokenTree::Ident(word) if ["struct", "enum", "trait", "type", "const", "static", "fn"].contains(&&*before) => {
+                TokenTree::Ident(word)
+                    if ["struct", "enum", "trait", "type", "const", "static", "fn"]
+                        .contains(&&*before) =>
+                {
                     self.items.insert(word.to_string());
                 }
                 _ => {}
@@ -111,26 +138,49 @@ impl Crate {
             if path.is_dir() {
                 self.read_folder(&path, &child);
             } else if path.extension().is_some_and(|suffix| suffix == "rs") {
-                let name = if ["mod", "lib", "main"].contains(&stem) { parent } else { &child };
+                let name = if ["mod", "lib", "main"].contains(&stem) {
+                    parent
+                } else {
+                    &child
+                };
                 self.add(name, &fs::read_to_string(&path).unwrap());
             }
         }
     }
 
     fn add(&mut self, name: &[String], source: &str) {
-        self.0.entry(name.to_vec()).or_default().scan(name, source.parse().unwrap());
+        self.0
+            .entry(name.to_vec())
+            .or_default()
+            .scan(name, source.parse().unwrap());
     }
 
     /// The module that defines what `path` names, through any re-exports.
     fn home(&self, path: &[String]) -> ModulePath {
-        let length = (0..=path.len()).rfind(|length| self.0.contains_key(&path[..*length])).unwrap();
+        let length = (0..=path.len())
+            .rfind(|length| self.0.contains_key(&path[..*length]))
+            .unwrap();
         let (name, module) = (&path[..length], &self.0[&path[..length]]);
-        let Some(item) = path.get(length) else { return name.to_vec() };
-        if let Some(alias) = module.aliases.get(item).filter(|alias| !alias.starts_with(&path[..=length])) {
+        let Some(item) = path.get(length) else {
+            return name.to_vec();
+        };
+        if let Some(alias) = module
+            .aliases
+            .get(item)
+            .filter(|alias| !alias.starts_with(&path[..=length]))
+        {
             return self.home(alias);
         }
-        let defines = |glob: &&ModulePath| self.0.get(*glob).is_some_and(|from| from.items.contains(item));
-        module.globs.iter().find(defines).map_or(name.to_vec(), Clone::clone)
+        let defines = |glob: &&ModulePath| {
+            self.0
+                .get(*glob)
+                .is_some_and(|from| from.items.contains(item))
+        };
+        module
+            .globs
+            .iter()
+            .find(defines)
+            .map_or(name.to_vec(), Clone::clone)
     }
 
     /// Between siblings, each taken with all below it. A module and its own children may import each other.
@@ -138,7 +188,11 @@ impl Crate {
         let mut imports = BTreeSet::new();
         for (from, module) in &self.0 {
             for to in module.mentions.iter().map(|path| self.home(path)) {
-                if let Some(fork) = from.iter().zip(&to).position(|(ours, theirs)| ours != theirs) {
+                if let Some(fork) = from
+                    .iter()
+                    .zip(&to)
+                    .position(|(ours, theirs)| ours != theirs)
+                {
                     imports.insert((from[..=fork].join("::"), to[..=fork].join("::")));
                 }
             }
@@ -151,7 +205,10 @@ impl Crate {
         let mut left = self.imports();
         loop {
             let before = left.clone();
-            left.retain(|(from, to)| before.iter().any(|other| other.0 == *to) && before.iter().any(|other| other.1 == *from));
+            left.retain(|(from, to)| {
+                before.iter().any(|other| other.0 == *to)
+                    && before.iter().any(|other| other.1 == *from)
+            });
             if left == before {
                 return left;
             }
@@ -161,8 +218,11 @@ impl Crate {
 
 #[test]
 fn no_crate_has_an_import_circle() {
-    let circles: Vec<_> =
-        CRATES.iter().map(|name| (name, Crate::read(name).circles())).filter(|(_, left)| !left.is_empty()).collect();
+    let circles: Vec<_> = CRATES
+        .iter()
+        .map(|name| (name, Crate::read(name).circles()))
+        .filter(|(_, left)| !left.is_empty())
+        .collect();
     assert!(circles.is_empty(), "{circles:?}");
 }
 

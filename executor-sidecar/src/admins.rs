@@ -49,10 +49,26 @@ impl Admins {
     ) -> anyhow::Result<Self> {
         let given = args.admin.iter().filter(|url| !url.trim().is_empty());
         let peers = given.map(|url| Ok((http_url(url)?, Peer::admin(http.clone(), url))));
-        let peers = peers.collect::<anyhow::Result<Vec<_>>>().context("--admin")?;
+        let peers = peers
+            .collect::<anyhow::Result<Vec<_>>>()
+            .context("--admin")?;
         ensure!(!peers.is_empty(), "set --admin to the operator's URL");
-        let advertise = args.advertise.as_deref().map(http_url).transpose().context("--advertise")?.map(String::from);
-        Ok(Self { peers, current: AtomicUsize::new(0), app: app.to_owned(), advertise, listening, token, failures })
+        let advertise = args
+            .advertise
+            .as_deref()
+            .map(http_url)
+            .transpose()
+            .context("--advertise")?
+            .map(String::from);
+        Ok(Self {
+            peers,
+            current: AtomicUsize::new(0),
+            app: app.to_owned(),
+            advertise,
+            listening,
+            token,
+            failures,
+        })
     }
 
     async fn own_address(&self) -> Result<String, String> {
@@ -65,21 +81,43 @@ impl Admins {
             // Connecting a UDP socket sends nothing, and has the kernel pick our address towards the admin.
             let towards = move |admin: &Url| {
                 let socket = UdpSocket::bind((address.ip(), 0)).ok()?;
-                socket.connect(&*admin.socket_addrs(|| None).ok()?).and_then(|()| socket.local_addr()).ok()
+                socket
+                    .connect(&*admin.socket_addrs(|| None).ok()?)
+                    .and_then(|()| socket.local_addr())
+                    .ok()
             };
-            let local = tokio::task::spawn_blocking(move || admins.iter().find_map(towards)).await.ok().flatten();
-            address.set_ip(local.ok_or("no admin's name resolves to an address that can be reached")?.ip());
+            let local = tokio::task::spawn_blocking(move || admins.iter().find_map(towards))
+                .await
+                .ok()
+                .flatten();
+            address.set_ip(
+                local
+                    .ok_or("no admin's name resolves to an address that can be reached")?
+                    .ip(),
+            );
         }
         Ok(format!("http://{address}/"))
     }
 
     /// Tries the admins in turn until one takes the call. `fallback` is the body for one that cannot read the first.
-    async fn tell(&self, operation: &str, body: Bytes, fallback: impl Fn() -> Option<Bytes>) -> Result<(), String> {
-        let in_turn = self.peers.iter().enumerate().cycle().skip(self.current.load(Relaxed));
+    async fn tell(
+        &self,
+        operation: &str,
+        body: Bytes,
+        fallback: impl Fn() -> Option<Bytes>,
+    ) -> Result<(), String> {
+        let in_turn = self
+            .peers
+            .iter()
+            .enumerate()
+            .cycle()
+            .skip(self.current.load(Relaxed));
         let (credentials, mut problem) = (self.token.credentials(), String::new());
         for (index, (_, peer)) in in_turn.take(self.peers.len()) {
             let mut reply = peer.call(&credentials, operation, body.clone()).await;
-            if reply.as_ref().is_ok_and(|reply| reply.msg.starts_with("openapi invoke error"))
+            if reply
+                .as_ref()
+                .is_ok_and(|reply| reply.msg.starts_with("openapi invoke error"))
                 && let Some(body) = fallback()
             {
                 reply = peer.call(&credentials, operation, body).await;
@@ -117,14 +155,20 @@ pub async fn stay_registered(admins: Arc<Admins>) {
             Ok(()) => tracing::info!("registered"),
             Err(problem) => tracing::warn!(problem, "cannot register; trying again"),
         }
-        tokio::time::sleep(if result.is_ok() { HEARTBEAT } else { RETRY_AFTER }).await;
+        tokio::time::sleep(if result.is_ok() {
+            HEARTBEAT
+        } else {
+            RETRY_AFTER
+        })
+        .await;
         before = Some(result);
     }
 }
 
 /// Keeps offering each result until an admin has acknowledged it.
 pub async fn report_results(admins: Arc<Admins>, workers: Arc<Workers>) {
-    let (mut changes, mut deliveries, mut in_flight) = (workers.changes(), JoinSet::new(), FxHashSet::default());
+    let (mut changes, mut deliveries, mut in_flight) =
+        (workers.changes(), JoinSet::new(), FxHashSet::default());
     loop {
         while deliveries.len() < BATCHES_IN_FLIGHT {
             let batch = next_batch(&workers, &in_flight);
@@ -161,11 +205,25 @@ fn next_batch(workers: &Workers, in_flight: &FxHashSet<u64>) -> Vec<Callback> {
 }
 
 async fn deliver(admins: Arc<Admins>, workers: Arc<Workers>, batch: Vec<Callback>) -> Vec<u64> {
-    let ids: Vec<_> = batch.iter().map(|callback| callback.log_id as u64).collect();
-    match admins.tell("callback", json(&batch), || Some(json(&CallbackList { callback_list: &batch }))).await {
+    let ids: Vec<_> = batch
+        .iter()
+        .map(|callback| callback.log_id as u64)
+        .collect();
+    match admins
+        .tell("callback", json(&batch), || {
+            Some(json(&CallbackList {
+                callback_list: &batch,
+            }))
+        })
+        .await
+    {
         Ok(()) => workers.delivered(ids.clone()),
         Err(problem) => {
-            tracing::debug!(problem, results = ids.len(), "cannot deliver results; trying again");
+            tracing::debug!(
+                problem,
+                results = ids.len(),
+                "cannot deliver results; trying again"
+            );
             tokio::time::sleep(RETRY_AFTER).await;
         }
     }

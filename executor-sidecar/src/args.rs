@@ -50,19 +50,34 @@ pub struct Serve {
     #[arg(long, env = "XXL_ALLOW_SCRIPTS", value_parser = clap::builder::BoolishValueParser::new())]
     pub allow_scripts: bool,
     /// Holds the record of runs and their logs. It must outlive restarts of the sidecar
-    #[arg(long, env = "XXL_DATA_DIR", value_name = "DIR", default_value = "/var/lib/xxl")]
+    #[arg(
+        long,
+        env = "XXL_DATA_DIR",
+        value_name = "DIR",
+        default_value = "/var/lib/xxl"
+    )]
     pub data_dir: PathBuf,
     /// A file with the token, read again every second. Without it, the token is in XXL_TOKEN
     #[arg(long, env = "XXL_TOKEN_FILE", value_name = "FILE")]
     pub token_file: Option<PathBuf>,
     /// How long runs may go on once a drain has begun. Keep it 8 s under the pod's grace period
-    #[arg(long, env = "XXL_DRAIN_SECONDS", value_name = "N", default_value_t = 22)]
+    #[arg(
+        long,
+        env = "XXL_DRAIN_SECONDS",
+        value_name = "N",
+        default_value_t = 22
+    )]
     pub drain_seconds: u32,
     /// The most output kept of one run: its beginning, and its last 16 KiB
     #[arg(long, env = "XXL_RUN_LOG_MIB", value_name = "N", default_value_t = 16)]
     pub run_log_mib: u32,
     /// The most output kept of all runs; the oldest goes first
-    #[arg(long, env = "XXL_ALL_LOGS_MIB", value_name = "N", default_value_t = 256)]
+    #[arg(
+        long,
+        env = "XXL_ALL_LOGS_MIB",
+        value_name = "N",
+        default_value_t = 256
+    )]
     pub all_logs_mib: u32,
     /// How long output is kept
     #[arg(long, env = "XXL_LOG_DAYS", value_name = "N", default_value_t = 7)]
@@ -74,7 +89,12 @@ pub struct Serve {
 #[derive(Args)]
 pub struct Hook {
     /// The sidecar's data folder, mounted in this container too
-    #[arg(long, env = "XXL_DATA_DIR", value_name = "DIR", default_value = "/var/lib/xxl")]
+    #[arg(
+        long,
+        env = "XXL_DATA_DIR",
+        value_name = "DIR",
+        default_value = "/var/lib/xxl"
+    )]
     pub data_dir: PathBuf,
     /// Kill this container's processes so long after the drain, in place of a grace period that was raised for runs
     #[arg(long, env = "XXL_GRACE_SECONDS", value_name = "N")]

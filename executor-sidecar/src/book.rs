@@ -31,7 +31,11 @@ pub struct Book {
 
 /// The result of an HTTP handler that we had to hang up on.
 pub fn call_lost(cause: &str) -> RunResult {
-    RunResult::new(Ending::Unconfirmed, "CallLost", format!("{cause} before the handler answered, so it may still be going"))
+    RunResult::new(
+        Ending::Unconfirmed,
+        "CallLost",
+        format!("{cause} before the handler answered, so it may still be going"),
+    )
 }
 
 impl Runs {
@@ -52,7 +56,9 @@ impl Runs {
             }
             Line::Reported(ids) => {
                 for id in ids {
-                    let Some((run, result)) = self.unreported.remove(&id) else { continue };
+                    let Some((run, result)) = self.unreported.remove(&id) else {
+                        continue;
+                    };
                     self.apply(Line::Closed(run.id, run.from_operator, Some(result.ending)));
                 }
             }
@@ -71,19 +77,38 @@ impl Runs {
     }
 
     fn lines(&self) -> impl Iterator<Item = Line> {
-        let closed = self.closed_order.iter().filter_map(|&(id, ours)| Some(Line::Closed(id, ours, *self.closed.get(&id)?)));
-        let finished =
-            self.unreported.values().flat_map(|(run, result)| [Line::Accepted(*run), Line::Finished(run.id, result.clone())]);
-        let started = self.open.values().filter(|(_, started)| *started).map(|(run, _)| run.id).collect();
-        closed.chain(finished).chain(self.open.values().map(|(run, _)| Line::Accepted(*run))).chain([Line::Started(started)])
+        let closed = self
+            .closed_order
+            .iter()
+            .filter_map(|&(id, ours)| Some(Line::Closed(id, ours, *self.closed.get(&id)?)));
+        let finished = self.unreported.values().flat_map(|(run, result)| {
+            [Line::Accepted(*run), Line::Finished(run.id, result.clone())]
+        });
+        let started = self
+            .open
+            .values()
+            .filter(|(_, started)| *started)
+            .map(|(run, _)| run.id)
+            .collect();
+        closed
+            .chain(finished)
+            .chain(self.open.values().map(|(run, _)| Line::Accepted(*run)))
+            .chain([Line::Started(started)])
     }
 
     /// `None` for an id that is certainly new.
     pub fn state(&self, id: u64, from_operator: bool) -> Option<RunState> {
         if let Some((_, started)) = self.open.get(&id) {
-            Some(if *started { RunState::Running } else { RunState::Queued })
+            Some(if *started {
+                RunState::Running
+            } else {
+                RunState::Queued
+            })
         } else if let Some((_, result)) = self.unreported.get(&id) {
-            Some(RunState::Finished(Box::new(RunResult { log_tail: String::new(), ..result.clone() })))
+            Some(RunState::Finished(Box::new(RunResult {
+                log_tail: String::new(),
+                ..result.clone()
+            })))
         } else if let Some(ending) = self.closed.get(&id) {
             let finished = |ending| RunState::Finished(Box::new(RunResult::new(ending, "", "")));
             Some(ending.map_or(RunState::Withdrawn, finished))
@@ -116,21 +141,39 @@ impl Book {
             );
         }
         let header = contents.header.filter(|_| !contents.damaged);
-        runs.floor = runs.floor.max(contents.header.map_or(0, |header| header.floor));
+        runs.floor = runs
+            .floor
+            .max(contents.header.map_or(0, |header| header.floor));
         for (run, started) in runs.open.values().copied().collect::<Vec<_>>() {
             if !started && run.from_operator && !contents.damaged {
                 runs.apply(Line::Closed(run.id, true, None));
             } else if started && run.http {
                 runs.apply(Line::Finished(run.id, call_lost("the sidecar restarted")));
             } else if !(started && run.upstream) {
-                let lost = RunResult::new(Ending::Lost, "SidecarRestarted", "the sidecar restarted during the run");
+                let lost = RunResult::new(
+                    Ending::Lost,
+                    "SidecarRestarted",
+                    "the sidecar restarted during the run",
+                );
                 runs.apply(Line::Finished(run.id, lost));
             }
         }
         // Below 2^53, so that any JSON reader keeps it whole.
         let instance = header.map_or_else(|| fastrand::u64(1..1 << 53), |header| header.instance);
-        let journal = Journal::write(path, Header { format: FORMAT, instance, floor: runs.floor }, runs.lines());
-        Ok(Self { instance, runs, journal: journal.with_context(|| format!("cannot write {}", path.display()))? })
+        let journal = Journal::write(
+            path,
+            Header {
+                format: FORMAT,
+                instance,
+                floor: runs.floor,
+            },
+            runs.lines(),
+        );
+        Ok(Self {
+            instance,
+            runs,
+            journal: journal.with_context(|| format!("cannot write {}", path.display()))?,
+        })
     }
 
     /// Writes the lines, and takes them as true only if that worked.
@@ -159,7 +202,11 @@ impl Book {
     /// Does ahead of time what would hold up the next runs.
     pub fn tidy(&mut self) -> io::Result<()> {
         if self.journal.has_grown() {
-            let header = Header { format: FORMAT, instance: self.instance, floor: self.runs.floor };
+            let header = Header {
+                format: FORMAT,
+                instance: self.instance,
+                floor: self.runs.floor,
+            };
             self.journal = Journal::write(self.journal.path(), header, self.runs.lines())?;
         }
         self.journal.sync()
@@ -181,7 +228,11 @@ mod tests {
     }
 
     fn ending(book: &Book, id: u64) -> Option<Ending> {
-        if let Some(RunState::Finished(result)) = book.runs.state(id, true) { Some(result.ending) } else { None }
+        if let Some(RunState::Finished(result)) = book.runs.state(id, true) {
+            Some(result.ending)
+        } else {
+            None
+        }
     }
 
     #[test]
@@ -190,41 +241,83 @@ mod tests {
         assert_eq!(book.instance, 42);
         assert_eq!(book.runs.state(99, true), Some(RunState::Forgotten));
         assert_eq!(book.runs.state(99, false), None);
-        assert_eq!([101, 102, 103].map(|id| ending(&book, id)), [Ending::Succeeded, Ending::Failed, Ending::Lost].map(Some));
+        assert_eq!(
+            [101, 102, 103].map(|id| ending(&book, id)),
+            [Ending::Succeeded, Ending::Failed, Ending::Lost].map(Some)
+        );
         assert_eq!(book.runs.state(104, true), Some(RunState::Running));
-        assert_eq!([105, 106].map(|id| book.runs.state(id, true)), [Some(RunState::Withdrawn), Some(RunState::Withdrawn)]);
-        assert_eq!(book.runs.unreported().map(|(run, _)| run.id).collect::<Vec<_>>(), [102, 103]);
+        assert_eq!(
+            [105, 106].map(|id| book.runs.state(id, true)),
+            [Some(RunState::Withdrawn), Some(RunState::Withdrawn)]
+        );
+        assert_eq!(
+            book.runs
+                .unreported()
+                .map(|(run, _)| run.id)
+                .collect::<Vec<_>>(),
+            [102, 103]
+        );
     }
 
     #[test]
     fn a_torn_tail_loses_only_that_record() {
-        let last_line = FORMAT_1[..FORMAT_1.len() - 1].iter().rposition(|byte| *byte == b'\n').unwrap() + 1;
+        let last_line = FORMAT_1[..FORMAT_1.len() - 1]
+            .iter()
+            .rposition(|byte| *byte == b'\n')
+            .unwrap()
+            + 1;
         for length in last_line..FORMAT_1.len() - 1 {
             let book = open(&FORMAT_1[..length]).unwrap();
-            assert_eq!((book.instance, ending(&book, 102), book.runs.state(106, true)), (42, Some(Ending::Failed), None));
+            assert_eq!(
+                (
+                    book.instance,
+                    ending(&book, 102),
+                    book.runs.state(106, true)
+                ),
+                (42, Some(Ending::Failed), None)
+            );
         }
     }
 
     #[test]
     fn damage_in_the_middle_changes_the_instance_and_keeps_the_results() {
-        let book = open(String::from_utf8_lossy(FORMAT_1).replace("{\"reported\"", "{\"repo").as_bytes()).unwrap();
+        let book = open(
+            String::from_utf8_lossy(FORMAT_1)
+                .replace("{\"reported\"", "{\"repo")
+                .as_bytes(),
+        )
+        .unwrap();
         assert_ne!(book.instance, 42);
         assert_eq!(ending(&book, 102), Some(Ending::Failed));
     }
 
     #[test]
     fn a_later_format_is_refused() {
-        let error = open(br#"{"format":2,"instance":1,"floor":0}"#).err().unwrap();
+        let error = open(br#"{"format":2,"instance":1,"floor":0}"#)
+            .err()
+            .unwrap();
         assert!(error.to_string().contains("has format 2"));
     }
 
     #[test]
     fn forgotten_ids_stay_refused_after_a_rewrite() {
         let mut book = open(FORMAT_1).unwrap();
-        (1000..1010 + REMEMBERED as u64).for_each(|id| book.runs.apply(Line::Closed(id, true, Some(Ending::Succeeded))));
+        (1000..1010 + REMEMBERED as u64).for_each(|id| {
+            book.runs
+                .apply(Line::Closed(id, true, Some(Ending::Succeeded)))
+        });
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("journal");
-        Journal::write(&path, Header { format: FORMAT, instance: 1, floor: book.runs.floor }, book.runs.lines()).unwrap();
+        Journal::write(
+            &path,
+            Header {
+                format: FORMAT,
+                instance: 1,
+                floor: book.runs.floor,
+            },
+            book.runs.lines(),
+        )
+        .unwrap();
         let book = Book::open(&path).unwrap();
         assert_eq!(book.runs.state(1009, true), Some(RunState::Forgotten));
         assert_eq!(ending(&book, 1010), Some(Ending::Succeeded));

@@ -46,7 +46,10 @@ struct State {
 
 impl Drain {
     pub fn new(allowance: Duration) -> Self {
-        Self { allowance, state: Mutex::default() }
+        Self {
+            allowance,
+            state: Mutex::default(),
+        }
     }
 
     pub fn is_active(&self) -> bool {
@@ -79,14 +82,23 @@ pub async fn shut_down(drain: &Drain, workers: &Arc<Workers>, admins: &Admins) {
     let overdue = std::mem::take(&mut drain.state.lock().overdue);
     workers.stop(&cut_short, |run| overdue.contains(&run.id));
     let finish = async {
-        if timeout_at(deadline, workers.until(Queues::has_finished)).await.is_err() {
+        if timeout_at(deadline, workers.until(Queues::has_finished))
+            .await
+            .is_err()
+        {
             workers.stop(&cut_short, |_| true);
         }
-        if timeout(LAST_WORDS, workers.until(Queues::has_reported)).await.is_err() {
+        if timeout(LAST_WORDS, workers.until(Queues::has_reported))
+            .await
+            .is_err()
+        {
             tracing::warn!("stopping with undelivered results, which stay in the data folder");
         }
     };
-    let _ = tokio::join!(timeout(Duration::from_secs(2), admins.register("registryRemove")), finish);
+    let _ = tokio::join!(
+        timeout(Duration::from_secs(2), admins.register("registryRemove")),
+        finish
+    );
     tokio::time::sleep(LAST_REPLY).await;
 }
 
@@ -122,17 +134,27 @@ pub async fn hook(hook: Hook) -> anyhow::Result<()> {
     let least = tokio::time::sleep(Duration::from_secs(hook.at_least));
     match UnixStream::connect(hook.data_dir.join(SOCKET)).await {
         Ok(mut sidecar) => drop(sidecar.read_u8().await),
-        Err(error) => eprintln!("xxl-sidecar: no sidecar to drain in {}: {error}", hook.data_dir.display()),
+        Err(error) => eprintln!(
+            "xxl-sidecar: no sidecar to drain in {}: {error}",
+            hook.data_dir.display()
+        ),
     }
     if let Some(Err(error)) = hook.grace_seconds.map(crate::grace::start_countdown) {
         eprintln!("xxl-sidecar: cannot limit the application's grace period: {error:#}");
     }
     least.await;
     if let Some(url) = hook.then_get {
-        xxl_protocol::client::builder().build()?.get(url).send().await.context("the application's own hook")?;
+        xxl_protocol::client::builder()
+            .build()?
+            .get(url)
+            .send()
+            .await
+            .context("the application's own hook")?;
     }
     match hook.then_run.split_first() {
-        Some((program, arguments)) => Err(std::process::Command::new(program).args(arguments).exec()).context(program.clone()),
+        Some((program, arguments)) => {
+            Err(std::process::Command::new(program).args(arguments).exec()).context(program.clone())
+        }
         None => Ok(()),
     }
 }

@@ -16,13 +16,22 @@ use nix::unistd::Pid;
 /// Leaves a process behind that ends the container, unless that has ended first.
 pub fn start_countdown(seconds: u64) -> anyhow::Result<()> {
     let mut command = Command::new(std::env::current_exe()?);
-    command.args(["end-container", &seconds.to_string()]).process_group(0);
-    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+    command
+        .args(["end-container", &seconds.to_string()])
+        .process_group(0);
+    command
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()?;
     Ok(())
 }
 
 pub fn end_container(after_seconds: u64) -> anyhow::Result<()> {
-    ensure!(is_in_injected_container()?, "PID 1 is not the first process of a container with an injected sidecar");
+    ensure!(
+        is_in_injected_container()?,
+        "PID 1 is not the first process of a container with an injected sidecar"
+    );
     std::thread::sleep(Duration::from_secs(after_seconds));
     // Everything but PID 1, which ends by itself if it only waits for a child.
     let _ = kill(Pid::from_raw(-1), Signal::SIGKILL);
@@ -34,5 +43,6 @@ pub fn end_container(after_seconds: u64) -> anyhow::Result<()> {
 fn is_in_injected_container() -> anyhow::Result<bool> {
     let volume = Path::new(xxl_protocol::extension::INJECTED_VOLUME);
     let mounts = procfs::process::Process::new(1)?.mountinfo()?;
-    Ok(std::env::current_exe()?.starts_with(volume) && mounts.iter().any(|mount| mount.mount_point == volume))
+    Ok(std::env::current_exe()?.starts_with(volume)
+        && mounts.iter().any(|mount| mount.mount_point == volume))
 }

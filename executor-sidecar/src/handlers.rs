@@ -41,7 +41,10 @@ struct Http {
 pub enum Handler {
     Exec(Vec<String>),
     Http(Url),
-    Script { interpreter: &'static str, suffix: &'static str },
+    Script {
+        interpreter: &'static str,
+        suffix: &'static str,
+    },
     Upstream,
 }
 
@@ -52,7 +55,9 @@ pub struct Handlers {
 }
 
 pub fn http_url(text: &str) -> anyhow::Result<Url> {
-    let url = Url::parse(text.trim()).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
+    let url = Url::parse(text.trim())
+        .ok()
+        .filter(|url| ["http", "https"].contains(&url.scheme()));
     url.with_context(|| format!("{text:?} is not a URL that starts with http:// or https://"))
 }
 
@@ -62,33 +67,62 @@ impl Handlers {
         let mut local = BTreeMap::new();
         for (name, entry) in file.handlers.unwrap_or_default() {
             let handler = match (entry.exec, entry.http) {
-                (Some(exec), None) if exec.command.is_empty() => bail!("handlers.{name}.exec.command is empty; name a program"),
+                (Some(exec), None) if exec.command.is_empty() => {
+                    bail!("handlers.{name}.exec.command is empty; name a program")
+                }
                 (Some(exec), None) => Handler::Exec(exec.command),
-                (None, Some(http)) => Handler::Http(http_url(&http.url).with_context(|| format!("handlers.{name}.http.url"))?),
+                (None, Some(http)) => Handler::Http(
+                    http_url(&http.url).with_context(|| format!("handlers.{name}.http.url"))?,
+                ),
                 _ => bail!("handlers.{name} needs exactly one of exec and http"),
             };
-            ensure!(local.insert(name.trim().to_owned(), handler).is_none(), "handlers.{name} is there twice");
+            ensure!(
+                local.insert(name.trim().to_owned(), handler).is_none(),
+                "handlers.{name} is there twice"
+            );
         }
-        Ok(Self { local, upstream: file.upstream.as_deref().map(http_url).transpose().context("upstream")? })
+        Ok(Self {
+            local,
+            upstream: file
+                .upstream
+                .as_deref()
+                .map(http_url)
+                .transpose()
+                .context("upstream")?,
+        })
     }
 
     /// What runs this request, or why nothing does, in XXL-JOB's words where it has them.
     pub fn resolve(&self, request: &RunRequest, allow_scripts: bool) -> Result<Handler, RunResult> {
         let refuse = |reason, message| Err(RunResult::new(Ending::Failed, reason, message));
-        let script = |interpreter, suffix| Ok(Handler::Script { interpreter, suffix });
+        let script = |interpreter, suffix| {
+            Ok(Handler::Script {
+                interpreter,
+                suffix,
+            })
+        };
         let is_named = request.glue_type == BEAN || request.glue_type.is_empty();
-        match (&*request.glue_type, self.local.get(&*request.executor_handler)) {
+        match (
+            &*request.glue_type,
+            self.local.get(&*request.executor_handler),
+        ) {
             (_, Some(handler)) if is_named => Ok(handler.clone()),
             _ if !is_named && !allow_scripts => refuse("ScriptsNotAllowed", NO_SCRIPTS.to_owned()),
             _ if self.upstream.is_some() => Ok(Handler::Upstream),
-            _ if is_named => refuse("HandlerNotFound", format!("job handler [{}] not found.", request.executor_handler)),
+            _ if is_named => refuse(
+                "HandlerNotFound",
+                format!("job handler [{}] not found.", request.executor_handler),
+            ),
             ("GLUE_SHELL", _) => script("bash", "sh"),
             ("GLUE_PYTHON", _) => script("python3", "py"),
             ("GLUE_PYTHON2", _) => script("python", "py"),
             ("GLUE_PHP", _) => script("php", "php"),
             ("GLUE_NODEJS", _) => script("node", "js"),
             ("GLUE_POWERSHELL", _) => script("pwsh", "ps1"),
-            (other, _) => refuse("HandlerNotFound", format!("glueType[{other}] is not valid.")),
+            (other, _) => refuse(
+                "HandlerNotFound",
+                format!("glueType[{other}] is not valid."),
+            ),
         }
     }
 }
@@ -102,8 +136,14 @@ mod tests {
     #[test]
     fn reads_a_file_as_windows_saves_it() {
         let clean = Handlers::parse(CLEAN).unwrap();
-        assert_eq!(clean.local["结算"], Handler::Exec(["./settle", "1", "no"].map(String::from).into()));
-        assert_eq!(Handlers::parse(&format!("\u{feff}{}", CLEAN.replace('\n', "  \r\n"))).unwrap(), clean);
+        assert_eq!(
+            clean.local["结算"],
+            Handler::Exec(["./settle", "1", "no"].map(String::from).into())
+        );
+        assert_eq!(
+            Handlers::parse(&format!("\u{feff}{}", CLEAN.replace('\n', "  \r\n"))).unwrap(),
+            clean
+        );
     }
 
     #[test]
@@ -111,7 +151,10 @@ mod tests {
         for (yaml, cause) in [
             ("handlers: {a: {}}", "handlers.a needs exactly one"),
             ("handlers: {a: {exec: {command: []}}}", "command is empty"),
-            ("handlers: {a: {http: {url: 'localhost:80'}}}", "handlers.a.http.url"),
+            (
+                "handlers: {a: {http: {url: 'localhost:80'}}}",
+                "handlers.a.http.url",
+            ),
             ("Handlers: {}", "Handlers"),
         ] {
             let message = format!("{:#}", Handlers::parse(yaml).unwrap_err());

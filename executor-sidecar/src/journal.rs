@@ -65,13 +65,25 @@ impl Journal {
     /// A torn last line is the only thing that a crash can leave, and loses only itself.
     pub fn read(path: &Path, mut take: impl FnMut(Line)) -> anyhow::Result<Contents> {
         let file = match File::open(path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Contents { header: None, damaged: false }),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                return Ok(Contents {
+                    header: None,
+                    damaged: false,
+                });
+            }
             file => file.with_context(|| format!("cannot read {}", path.display()))?,
         };
         let mut lines = BufReader::new(file).split(b'\n');
-        let header = lines.next().transpose()?.and_then(|line| serde_json::from_slice::<Header>(&line).ok());
+        let header = lines
+            .next()
+            .transpose()?
+            .and_then(|line| serde_json::from_slice::<Header>(&line).ok());
         let format = header.map_or(FORMAT, |header| header.format);
-        ensure!(format == FORMAT, "{} has format {format}, and this release reads {FORMAT}; use a later one", path.display());
+        ensure!(
+            format == FORMAT,
+            "{} has format {format}, and this release reads {FORMAT}; use a later one",
+            path.display()
+        );
         let (mut damaged, mut last_was_bad) = (header.is_none(), false);
         for line in lines {
             damaged |= last_was_bad;
@@ -81,7 +93,11 @@ impl Journal {
     }
 
     /// Replaces the file in one step.
-    pub fn write(path: &Path, header: Header, lines: impl Iterator<Item = Line>) -> io::Result<Self> {
+    pub fn write(
+        path: &Path,
+        header: Header,
+        lines: impl Iterator<Item = Line>,
+    ) -> io::Result<Self> {
         let draft = path.with_extension("new");
         let write = || {
             let mut out = io::BufWriter::new(File::create(&draft)?);
@@ -97,8 +113,16 @@ impl Journal {
         };
         let (file, length) = write().inspect_err(|_| drop(fs::remove_file(&draft)))?;
         // The old file is gone whatever comes of this, so the new one must be used.
-        let _ = path.parent().map(|folder| File::open(folder).and_then(|folder| folder.sync_all()));
-        Ok(Self { path: path.to_owned(), file, length, synced: length, rewrite_at: REWRITE_FROM.max(2 * length) })
+        let _ = path
+            .parent()
+            .map(|folder| File::open(folder).and_then(|folder| folder.sync_all()));
+        Ok(Self {
+            path: path.to_owned(),
+            file,
+            length,
+            synced: length,
+            rewrite_at: REWRITE_FROM.max(2 * length),
+        })
     }
 
     /// All of the lines or none.

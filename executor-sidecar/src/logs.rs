@@ -51,17 +51,26 @@ impl Logs {
     pub fn open(folder: PathBuf, args: &Serve) -> io::Result<Self> {
         fs::create_dir_all(&folder)?;
         let describe = |entry: fs::DirEntry| {
-            let (id, metadata) = (entry.path().file_stem()?.to_str()?.parse().ok()?, entry.metadata().ok()?);
+            let (id, metadata) = (
+                entry.path().file_stem()?.to_str()?.parse().ok()?,
+                entry.metadata().ok()?,
+            );
             Some((metadata.modified().ok()?, id, metadata.len() + BLOCK))
         };
-        let mut closed: Vec<_> = fs::read_dir(&folder)?.flatten().filter_map(describe).collect();
+        let mut closed: Vec<_> = fs::read_dir(&folder)?
+            .flatten()
+            .filter_map(describe)
+            .collect();
         closed.sort_unstable();
         Ok(Self {
             folder,
             per_run: u64::from(args.run_log_mib) << 20,
             overall: u64::from(args.all_logs_mib) << 20,
             age: Duration::from_secs(u64::from(args.log_days) * 86_400),
-            shelf: Mutex::new(Shelf { bytes: closed.iter().map(|(.., size)| size).sum(), closed: closed.into() }),
+            shelf: Mutex::new(Shelf {
+                bytes: closed.iter().map(|(.., size)| size).sum(),
+                closed: closed.into(),
+            }),
         })
     }
 
@@ -70,7 +79,14 @@ impl Logs {
     }
 
     pub fn begin(&self, id: u64) -> RunLog<'_> {
-        RunLog { logs: self, id, file: None, size: 0, dropped: 0, end: VecDeque::new() }
+        RunLog {
+            logs: self,
+            id,
+            file: None,
+            size: 0,
+            dropped: 0,
+            end: VecDeque::new(),
+        }
     }
 
     pub fn bytes(&self) -> u64 {
@@ -85,7 +101,8 @@ impl Logs {
     fn reserve(&self, bytes: u64) -> bool {
         let mut shelf = self.shelf.lock();
         while let Some(&(closed, id, size)) = shelf.closed.front()
-            && (shelf.bytes + bytes > self.overall || closed.elapsed().is_ok_and(|age| age > self.age))
+            && (shelf.bytes + bytes > self.overall
+                || closed.elapsed().is_ok_and(|age| age > self.age))
         {
             let _ = fs::remove_file(self.path(id));
             shelf.closed.pop_front();
@@ -99,9 +116,13 @@ impl Logs {
 
 impl RunLog<'_> {
     pub fn write(&mut self, bytes: &[u8]) {
-        self.end.extend(bytes.last_chunk::<KEPT_END>().map_or(bytes, |end| end));
+        self.end
+            .extend(bytes.last_chunk::<KEPT_END>().map_or(bytes, |end| end));
         self.end.drain(..self.end.len().saturating_sub(KEPT_END));
-        if self.dropped > 0 || self.size + bytes.len() as u64 > self.logs.per_run || !self.store(bytes) {
+        if self.dropped > 0
+            || self.size + bytes.len() as u64 > self.logs.per_run
+            || !self.store(bytes)
+        {
             self.dropped += bytes.len() as u64;
         }
     }
@@ -115,11 +136,17 @@ impl RunLog<'_> {
         if self.file.is_none() {
             self.file = File::create(self.logs.path(self.id)).ok();
         }
-        self.file.as_mut().is_some_and(|file| file.write_all(bytes).is_ok())
+        self.file
+            .as_mut()
+            .is_some_and(|file| file.write_all(bytes).is_ok())
     }
 
     fn last_bytes(&self, count: usize) -> Vec<u8> {
-        let bytes: Vec<_> = self.end.range(self.end.len().saturating_sub(count)..).copied().collect();
+        let bytes: Vec<_> = self
+            .end
+            .range(self.end.len().saturating_sub(count)..)
+            .copied()
+            .collect();
         from_first_character(&bytes).to_vec()
     }
 
@@ -131,11 +158,18 @@ impl RunLog<'_> {
     pub fn close(mut self) -> String {
         if self.dropped > 0 {
             let end = self.last_bytes(self.dropped.min(KEPT_END as u64) as usize);
-            let note = format!("\n[{} bytes left out: the log is over its size limit]\n", self.dropped - end.len() as u64);
+            let note = format!(
+                "\n[{} bytes left out: the log is over its size limit]\n",
+                self.dropped - end.len() as u64
+            );
             self.store(&[note.as_bytes(), &end].concat());
         }
         if self.size > 0 {
-            self.logs.shelf.lock().closed.push_back((SystemTime::now(), self.id, self.size));
+            self.logs
+                .shelf
+                .lock()
+                .closed
+                .push_back((SystemTime::now(), self.id, self.size));
         }
         String::from_utf8_lossy(&self.last_bytes(TAIL)).into_owned()
     }
@@ -143,7 +177,11 @@ impl RunLog<'_> {
 
 /// A page from line `from`. A line that is still being written waits for the next page.
 pub fn read_page(path: &Path, from: u32, run_is_over: bool) -> io::Result<LogPage> {
-    let mut page = LogPage { from_line_num: from, is_end: run_is_over, ..LogPage::default() };
+    let mut page = LogPage {
+        from_line_num: from,
+        is_end: run_is_over,
+        ..LogPage::default()
+    };
     let mut reader = match File::open(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(page),
         file => BufReader::new(file?),
@@ -154,8 +192,13 @@ pub fn read_page(path: &Path, from: u32, run_is_over: bool) -> io::Result<LogPag
         if !read_line(&mut reader, &mut line)? && (line.is_empty() || !run_is_over) {
             return Ok(page);
         }
-        if page.log_content.len() >= PAGE_BYTES || page.to_line_num + 1 >= from.max(1).saturating_add(PAGE_LINES) {
-            return Ok(LogPage { is_end: false, ..page });
+        if page.log_content.len() >= PAGE_BYTES
+            || page.to_line_num + 1 >= from.max(1).saturating_add(PAGE_LINES)
+        {
+            return Ok(LogPage {
+                is_end: false,
+                ..page
+            });
         }
         page.to_line_num += 1;
         if page.to_line_num >= from {

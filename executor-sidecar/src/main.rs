@@ -47,7 +47,10 @@ fn main() -> ExitCode {
 
 /// One thread: commands are children of the main thread, and so die with the sidecar.
 fn block_on(work: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work)
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?
+        .block_on(work)
 }
 
 /// A run whose task has died would stay open for ever. After a restart the journal accounts for it.
@@ -63,16 +66,29 @@ async fn run(args: Serve) -> anyhow::Result<()> {
     end_on_panic();
     let mut signals = StopSignals::listen()?;
     // A limit on file sizes should fail a write, as a full disk does, and not end the process.
-    let _oversize = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::from_raw(nix::libc::SIGXFSZ))?;
-    let listener =
-        tokio::net::TcpListener::bind(args.listen).await.with_context(|| format!("cannot listen on {}", args.listen))?;
+    let _oversize = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::from_raw(
+        nix::libc::SIGXFSZ,
+    ))?;
+    let listener = tokio::net::TcpListener::bind(args.listen)
+        .await
+        .with_context(|| format!("cannot listen on {}", args.listen))?;
     let sidecar = Sidecar::open(&args, listener.local_addr()?)?;
     let handlers: Vec<_> = sidecar.handlers.local.keys().collect();
     tracing::info!(listen = %listener.local_addr()?, ?handlers, "started");
 
-    tokio::spawn(xxl_protocol::server::serve(listener, api::router(sidecar.clone())));
-    tokio::spawn(admins::report_results(sidecar.admins.clone(), sidecar.workers.clone()));
-    tokio::spawn(drain::serve_hooks(sidecar.drain.clone(), sidecar.workers.clone(), args.data_dir.clone()));
+    tokio::spawn(xxl_protocol::server::serve(
+        listener,
+        api::router(sidecar.clone()),
+    ));
+    tokio::spawn(admins::report_results(
+        sidecar.admins.clone(),
+        sidecar.workers.clone(),
+    ));
+    tokio::spawn(drain::serve_hooks(
+        sidecar.drain.clone(),
+        sidecar.workers.clone(),
+        args.data_dir.clone(),
+    ));
     tokio::spawn(sidecar.clone().keep_house());
     let registration = tokio::spawn(admins::stay_registered(sidecar.admins.clone()));
 

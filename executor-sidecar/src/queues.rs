@@ -59,7 +59,11 @@ pub struct Admission {
 
 /// The due time, for a shard that may run beside the other shards of its trigger.
 fn broadcast_of(request: &RunRequest, handler: &Handler) -> Option<i64> {
-    request.xxl.as_ref().filter(|_| request.broadcast_total > 1 && *handler != Handler::Upstream).map(|context| context.due)
+    request
+        .xxl
+        .as_ref()
+        .filter(|_| request.broadcast_total > 1 && *handler != Handler::Upstream)
+        .map(|context| context.due)
 }
 
 fn size_of(request: &RunRequest) -> usize {
@@ -75,27 +79,56 @@ impl Worker {
     fn take_next(&mut self) -> Option<(RunRequest, Handler)> {
         let (request, handler) = self.queue.front()?;
         let broadcast = broadcast_of(request, handler);
-        let is_its_turn = self.running.iter().all(|run| broadcast.is_some() && run.broadcast == broadcast);
-        if is_its_turn { self.queue.pop_front() } else { None }
+        let is_its_turn = self
+            .running
+            .iter()
+            .all(|run| broadcast.is_some() && run.broadcast == broadcast);
+        if is_its_turn {
+            self.queue.pop_front()
+        } else {
+            None
+        }
     }
 
     fn start(&mut self, request: RunRequest, handler: Option<Handler>) -> Start {
         let (interrupt, told) = mpsc::unbounded_channel();
-        let broadcast = handler.as_ref().and_then(|handler| broadcast_of(&request, handler));
-        self.running.push(Running { id: request.log_id, broadcast, interrupt });
-        Start { request, handler, told }
+        let broadcast = handler
+            .as_ref()
+            .and_then(|handler| broadcast_of(&request, handler));
+        self.running.push(Running {
+            id: request.log_id,
+            broadcast,
+            interrupt,
+        });
+        Start {
+            request,
+            handler,
+            told,
+        }
     }
 
     /// Whether anything but the other shards of this trigger is running or queued.
     fn is_busy_for(&self, broadcast: Option<i64>) -> bool {
-        let queued = self.queue.iter().map(|(request, handler)| broadcast_of(request, handler));
-        self.running.iter().map(|run| run.broadcast).chain(queued).any(|other| other.is_none() || other != broadcast)
+        let queued = self
+            .queue
+            .iter()
+            .map(|(request, handler)| broadcast_of(request, handler));
+        self.running
+            .iter()
+            .map(|run| run.broadcast)
+            .chain(queued)
+            .any(|other| other.is_none() || other != broadcast)
     }
 }
 
 impl Queues {
     pub fn new(book: Book) -> Self {
-        Self { book, by_job: FxHashMap::default(), queued_bytes: 0, unasked: FxHashSet::default() }
+        Self {
+            book,
+            by_job: FxHashMap::default(),
+            queued_bytes: 0,
+            unasked: FxHashSet::default(),
+        }
     }
 
     pub fn is_busy(&self, job: i32) -> bool {
@@ -114,24 +147,48 @@ impl Queues {
             && worker.is_some_and(|w| w.is_busy_for(broadcast_of(request, handler)))
         {
             Some(finished(Ending::Skipped, "Overlap", DISCARDED))
-        } else if worker.is_some_and(|worker| worker.queue.len() >= QUEUED_PER_JOB || self.queued_bytes > QUEUED_BYTES) {
-            Some(finished(Ending::Skipped, "QueueFull", "the sidecar's queue for this job is full"))
+        } else if worker.is_some_and(|worker| {
+            worker.queue.len() >= QUEUED_PER_JOB || self.queued_bytes > QUEUED_BYTES
+        }) {
+            Some(finished(
+                Ending::Skipped,
+                "QueueFull",
+                "the sidecar's queue for this job is full",
+            ))
         } else {
-            (held >= HELD_RUNS).then(|| finished(Ending::Failed, "SidecarFull", "the sidecar holds too many undelivered results"))
+            (held >= HELD_RUNS).then(|| {
+                finished(
+                    Ending::Failed,
+                    "SidecarFull",
+                    "the sidecar holds too many undelivered results",
+                )
+            })
         }
     }
 
     /// Ends the job's runs that `wanted` picks: queued ones at once, running ones when their handlers have stopped.
-    fn stop_job(&mut self, job: i32, interrupt: &Interrupt, wanted: impl Fn(u64, Option<i64>) -> bool) {
-        let Some(worker) = self.by_job.get_mut(&job) else { return };
-        for run in worker.running.iter().filter(|run| wanted(run.id, run.broadcast)) {
+    fn stop_job(
+        &mut self,
+        job: i32,
+        interrupt: &Interrupt,
+        wanted: impl Fn(u64, Option<i64>) -> bool,
+    ) {
+        let Some(worker) = self.by_job.get_mut(&job) else {
+            return;
+        };
+        for run in worker
+            .running
+            .iter()
+            .filter(|run| wanted(run.id, run.broadcast))
+        {
             let _ = run.interrupt.send(interrupt.clone().into());
         }
         worker.queue.retain(|(request, handler)| {
             let keep = !wanted(request.log_id, broadcast_of(request, handler));
             if !keep {
                 self.queued_bytes -= size_of(request);
-                self.book.note(Line::Finished(request.log_id, interrupt.clone().result()));
+                self.book
+                    .note(Line::Finished(request.log_id, interrupt.clone().result()));
             }
             keep
         });
@@ -159,9 +216,11 @@ impl Queues {
                 admission.duplicates += 1;
                 continue;
             }
-            let handler = resolve(&request).and_then(|handler| match self.refusal(&request, &handler, admitted.len()) {
-                Some(refusal) => Err(refusal),
-                None => Ok(handler),
+            let handler = resolve(&request).and_then(|handler| {
+                match self.refusal(&request, &handler, admitted.len()) {
+                    Some(refusal) => Err(refusal),
+                    None => Ok(handler),
+                }
             });
             match handler {
                 Ok(handler) => {
@@ -176,7 +235,11 @@ impl Queues {
                     admitted.push((request, handler));
                 }
                 Err(state) => {
-                    let ending = if let RunState::Finished(result) = &state { Some(result.ending) } else { None };
+                    let ending = if let RunState::Finished(result) = &state {
+                        Some(result.ending)
+                    } else {
+                        None
+                    };
                     lines.push(Line::Closed(id, from_operator, ending));
                     admission.refusals.insert(id, state);
                 }
@@ -192,12 +255,22 @@ impl Queues {
 
     fn enqueue(&mut self, request: RunRequest, handler: Handler) {
         if request.executor_block_strategy == COVER_EARLY {
-            let covered = Interrupt::Stop(RunResult::new(Ending::Killed, "Covered", "block strategy effect：Cover Early"));
+            let covered = Interrupt::Stop(RunResult::new(
+                Ending::Killed,
+                "Covered",
+                "block strategy effect：Cover Early",
+            ));
             let broadcast = broadcast_of(&request, &handler);
-            self.stop_job(request.job_id, &covered, |_, other| other.is_none() || other != broadcast);
+            self.stop_job(request.job_id, &covered, |_, other| {
+                other.is_none() || other != broadcast
+            });
         }
         self.queued_bytes += size_of(&request);
-        self.by_job.entry(request.job_id).or_default().queue.push_back((request, handler));
+        self.by_job
+            .entry(request.job_id)
+            .or_default()
+            .queue
+            .push_back((request, handler));
     }
 
     /// Gives each run's state, after blocking for good the ids it has never seen.
@@ -215,7 +288,10 @@ impl Queues {
         if must_be_durable {
             self.book.record_durably(lines)?;
         }
-        Ok(ids.iter().filter_map(|id| self.book.runs.state(*id, true)).collect())
+        Ok(ids
+            .iter()
+            .filter_map(|id| self.book.runs.state(*id, true))
+            .collect())
     }
 
     /// Ends the open runs that `wanted` picks, and returns their jobs.
@@ -231,7 +307,12 @@ impl Queues {
     pub fn withdraw_queued(&mut self) {
         for worker in self.by_job.values_mut() {
             for (request, handler) in std::mem::take(&mut worker.queue) {
-                if request.xxl.is_some() && self.book.record(vec![Line::Closed(request.log_id, true, None)]).is_ok() {
+                if request.xxl.is_some()
+                    && self
+                        .book
+                        .record(vec![Line::Closed(request.log_id, true, None)])
+                        .is_ok()
+                {
                     self.queued_bytes -= size_of(&request);
                     self.unasked.insert(request.log_id);
                 } else {
@@ -243,8 +324,12 @@ impl Queues {
 
     /// Passes on a result from the upstream executor.
     pub fn upstream_reported(&self, id: u64, result: RunResult) {
-        let Some(run) = self.book.runs.open(id).filter(|run| run.upstream) else { return };
-        let Some(worker) = self.by_job.get(&run.job) else { return };
+        let Some(run) = self.book.runs.open(id).filter(|run| run.upstream) else {
+            return;
+        };
+        let Some(worker) = self.by_job.get(&run.job) else {
+            return;
+        };
         if let Some(running) = worker.running.iter().find(|run| run.id == id) {
             let _ = running.interrupt.send(Interrupt::Reported(result).into());
         }
@@ -254,7 +339,12 @@ impl Queues {
     pub fn resume(&mut self) -> Vec<Start> {
         let mut starts = Vec::new();
         for run in self.book.runs.all_open() {
-            let request = RunRequest { job_id: run.job, log_id: run.id, log_date_time: run.sent, ..RunRequest::default() };
+            let request = RunRequest {
+                job_id: run.job,
+                log_id: run.id,
+                log_date_time: run.sent,
+                ..RunRequest::default()
+            };
             starts.push(self.by_job.entry(run.job).or_default().start(request, None));
         }
         starts
@@ -290,10 +380,17 @@ impl Queues {
             }
             must_flush = false;
             let started = Line::Started(starts.iter().map(|start| start.request.log_id).collect());
-            let Err(error) = self.book.record_durably(vec![started]) else { return starts };
+            let Err(error) = self.book.record_durably(vec![started]) else {
+                return starts;
+            };
             for Start { request, .. } in starts {
-                let message = format!("the sidecar cannot record the start in its data folder: {error}");
-                self.finish(request.job_id, request.log_id, RunResult::new(Ending::Failed, "JournalUnwritable", message));
+                let message =
+                    format!("the sidecar cannot record the start in its data folder: {error}");
+                self.finish(
+                    request.job_id,
+                    request.log_id,
+                    RunResult::new(Ending::Failed, "JournalUnwritable", message),
+                );
             }
         }
     }
@@ -301,7 +398,9 @@ impl Queues {
     fn take_turns(&mut self, jobs: &[i32]) -> Vec<Start> {
         let mut starts = Vec::new();
         for job in jobs {
-            let Some(worker) = self.by_job.get_mut(job) else { continue };
+            let Some(worker) = self.by_job.get_mut(job) else {
+                continue;
+            };
             while let Some((request, handler)) = worker.take_next() {
                 self.queued_bytes -= size_of(&request);
                 starts.push(worker.start(request, Some(handler)));

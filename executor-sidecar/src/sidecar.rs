@@ -38,7 +38,11 @@ pub struct Sidecar {
 
 impl Sidecar {
     pub fn open(args: &Serve, listening: SocketAddr) -> anyhow::Result<Arc<Self>> {
-        let app = args.app.as_deref().map(str::trim).context("set --app to the XxlExecutor's appName")?;
+        let app = args
+            .app
+            .as_deref()
+            .map(str::trim)
+            .context("set --app to the XxlExecutor's appName")?;
         let handlers = match (&args.handlers, &args.handlers_inline) {
             (Some(file), _) => {
                 let read = || Handlers::parse(&fs::read_to_string(file)?);
@@ -50,22 +54,39 @@ impl Sidecar {
         let token = Arc::new(Token::load(app, args.token_file.clone())?);
         let metrics = Arc::new(Metrics::new()?);
         let http = client::builder().build()?;
-        let admins = Admins::new(&http, args, app, listening, token.clone(), metrics.admin_failures.clone())?;
+        let admins = Admins::new(
+            &http,
+            args,
+            app,
+            listening,
+            token.clone(),
+            metrics.admin_failures.clone(),
+        )?;
 
         let folder = &args.data_dir;
         let scripts = folder.join("scripts");
         let lock = fs::create_dir_all(folder).and_then(|()| File::create(folder.join("lock")));
         let lock = lock.with_context(|| format!("cannot use --data-dir {}", folder.display()))?;
-        ensure!(lock.try_lock().is_ok(), "another sidecar is using {}; give each its own --data-dir", folder.display());
+        ensure!(
+            lock.try_lock().is_ok(),
+            "another sidecar is using {}; give each its own --data-dir",
+            folder.display()
+        );
         let _ = fs::remove_dir_all(&scripts);
         fs::create_dir_all(&scripts)?;
         // Node looks for modules beside a script's file, and not in the working directory.
-        let _ = std::os::unix::fs::symlink(std::path::absolute("node_modules")?, scripts.join("node_modules"));
+        let _ = std::os::unix::fs::symlink(
+            std::path::absolute("node_modules")?,
+            scripts.join("node_modules"),
+        );
 
         let book = Book::open(&folder.join("journal.jsonl"))?;
         let runner = Arc::new(Runner {
             logs: Logs::open(folder.join("logs"), args)?,
-            upstream: handlers.upstream.as_ref().map(|url| Peer::new(http.clone(), url.as_str())),
+            upstream: handlers
+                .upstream
+                .as_ref()
+                .map(|url| Peer::new(http.clone(), url.as_str())),
             token: token.clone(),
             scripts,
             http,
@@ -89,7 +110,9 @@ impl Sidecar {
             if is_draining {
                 return Err(RunState::Withdrawn);
             }
-            self.handlers.resolve(request, self.allow_scripts).map_err(|refusal| RunState::Finished(refusal.into()))
+            self.handlers
+                .resolve(request, self.allow_scripts)
+                .map_err(|refusal| RunState::Finished(refusal.into()))
         })
     }
 
@@ -105,7 +128,8 @@ impl Sidecar {
 
     pub async fn keep_house(self: Arc<Self>) {
         loop {
-            let pause = (QUIET_PART - xxl_protocol::process::unix_millis() - 1).rem_euclid(1000) + 1;
+            let pause =
+                (QUIET_PART - xxl_protocol::process::unix_millis() - 1).rem_euclid(1000) + 1;
             tokio::time::sleep(Duration::from_millis(pause.unsigned_abs())).await;
             self.token.reload();
             self.runner.logs.expire();
@@ -120,9 +144,18 @@ impl Sidecar {
         if self.drain.is_active() {
             return Some("the sidecar is draining".to_owned());
         }
-        match self.runner.upstream.as_ref()?.call(&self.token.credentials(), "beat", "{}".into()).await {
+        match self
+            .runner
+            .upstream
+            .as_ref()?
+            .call(&self.token.credentials(), "beat", "{}".into())
+            .await
+        {
             Ok(reply) if reply.is_ok() => None,
-            Ok(reply) => Some(format!("the upstream executor answers: {}", reply.msg.replace("access token", "token"))),
+            Ok(reply) => Some(format!(
+                "the upstream executor answers: {}",
+                reply.msg.replace("access token", "token")
+            )),
             Err(error) => Some(format!("the upstream executor is not there: {error}")),
         }
     }

@@ -23,8 +23,10 @@ pub struct Token {
 
 fn read(file: Option<&PathBuf>) -> anyhow::Result<String> {
     let text = match file {
-        Some(file) => std::fs::read_to_string(file).with_context(|| format!("cannot read the token from {}", file.display()))?,
-        None => std::env::var(TOKEN_VARIABLE).context("set XXL_TOKEN or --token-file: there is no default token")?,
+        Some(file) => std::fs::read_to_string(file)
+            .with_context(|| format!("cannot read the token from {}", file.display()))?,
+        None => std::env::var(TOKEN_VARIABLE)
+            .context("set XXL_TOKEN or --token-file: there is no default token")?,
     };
     let token = text.trim_start_matches('\u{feff}').trim();
     ensure!(!token.is_empty(), "the token is empty");
@@ -34,8 +36,14 @@ fn read(file: Option<&PathBuf>) -> anyhow::Result<String> {
 impl Token {
     pub fn load(app: &str, file: Option<PathBuf>) -> anyhow::Result<Self> {
         let at_start = read(file.as_ref())?;
-        let credentials = Credentials::new(app, [&*at_start]).context("the token has a line break or control character")?;
-        Ok(Self { app: app.to_owned(), file, at_start, credentials: Mutex::new(credentials.into()) })
+        let credentials = Credentials::new(app, [&*at_start])
+            .context("the token has a line break or control character")?;
+        Ok(Self {
+            app: app.to_owned(),
+            file,
+            at_start,
+            credentials: Mutex::new(credentials.into()),
+        })
     }
 
     /// Keeps the token it has if the file cannot be used just now.
@@ -61,7 +69,13 @@ impl Token {
     }
 
     fn admits(&self, headers: &HeaderMap, tokens: usize) -> bool {
-        let offered = headers.get(TOKEN_HEADER).map_or(&[][..], |value| value.as_bytes());
-        self.credentials().tokens.iter().take(tokens).any(|token| token.as_bytes().ct_eq(offered).into())
+        let offered = headers
+            .get(TOKEN_HEADER)
+            .map_or(&[][..], |value| value.as_bytes());
+        self.credentials()
+            .tokens
+            .iter()
+            .take(tokens)
+            .any(|token| token.as_bytes().ct_eq(offered).into())
     }
 }

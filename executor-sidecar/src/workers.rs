@@ -26,7 +26,12 @@ impl Workers {
     pub fn start(book: Book, runner: Arc<Runner>, metrics: Arc<Metrics>) -> Arc<Self> {
         let mut queues = Queues::new(book);
         let resumed = queues.resume();
-        let workers = Arc::new(Self { queues: Mutex::new(queues), changed: watch::Sender::new(()), runner, metrics });
+        let workers = Arc::new(Self {
+            queues: Mutex::new(queues),
+            changed: watch::Sender::new(()),
+            runner,
+            metrics,
+        });
         workers.launch(resumed);
         workers
     }
@@ -50,16 +55,22 @@ impl Workers {
         requests: Vec<RunRequest>,
         resolve: impl Fn(&RunRequest) -> Result<Handler, RunState>,
     ) -> Result<Vec<RunState>, String> {
-        let ids: Vec<_> = requests.iter().map(|request| (request.log_id, request.xxl.is_some())).collect();
+        let ids: Vec<_> = requests
+            .iter()
+            .map(|request| (request.log_id, request.xxl.is_some()))
+            .collect();
         let mut queues = self.queues();
-        let mut admission = queues
-            .admit(requests, resolve)
-            .map_err(|error| format!("the sidecar cannot record runs in its data folder, so it starts none: {error}"))?;
+        let mut admission = queues.admit(requests, resolve).map_err(|error| {
+            format!("the sidecar cannot record runs in its data folder, so it starts none: {error}")
+        })?;
         self.metrics.duplicates.inc_by(admission.duplicates);
         self.launch(queues.start_next(&admission.jobs, true));
         let mut states = Vec::with_capacity(ids.len());
         for (id, from_operator) in ids {
-            let state = admission.refusals.remove(&id).or_else(|| queues.book.runs.state(id, from_operator));
+            let state = admission
+                .refusals
+                .remove(&id)
+                .or_else(|| queues.book.runs.state(id, from_operator));
             states.push(state.unwrap_or(RunState::Forgotten));
         }
         Ok(states)
@@ -98,7 +109,14 @@ impl Workers {
         });
     }
 
-    async fn perform(self: Arc<Self>, Start { request, handler, told }: Start) {
+    async fn perform(
+        self: Arc<Self>,
+        Start {
+            request,
+            handler,
+            told,
+        }: Start,
+    ) {
         let outcome = self.runner.perform(&request, handler, told).await;
         let mut queues = self.queues();
         match outcome {

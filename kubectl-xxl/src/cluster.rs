@@ -23,14 +23,27 @@ pub struct Cluster {
 
 impl Cluster {
     pub async fn connect(scope: &Scope) -> anyhow::Result<Self> {
-        let file = scope.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from);
-        let name = scope.context.clone().or_else(|| file.as_ref().ok()?.current_context.clone());
-        let options = KubeConfigOptions { context: scope.context.clone(), ..KubeConfigOptions::default() };
+        let file = scope
+            .kubeconfig
+            .as_ref()
+            .map_or_else(Kubeconfig::read, Kubeconfig::read_from);
+        let name = scope
+            .context
+            .clone()
+            .or_else(|| file.as_ref().ok()?.current_context.clone());
+        let options = KubeConfigOptions {
+            context: scope.context.clone(),
+            ..KubeConfigOptions::default()
+        };
         let mut config = match file {
             Ok(file) => Config::from_custom_kubeconfig(file, &options).await?,
             Err(error) => {
-                let in_pod = Config::incluster().ok().filter(|_| scope.kubeconfig.is_none() && scope.context.is_none());
-                in_pod.ok_or(error).context("cannot find a cluster; set KUBECONFIG")?
+                let in_pod = Config::incluster()
+                    .ok()
+                    .filter(|_| scope.kubeconfig.is_none() && scope.context.is_none());
+                in_pod
+                    .ok_or(error)
+                    .context("cannot find a cluster; set KUBECONFIG")?
             }
         };
         config.default_retry = false;
@@ -38,7 +51,13 @@ impl Cluster {
         config.read_timeout = Some(Duration::from_secs(60));
         Ok(Self {
             name: name.unwrap_or_else(|| config.cluster_url.to_string()),
-            namespace: checked_name(scope.namespace.as_ref().unwrap_or(&config.default_namespace))?.to_owned(),
+            namespace: checked_name(
+                scope
+                    .namespace
+                    .as_ref()
+                    .unwrap_or(&config.default_namespace),
+            )?
+            .to_owned(),
             all_namespaces: scope.all_namespaces,
             client: config.try_into()?,
         })
@@ -57,17 +76,32 @@ impl Cluster {
         Ok(lookup::get(&self.client, &self.namespace, name).await?)
     }
 
-    pub async fn schedule_of(&self, job: &str, executor: &str, spec: &xxl_crds::Schedule) -> anyhow::Result<Schedule> {
+    pub async fn schedule_of(
+        &self,
+        job: &str,
+        executor: &str,
+        spec: &xxl_crds::Schedule,
+    ) -> anyhow::Result<Schedule> {
         Ok(lookup::schedule_of(&self.client, &self.namespace, job, executor, spec).await?)
     }
 
     pub async fn merge<K: Kind>(&self, name: &str, patch: serde_json::Value) -> anyhow::Result<K> {
-        let params = PatchParams { field_manager: Some("kubectl-xxl".to_owned()), ..PatchParams::default() };
-        Ok(self.api().patch(checked_name(name)?, &params, &Patch::Merge(patch)).await?)
+        let params = PatchParams {
+            field_manager: Some("kubectl-xxl".to_owned()),
+            ..PatchParams::default()
+        };
+        Ok(self
+            .api()
+            .patch(checked_name(name)?, &params, &Patch::Merge(patch))
+            .await?)
     }
 
     /// An object that cannot be read is left out, with a warning.
-    pub async fn list<K: Kind>(&self, namespace: Option<&str>, fields: &str) -> anyhow::Result<Vec<K>> {
+    pub async fn list<K: Kind>(
+        &self,
+        namespace: Option<&str>,
+        fields: &str,
+    ) -> anyhow::Result<Vec<K>> {
         let client = self.client.clone();
         let api: Api<DeserializeGuard<K>> = match namespace {
             Some(namespace) => Api::namespaced(client, namespace),
@@ -75,11 +109,18 @@ impl Cluster {
         };
         let (mut params, mut all) = (ListParams::default().limit(500).fields(fields), Vec::new());
         loop {
-            let page = api.list(&params).await.with_context(|| format!("cannot list {}", K::plural(&())))?;
+            let page = api
+                .list(&params)
+                .await
+                .with_context(|| format!("cannot list {}", K::plural(&())))?;
             for item in page.items {
                 match item.0 {
                     Ok(object) => all.push(object),
-                    Err(bad) => eprintln!("Warning: {} cannot be read: {}", bad.metadata.name.unwrap_or_default(), bad.error),
+                    Err(bad) => eprintln!(
+                        "Warning: {} cannot be read: {}",
+                        bad.metadata.name.unwrap_or_default(),
+                        bad.error
+                    ),
                 }
             }
             params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());

@@ -19,11 +19,16 @@ use commands::{completion, control, logs, next, runs, status, trigger, ui, why};
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     let mut words = std::env::args_os().map(|word| word.to_string_lossy().into_owned());
-    if words.next().is_some_and(|program| program.ends_with(completion::HELPER)) {
+    if words
+        .next()
+        .is_some_and(|program| program.ends_with(completion::HELPER))
+    {
         completion::offer(words.collect()).await;
         return ExitCode::SUCCESS;
     }
-    let Err(error) = run(Cli::parse()).await else { return ExitCode::SUCCESS };
+    let Err(error) = run(Cli::parse()).await else {
+        return ExitCode::SUCCESS;
+    };
     // The rest of kube's own text for a refusal is a dump of the Status.
     let cause = |cause: &(dyn std::error::Error + 'static)| match cause.downcast_ref() {
         Some(kube::Error::Api(status)) => (status.message.clone(), true),
@@ -47,7 +52,9 @@ async fn run(Cli { command, scope }: Cli) -> anyhow::Result<()> {
     match command {
         Command::Status(format) => status::show(&connect().await?, format.output).await,
         Command::Runs(args) => runs::list(&connect().await?, args).await,
-        Command::Logs { run_or_job, follow } => logs::show(&connect().await?, &run_or_job, follow).await,
+        Command::Logs { run_or_job, follow } => {
+            logs::show(&connect().await?, &run_or_job, follow).await
+        }
         Command::Trigger(args) => trigger::once(&connect().await?, args).await,
         Command::Backfill(args) => trigger::backfill(&connect().await?, args).await,
         Command::Kill { run_or_job } => control::kill(&connect().await?, &run_or_job).await,

@@ -20,7 +20,10 @@ pub fn write(text: &str) {
 
 /// Users' text must not drive the terminal.
 pub fn printable(text: &str) -> String {
-    text.replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
+    text.replace(
+        |c: char| c.is_control() && c != '\n' && c != '\t',
+        "\u{fffd}",
+    )
 }
 
 pub fn say(line: impl AsRef<str>) {
@@ -41,7 +44,10 @@ pub fn table(columns: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> a
     let mut table = TabWriter::new(Vec::new()).minwidth(0).padding(3);
     writeln!(table, "{}", columns.join("\t").to_uppercase())?;
     for row in rows {
-        let cells: Vec<_> = row.iter().map(|cell| printable(cell).replace(['\n', '\t'], " ")).collect();
+        let cells: Vec<_> = row
+            .iter()
+            .map(|cell| printable(cell).replace(['\n', '\t'], " "))
+            .collect();
         writeln!(table, "{}", cells.join("\t"))?;
     }
     for line in String::from_utf8(table.into_inner()?)?.lines() {

@@ -11,7 +11,11 @@ pub fn now() -> Second {
 }
 
 pub fn local(second: Second, zone: &TimeZone) -> String {
-    second.timestamp().to_zoned(zone.clone()).strftime("%a %F %T %:z").to_string()
+    second
+        .timestamp()
+        .to_zoned(zone.clone())
+        .strftime("%a %F %T %:z")
+        .to_string()
 }
 
 /// RFC 3339, or a wall-clock time in `zone` that a clock change leaves in no doubt.
@@ -20,7 +24,11 @@ pub fn typed_time(text: &str, zone: &TimeZone) -> anyhow::Result<Second> {
         return Ok(time.into());
     }
     let wall = text.trim().parse::<DateTime>().ok();
-    let wall = wall.with_context(|| format!("{text:?} is not a time like 2027-01-31T02:00:00+08:00 or \"2027-01-31 02:00\""))?;
+    let wall = wall.with_context(|| {
+        format!("{text:?} is not a time like 2027-01-31T02:00:00+08:00 or \"2027-01-31 02:00\"")
+    })?;
     let time = zone.to_ambiguous_timestamp(wall).unambiguous().ok();
-    Ok(time.with_context(|| format!("the clocks change at {wall}; add an offset, like +08:00"))?.into())
+    Ok(time
+        .with_context(|| format!("the clocks change at {wall}; add an offset, like +08:00"))?
+        .into())
 }

@@ -13,25 +13,50 @@ pub struct Args {
     #[arg(long, env = "XXL_NAMESPACE", value_name = "NS")]
     pub namespace: Option<String>,
     /// The namespaces whose jobs it runs [default: all]
-    #[arg(long, env = "XXL_WATCH_NAMESPACES", value_name = "NS", value_delimiter = ',')]
+    #[arg(
+        long,
+        env = "XXL_WATCH_NAMESPACES",
+        value_name = "NS",
+        value_delimiter = ','
+    )]
     pub watch_namespaces: Vec<String>,
     /// Where to serve the XXL-JOB admin API
-    #[arg(long, env = "XXL_LISTEN", value_name = "ADDR", default_value = "0.0.0.0:8080")]
+    #[arg(
+        long,
+        env = "XXL_LISTEN",
+        value_name = "ADDR",
+        default_value = "0.0.0.0:8080"
+    )]
     pub listen: SocketAddr,
     /// Where to serve /metrics, /healthz and /readyz
-    #[arg(long, env = "XXL_METRICS_LISTEN", value_name = "ADDR", default_value = "0.0.0.0:9090")]
+    #[arg(
+        long,
+        env = "XXL_METRICS_LISTEN",
+        value_name = "ADDR",
+        default_value = "0.0.0.0:9090"
+    )]
     pub metrics_listen: SocketAddr,
     /// The URL at which the other replicas reach --listen [default: --listen itself]
     #[arg(long, env = "XXL_ADVERTISE", value_name = "URL")]
     advertise: Option<String>,
     /// Holds this replica's run history
-    #[arg(long, env = "XXL_DATA_DIR", value_name = "DIR", default_value = "/var/lib/xxl")]
+    #[arg(
+        long,
+        env = "XXL_DATA_DIR",
+        value_name = "DIR",
+        default_value = "/var/lib/xxl"
+    )]
     pub data_dir: PathBuf,
     /// A range in which executors may be called, beside the pods of their own namespace. May be repeated
     #[arg(long, env = "XXL_ALLOW_CIDR", value_name = "CIDR", value_delimiter = ',', value_parser = cidr)]
     pub allow_cidr: Vec<IpNet>,
     /// How many jobs get series of their own in /metrics
-    #[arg(long, env = "XXL_JOB_METRICS_LIMIT", value_name = "N", default_value_t = 2000)]
+    #[arg(
+        long,
+        env = "XXL_JOB_METRICS_LIMIT",
+        value_name = "N",
+        default_value_t = 2000
+    )]
     pub job_metrics_limit: usize,
 
     /// A YAML file with the SMTP server and the channels that jobs may alert, read again when it changes
@@ -39,34 +64,85 @@ pub struct Args {
     pub alerts: Option<PathBuf>,
 
     /// A postgres:// or mysql:// database that all replicas share [default: SQLite in --data-dir]
-    #[arg(long, env = "XXL_HISTORY_URL", value_name = "URL", hide_env_values = true, help_heading = "History")]
+    #[arg(
+        long,
+        env = "XXL_HISTORY_URL",
+        value_name = "URL",
+        hide_env_values = true,
+        help_heading = "History"
+    )]
     pub history_url: Option<String>,
     /// How long runs, logs and daily totals are kept
-    #[arg(long, env = "XXL_HISTORY_DAYS", value_name = "N", default_value_t = 30, help_heading = "History")]
+    #[arg(
+        long,
+        env = "XXL_HISTORY_DAYS",
+        value_name = "N",
+        default_value_t = 30,
+        help_heading = "History"
+    )]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=36_500))]
     pub history_days: u32,
     /// The most space that runs and logs take
-    #[arg(long, env = "XXL_HISTORY_MAX_MIB", value_name = "N", default_value_t = 512, help_heading = "History")]
+    #[arg(
+        long,
+        env = "XXL_HISTORY_MAX_MIB",
+        value_name = "N",
+        default_value_t = 512,
+        help_heading = "History"
+    )]
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     pub history_max_mib: u32,
     /// Serve the history on --tls-listen as the API runs.xxljob.dev, and keep its APIService's caBundle up to date
-    #[arg(long, env = "XXL_API_SERVICE", requires = "tls_listen", help_heading = "History")]
+    #[arg(
+        long,
+        env = "XXL_API_SERVICE",
+        requires = "tls_listen",
+        help_heading = "History"
+    )]
     pub api_service: bool,
 
     /// Where to serve the webhooks, with a certificate that the operator issues and renews [default: off]
-    #[arg(long, env = "XXL_TLS_LISTEN", value_name = "ADDR", help_heading = "Webhooks")]
+    #[arg(
+        long,
+        env = "XXL_TLS_LISTEN",
+        value_name = "ADDR",
+        help_heading = "Webhooks"
+    )]
     pub tls_listen: Option<SocketAddr>,
     /// The Service in front of --tls-listen. The certificate is for its name, and is kept in the Secret NAME-tls
-    #[arg(long, env = "XXL_SERVICE", value_name = "NAME", default_value = "xxl-operator", help_heading = "Webhooks")]
+    #[arg(
+        long,
+        env = "XXL_SERVICE",
+        value_name = "NAME",
+        default_value = "xxl-operator",
+        help_heading = "Webhooks"
+    )]
     pub service: String,
     /// The mutating and validating webhook configurations whose caBundle to keep up to date
-    #[arg(long, env = "XXL_WEBHOOK_CONFIG", value_name = "NAME", requires = "tls_listen", help_heading = "Webhooks")]
+    #[arg(
+        long,
+        env = "XXL_WEBHOOK_CONFIG",
+        value_name = "NAME",
+        requires = "tls_listen",
+        help_heading = "Webhooks"
+    )]
     pub webhook_config: Option<String>,
     /// The image from which injected pods copy the sidecar
-    #[arg(long, env = "XXL_SIDECAR_IMAGE", value_name = "IMAGE", requires = "sidecar_admin", help_heading = "Webhooks")]
+    #[arg(
+        long,
+        env = "XXL_SIDECAR_IMAGE",
+        value_name = "IMAGE",
+        requires = "sidecar_admin",
+        help_heading = "Webhooks"
+    )]
     pub sidecar_image: Option<String>,
     /// The URL at which injected sidecars reach the operator
-    #[arg(long, env = "XXL_SIDECAR_ADMIN", value_name = "URL", help_heading = "Webhooks")]
+    #[arg(
+        long,
+        env = "XXL_SIDECAR_ADMIN",
+        value_name = "URL",
+        help_heading = "Webhooks"
+    )]
     pub sidecar_admin: Option<String>,
 
     #[command(flatten, next_help_heading = "Logging")]
@@ -75,29 +151,51 @@ pub struct Args {
 
 fn cidr(text: &str) -> Result<IpNet, String> {
     let text = text.trim();
-    text.parse().or_else(|_| text.parse::<std::net::IpAddr>().map(IpNet::from)).map_err(|_| "write it like 10.0.0.0/8".to_owned())
+    text.parse()
+        .or_else(|_| text.parse::<std::net::IpAddr>().map(IpNet::from))
+        .map_err(|_| "write it like 10.0.0.0/8".to_owned())
 }
 
 impl Args {
     pub fn advertised(&self, listening: SocketAddr) -> anyhow::Result<String> {
-        let Some(given) = self.advertise.as_deref().map(|url| url.trim().trim_end_matches('/')) else {
-            ensure!(!listening.ip().is_unspecified(), "set --advertise to the URL at which other replicas reach this one");
+        let Some(given) = self
+            .advertise
+            .as_deref()
+            .map(|url| url.trim().trim_end_matches('/'))
+        else {
+            ensure!(
+                !listening.ip().is_unspecified(),
+                "set --advertise to the URL at which other replicas reach this one"
+            );
             return Ok(format!("http://{listening}"));
         };
         // A manifest's `http://$(POD_IP):8080` has no brackets to put around an IPv6 address.
-        let bare = given.strip_prefix("http://").and_then(|rest| rest.rsplit_once(':'));
+        let bare = given
+            .strip_prefix("http://")
+            .and_then(|rest| rest.rsplit_once(':'));
         let url = match bare.filter(|(host, _)| host.parse::<Ipv6Addr>().is_ok()) {
             Some((host, port)) => format!("http://[{host}]:{port}"),
             None => given.to_owned(),
         };
-        xxl_crds::compile::executor_url(&url).map_err(anyhow::Error::msg).context("--advertise")?;
+        xxl_crds::compile::executor_url(&url)
+            .map_err(anyhow::Error::msg)
+            .context("--advertise")?;
         Ok(url)
     }
 
     /// Each namespace to watch, or one `None` for all of them.
     pub fn scopes(&self) -> Vec<Option<String>> {
-        let named = self.watch_namespaces.iter().map(|name| name.trim()).filter(|name| !name.is_empty());
-        let named: std::collections::BTreeSet<_> = named.map(|name| Some(name.to_owned())).collect();
-        if named.is_empty() { vec![None] } else { named.into_iter().collect() }
+        let named = self
+            .watch_namespaces
+            .iter()
+            .map(|name| name.trim())
+            .filter(|name| !name.is_empty());
+        let named: std::collections::BTreeSet<_> =
+            named.map(|name| Some(name.to_owned())).collect();
+        if named.is_empty() {
+            vec![None]
+        } else {
+            named.into_iter().collect()
+        }
     }
 }

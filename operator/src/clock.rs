@@ -6,7 +6,10 @@ use xxl_scheduler::{Millis, Mono, Now, Wall};
 
 pub fn now() -> Now {
     static START: LazyLock<Instant> = LazyLock::new(Instant::now);
-    Now { wall: Wall(unix_millis()), mono: Mono(START.elapsed().as_millis() as Millis) }
+    Now {
+        wall: Wall(unix_millis()),
+        mono: Mono(START.elapsed().as_millis() as Millis),
+    }
 }
 
 /// From RFC 3339, as a status has it.

@@ -34,8 +34,13 @@ fn main() -> std::io::Result<()> {
         nix::libc::mallopt(nix::libc::M_ARENA_MAX, 1);
     }
     // Only the sends run side by side, so a large node's cores would be of no use.
-    let threads = std::thread::available_parallelism().map_or(2, usize::from).clamp(2, 4);
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
+    let threads = std::thread::available_parallelism()
+        .map_or(2, usize::from)
+        .clamp(2, 4);
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(threads)
+        .enable_all()
+        .build()?;
     match runtime.block_on(run(Args::parse())) {
         // Leaves at once: dropping the runtime would wait for name lookups that hang.
         Ok(()) => std::process::exit(0),
@@ -50,7 +55,8 @@ async fn run(args: Args) -> anyhow::Result<()> {
     args.logging.start().context("--log-level")?;
     let mut signals = StopSignals::listen()?;
     // Runtimes often set a soft limit of 1024, and each endpoint takes connections.
-    let _ = getrlimit(Resource::RLIMIT_NOFILE).and_then(|(_, hard)| setrlimit(Resource::RLIMIT_NOFILE, hard, hard));
+    let _ = getrlimit(Resource::RLIMIT_NOFILE)
+        .and_then(|(_, hard)| setrlimit(Resource::RLIMIT_NOFILE, hard, hard));
     let mut supervisor = Supervisor::default();
     let operator = Operator::start(args, &mut supervisor).await?;
     tokio::select! {
@@ -64,12 +70,30 @@ async fn run(args: Args) -> anyhow::Result<()> {
     Ok(())
 }
 
-async fn hand_over(Operator { core, relay, history, .. }: &Operator) {
+async fn hand_over(
+    Operator {
+        core,
+        relay,
+        history,
+        ..
+    }: &Operator,
+) {
     tracing::info!("stopping");
     core.stop();
-    if tokio::time::timeout(HAND_OVER_PATIENCE, core.until(|replica, _| replica.has_stopped())).await.is_err() {
+    if tokio::time::timeout(
+        HAND_OVER_PATIENCE,
+        core.until(|replica, _| replica.has_stopped()),
+    )
+    .await
+    .is_err()
+    {
         tracing::warn!("could not hand over; the next leader will wait for the Lease to run out");
     }
-    let last_words = async { tokio::join!(relay.emptied(), report::history::writer::write_everything(history)) };
+    let last_words = async {
+        tokio::join!(
+            relay.emptied(),
+            report::history::writer::write_everything(history)
+        )
+    };
     let _ = tokio::time::timeout(LAST_WORDS_PATIENCE, last_words).await;
 }

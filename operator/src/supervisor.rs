@@ -15,7 +15,10 @@ pub fn report_panics(panics: IntCounter) {
     std::panic::set_hook(Box::new(move |panic| {
         panics.inc();
         // Not its message, which can quote a team's text.
-        tracing::error!(place = panic.location().map(ToString::to_string), "a panic; please report it");
+        tracing::error!(
+            place = panic.location().map(ToString::to_string),
+            "a panic; please report it"
+        );
     }));
 }
 
@@ -29,8 +32,12 @@ impl Supervisor {
     }
 
     /// For a part that firing does not depend on.
-    pub fn restartable<P, F>(&mut self, name: &'static str, part: &P, run: impl Fn(P) -> F + Send + 'static)
-    where
+    pub fn restartable<P, F>(
+        &mut self,
+        name: &'static str,
+        part: &P,
+        run: impl Fn(P) -> F + Send + 'static,
+    ) where
         P: Clone + Send + 'static,
         F: Future<Output = ()> + Send,
     {
@@ -46,7 +53,11 @@ impl Supervisor {
 
     /// Waits for a vital part to end, and names it.
     pub async fn ended(&mut self) -> &'static str {
-        self.0.join_next().await.and_then(Result::ok).unwrap_or("unknown")
+        self.0
+            .join_next()
+            .await
+            .and_then(Result::ok)
+            .unwrap_or("unknown")
     }
 }
 
@@ -83,7 +94,11 @@ mod tests {
             return;
         }
         let mut again = std::process::Command::new(std::env::current_exe().unwrap());
-        let output = again.arg("a_vital_part_that_panics").env(CHILD, "true").output().unwrap();
+        let output = again
+            .arg("a_vital_part_that_panics")
+            .env(CHILD, "true")
+            .output()
+            .unwrap();
         assert_eq!(output.status.code(), Some(1));
     }
 }

@@ -5,7 +5,8 @@ pub fn head(text: &str, bytes: usize) -> &str {
 
 /// The same from the end.
 pub fn tail(text: &str, bytes: usize) -> &str {
-    text.split_at(text.ceil_char_boundary(text.len().saturating_sub(bytes))).1
+    text.split_at(text.ceil_char_boundary(text.len().saturating_sub(bytes)))
+        .1
 }
 
 pub fn hex(bytes: &[u8]) -> String {

@@ -41,7 +41,9 @@ pub struct Operator {
 }
 
 async fn bind(flag: &str, address: SocketAddr) -> anyhow::Result<TcpListener> {
-    TcpListener::bind(address).await.with_context(|| format!("cannot listen on {flag} {address}"))
+    TcpListener::bind(address)
+        .await
+        .with_context(|| format!("cannot listen on {flag} {address}"))
 }
 
 fn depth<P: Send + Sync + 'static>(part: &Arc<P>, depth: fn(&P) -> usize) -> Depth {
@@ -64,19 +66,32 @@ impl Operator {
         operator.start_firing(supervisor);
         operator.start_reporting(supervisor);
         operator.serve_executors(supervisor, admin_listener);
-        let certificate = tls_listener.map(|listener| operator.serve_api_server(supervisor, listener));
+        let certificate =
+            tls_listener.map(|listener| operator.serve_api_server(supervisor, listener));
         operator.serve_probes(supervisor, metrics_listener, certificate);
         Ok(operator)
     }
 
     async fn build(args: Args, listening: SocketAddr) -> anyhow::Result<Self> {
-        let address = Address { url: args.advertised(listening)?, has_tls: args.tls_listen.is_some() };
+        let address = Address {
+            url: args.advertised(listening)?,
+            has_tls: args.tls_listen.is_some(),
+        };
         let counters = Arc::new(Counters::new()?);
         let http = xxl_protocol::client::builder().build()?;
         let tls = Arc::new(Tls::default());
         let core = Arc::new(Core::new(address.new_identity()));
-        let links = Links::new(Reach { core: core.clone(), http: http.clone(), allowed: args.allow_cidr.clone() });
-        let relay = Arc::new(Relay::new(core.clone(), http.clone(), address.has_tls.then(|| tls.clone()), counters.clone()));
+        let links = Links::new(Reach {
+            core: core.clone(),
+            http: http.clone(),
+            allowed: args.allow_cidr.clone(),
+        });
+        let relay = Arc::new(Relay::new(
+            core.clone(),
+            http.clone(),
+            address.has_tls.then(|| tls.clone()),
+            counters.clone(),
+        ));
 
         let settings = history::Settings {
             url: args.history_url.as_deref(),
@@ -85,20 +100,47 @@ impl Operator {
             max_mib: args.history_max_mib,
             address,
         };
-        let history = Arc::new(History::open(settings, core.clone(), links.clone(), tls.clone(), counters.clone())?);
-        let outbox = Outbox::new(alerts::Settings::open(args.alerts.clone())?, http, history.clone(), counters.clone());
+        let history = Arc::new(History::open(
+            settings,
+            core.clone(),
+            links.clone(),
+            tls.clone(),
+            counters.clone(),
+        )?);
+        let outbox = Outbox::new(
+            alerts::Settings::open(args.alerts.clone())?,
+            http,
+            history.clone(),
+            counters.clone(),
+        );
         let alerts = Arc::new(Alerts::new(core.clone(), outbox));
         let statuses = Arc::new(Statuses::new(core.clone(), alerts.clone()));
         let cluster = Cluster::connect(args.namespace.clone(), counters.clone()).await?;
         let events = Arc::new(Events::new(cluster.clone(), counters.clone()));
-        Ok(Self { args, counters, cluster, tls, core, links, events, history, alerts, statuses, relay })
+        Ok(Self {
+            args,
+            counters,
+            cluster,
+            tls,
+            core,
+            links,
+            events,
+            history,
+            alerts,
+            statuses,
+            relay,
+        })
     }
 
     fn start_firing(&self, supervisor: &mut Supervisor) {
-        let leadership = Leadership { core: self.core.clone(), cluster: self.cluster.clone() };
+        let leadership = Leadership {
+            core: self.core.clone(),
+            cluster: self.cluster.clone(),
+        };
         let watches = Watches::new(self.core.clone(), &self.cluster, &self.args.scopes());
         let pods = PodWatches::new(self.core.clone(), self.cluster.clone());
-        let dispatcher = Dispatcher::new(self.core.clone(), self.links.clone(), self.counters.clone());
+        let dispatcher =
+            Dispatcher::new(self.core.clone(), self.links.clone(), self.counters.clone());
         let reporter = Reporter {
             core: self.core.clone(),
             counters: self.counters.clone(),
@@ -106,7 +148,16 @@ impl Operator {
             alerts: self.alerts.clone(),
             history: self.history.clone(),
         };
-        supervisor.vital("driver", Driver::new(leadership.clone(), watches.clone(), dispatcher.clone(), reporter).run());
+        supervisor.vital(
+            "driver",
+            Driver::new(
+                leadership.clone(),
+                watches.clone(),
+                dispatcher.clone(),
+                reporter,
+            )
+            .run(),
+        );
         supervisor.vital("answers", dispatcher.pass_on_answers());
         supervisor.vital("lease", leadership.clone().watch_lease());
         supervisor.vital("clock", leadership.check_clock());
@@ -121,7 +172,9 @@ impl Operator {
             events: self.events.clone(),
             counters: self.counters.clone(),
         };
-        supervisor.restartable("status", &self.statuses, move |statuses| statuses.run(writer.clone()));
+        supervisor.restartable("status", &self.statuses, move |statuses| {
+            statuses.run(writer.clone())
+        });
         supervisor.restartable("events", &self.events, Events::run);
         supervisor.restartable("alerts", &self.alerts, Alerts::run);
         supervisor.restartable("history", &self.history, history::writer::keep_writing);
@@ -133,20 +186,40 @@ impl Operator {
     }
 
     fn serve_executors(&self, supervisor: &mut Supervisor, listener: TcpListener) {
-        let admin = Admin::new(self.core.clone(), self.links.clone(), self.relay.clone(), self.counters.clone());
-        let jobs = JobApi { core: self.core.clone(), cluster: self.cluster.clone(), counters: self.counters.clone() };
+        let admin = Admin::new(
+            self.core.clone(),
+            self.links.clone(),
+            self.relay.clone(),
+            self.counters.clone(),
+        );
+        let jobs = JobApi {
+            core: self.core.clone(),
+            cluster: self.cluster.clone(),
+            counters: self.counters.clone(),
+        };
         let router = crate::serve::router(admin, jobs, self.tls.clone(), self.history.clone());
         supervisor.vital("admin", self.tls.clone().serve_plain_too(listener, router));
     }
 
-    fn serve_api_server(&self, supervisor: &mut Supervisor, listener: TcpListener) -> Arc<Certificate> {
+    fn serve_api_server(
+        &self,
+        supervisor: &mut Supervisor,
+        listener: TcpListener,
+    ) -> Arc<Certificate> {
         let args = &self.args;
         let image_and_admin = args.sidecar_image.clone().zip(args.sidecar_admin.clone());
-        let mut router = webhook::router(Injector { core: self.core.clone(), cluster: self.cluster.clone(), image_and_admin });
+        let mut router = webhook::router(Injector {
+            core: self.core.clone(),
+            cluster: self.cluster.clone(),
+            image_and_admin,
+        });
         if args.api_service {
             let access = Arc::new(Access::new(self.cluster.clone()));
             supervisor.restartable("front proxy", &access, Access::follow_front_proxy);
-            router = router.merge(runs_api::router(RunsApi { history: self.history.clone(), access }));
+            router = router.merge(runs_api::router(RunsApi {
+                history: self.history.clone(),
+                access,
+            }));
         }
         supervisor.vital("webhooks", self.tls.clone().serve_all(listener, router));
 
@@ -155,12 +228,22 @@ impl Operator {
             webhook_config: args.webhook_config.clone(),
             api_service: args.api_service,
         };
-        let certificate = Arc::new(Certificate::new(settings, self.cluster.clone(), self.tls.clone(), self.history.clone()));
+        let certificate = Arc::new(Certificate::new(
+            settings,
+            self.cluster.clone(),
+            self.tls.clone(),
+            self.history.clone(),
+        ));
         supervisor.restartable("certificate", &certificate, Certificate::keep_current);
         certificate
     }
 
-    fn serve_probes(&self, supervisor: &mut Supervisor, listener: TcpListener, certificate: Option<Arc<Certificate>>) {
+    fn serve_probes(
+        &self,
+        supervisor: &mut Supervisor,
+        listener: TcpListener,
+        certificate: Option<Arc<Certificate>>,
+    ) {
         let metrics = Metrics {
             core: self.core.clone(),
             counters: self.counters.clone(),
@@ -174,7 +257,15 @@ impl Operator {
             status_queue: depth(&self.statuses, Statuses::depth),
             job_limit: self.args.job_metrics_limit,
         };
-        let probes = Probes { core: self.core.clone(), metrics, history: self.history.clone(), certificate };
-        supervisor.vital("probes", xxl_protocol::server::serve(listener, probes.router()));
+        let probes = Probes {
+            core: self.core.clone(),
+            metrics,
+            history: self.history.clone(),
+            certificate,
+        };
+        supervisor.vital(
+            "probes",
+            xxl_protocol::server::serve(listener, probes.router()),
+        );
     }
 }

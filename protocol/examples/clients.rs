@@ -30,7 +30,8 @@ async fn through_ours(executor: SocketAddr, body: Bytes) -> anyhow::Result<()> {
 async fn through_hyper(executor: SocketAddr, body: Bytes) -> anyhow::Result<()> {
     let stream = TcpStream::connect(executor).await?;
     stream.set_nodelay(true)?;
-    let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
+    let (mut sender, connection) =
+        hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
     tokio::spawn(connection);
     for _ in 0..CALLS_EACH {
         let request = hyper::Request::post("/run")
@@ -42,7 +43,10 @@ async fn through_hyper(executor: SocketAddr, body: Bytes) -> anyhow::Result<()> 
         let exchange = async {
             sender.ready().await?;
             let (head, reply) = sender.send_request(request).await?.into_parts();
-            anyhow::Ok(client::interpret(head.status.as_u16(), &reply.collect().await?.to_bytes())?)
+            anyhow::Ok(client::interpret(
+                head.status.as_u16(),
+                &reply.collect().await?.to_bytes(),
+            )?)
         };
         ensure!(tokio::time::timeout(CALL_TIMEOUT, exchange).await??.is_ok());
     }
@@ -64,18 +68,26 @@ where
 }
 
 fn main() -> anyhow::Result<()> {
-    let server = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+    let server = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(1)
+        .enable_all()
+        .build()?;
     let listener = server.block_on(TcpListener::bind("127.0.0.1:0"))?;
     let executor = listener.local_addr()?;
     let router = axum::Router::new().fallback(async |_: Bytes| Reply::ok());
     server.spawn(xxl_protocol::server::serve(listener, router));
 
-    let sender = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let sender = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
     let body = client::json(&RunRequest::default());
     for _ in 0..ROUNDS {
         let ours = sender.block_on(cost_of(|| through_ours(executor, body.clone())))?;
         let hyper = sender.block_on(cost_of(|| through_hyper(executor, body.clone())))?;
-        println!("ours {ours:.1} µs, hyper {hyper:.1} µs, ratio {:.2}", ours / hyper);
+        println!(
+            "ours {ours:.1} µs, hyper {hyper:.1} µs, ratio {:.2}",
+            ours / hyper
+        );
     }
     Ok(())
 }

@@ -22,9 +22,16 @@ pub enum CallError {
 
 impl CallError {
     pub(crate) fn unsent(error: &(dyn std::error::Error + 'static)) -> Self {
-        let root = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
-        let is_refusal =
-            root.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::ConnectionRefused);
-        if is_refusal { Self::Closed } else { Self::NotSent(root.to_string()) }
+        let root = std::iter::successors(Some(error), |error| error.source())
+            .last()
+            .unwrap_or(error);
+        let is_refusal = root
+            .downcast_ref::<std::io::Error>()
+            .is_some_and(|error| error.kind() == std::io::ErrorKind::ConnectionRefused);
+        if is_refusal {
+            Self::Closed
+        } else {
+            Self::NotSent(root.to_string())
+        }
     }
 }

@@ -25,7 +25,9 @@ pub fn tls_config() -> rustls::ClientConfig {
 
 /// The same, with further authorities.
 #[expect(clippy::expect_used, reason = "no input has a part in it")]
-pub fn tls_config_trusting(authorities: Vec<rustls::pki_types::CertificateDer>) -> rustls::ClientConfig {
+pub fn tls_config_trusting(
+    authorities: Vec<rustls::pki_types::CertificateDer>,
+) -> rustls::ClientConfig {
     static ROOTS: LazyLock<Arc<rustls::RootCertStore>> = LazyLock::new(|| {
         let mut roots = rustls::RootCertStore::empty();
         roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
@@ -35,8 +37,12 @@ pub fn tls_config_trusting(authorities: Vec<rustls::pki_types::CertificateDer>) 
     if !authorities.is_empty() {
         Arc::make_mut(&mut roots).add_parsable_certificates(authorities);
     }
-    let builder = rustls::ClientConfig::builder_with_provider(tls_provider()).with_safe_default_protocol_versions();
-    builder.expect("ring supports the default TLS versions").with_root_certificates(roots).with_no_client_auth()
+    let builder = rustls::ClientConfig::builder_with_provider(tls_provider())
+        .with_safe_default_protocol_versions();
+    builder
+        .expect("ring supports the default TLS versions")
+        .with_root_certificates(roots)
+        .with_no_client_auth()
 }
 
 #[expect(deprecated, reason = "kube uses ring, and one provider is enough")]
@@ -57,15 +63,26 @@ pub fn builder() -> reqwest::ClientBuilder {
 /// An error with its causes, and without the URL, which may hold a secret.
 pub fn describe(error: reqwest::Error) -> String {
     let error = error.without_url();
-    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| {
+        error.source()
+    });
     causes.last().map_or_else(String::new, ToString::to_string)
 }
 
-pub async fn read_body(mut response: reqwest::Response, limit: usize) -> Result<Vec<u8>, CallError> {
+pub async fn read_body(
+    mut response: reqwest::Response,
+    limit: usize,
+) -> Result<Vec<u8>, CallError> {
     let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(|error| CallError::NoReply(describe(error)))? {
+    while let Some(chunk) = response
+        .chunk()
+        .await
+        .map_err(|error| CallError::NoReply(describe(error)))?
+    {
         if body.len() + chunk.len() > limit {
-            return Err(CallError::NoReply(format!("the reply is over {limit} bytes")));
+            return Err(CallError::NoReply(format!(
+                "the reply is over {limit} bytes"
+            )));
         }
         body.extend_from_slice(&chunk);
     }
@@ -82,13 +99,22 @@ pub struct Credentials {
 
 impl Credentials {
     /// Fails on a token that cannot be a header's value.
-    pub fn new<'a>(app: &str, tokens: impl IntoIterator<Item = &'a str>) -> Result<Self, reqwest::header::InvalidHeaderValue> {
+    pub fn new<'a>(
+        app: &str,
+        tokens: impl IntoIterator<Item = &'a str>,
+    ) -> Result<Self, reqwest::header::InvalidHeaderValue> {
         let sensitive = |mut token: HeaderValue| {
             token.set_sensitive(true);
             token
         };
-        let tokens = tokens.into_iter().map(|token| HeaderValue::from_str(token).map(sensitive)).collect::<Result<_, _>>()?;
-        Ok(Self { app: HeaderValue::from_str(app).ok(), tokens })
+        let tokens = tokens
+            .into_iter()
+            .map(|token| HeaderValue::from_str(token).map(sensitive))
+            .collect::<Result<_, _>>()?;
+        Ok(Self {
+            app: HeaderValue::from_str(app).ok(),
+            tokens,
+        })
     }
 }
 
@@ -115,24 +141,46 @@ pub fn json(body: &impl Serialize) -> Bytes {
 pub fn interpret(status: u16, body: &[u8]) -> Result<Reply, CallError> {
     let excerpt = || String::from_utf8_lossy(body.get(..200).unwrap_or(body)).into_owned();
     match status {
-        200 => Reply::parse(body).map_err(|error| CallError::NoReply(format!("{error} in {:?}", excerpt()))),
-        300..500 => Ok(Reply::new(status.into(), format!("HTTP {status} {}", excerpt()))),
+        200 => Reply::parse(body)
+            .map_err(|error| CallError::NoReply(format!("{error} in {:?}", excerpt()))),
+        300..500 => Ok(Reply::new(
+            status.into(),
+            format!("HTTP {status} {}", excerpt()),
+        )),
         _ => Err(CallError::NoReply(format!("HTTP {status} {}", excerpt()))),
     }
 }
 
 impl Peer {
     pub fn new(http: reqwest::Client, base: &str) -> Arc<Self> {
-        Arc::new(Self::with(http, base.trim_end_matches('/').to_owned(), false))
+        Arc::new(Self::with(
+            http,
+            base.trim_end_matches('/').to_owned(),
+            false,
+        ))
     }
 
     /// An admin, whose address may be given with or without `/api`, for a caller that retries its callbacks.
     pub fn admin(http: reqwest::Client, base: &str) -> Self {
-        Self::with(http, format!("{}/api", base.trim().trim_end_matches('/').trim_end_matches("/api")), true)
+        Self::with(
+            http,
+            format!(
+                "{}/api",
+                base.trim().trim_end_matches('/').trim_end_matches("/api")
+            ),
+            true,
+        )
     }
 
     fn with(http: reqwest::Client, base: String, will_retry: bool) -> Self {
-        Self { http, plain: Plain::to(&base), base, will_retry, token: AtomicUsize::new(0), says_trigger: AtomicBool::new(false) }
+        Self {
+            http,
+            plain: Plain::to(&base),
+            base,
+            will_retry,
+            token: AtomicUsize::new(0),
+            says_trigger: AtomicBool::new(false),
+        }
     }
 
     pub fn base(&self) -> &str {
@@ -140,9 +188,22 @@ impl Peer {
     }
 
     /// The operation that starts a run here, and the token to try first.
-    pub fn dialect<'a>(&self, credentials: &'a Credentials) -> (&'static str, Option<&'a HeaderValue>) {
-        let operation = if self.says_trigger.load(Relaxed) { "trigger" } else { "run" };
-        (operation, credentials.tokens.get(self.token.load(Relaxed)).or(credentials.tokens.first()))
+    pub fn dialect<'a>(
+        &self,
+        credentials: &'a Credentials,
+    ) -> (&'static str, Option<&'a HeaderValue>) {
+        let operation = if self.says_trigger.load(Relaxed) {
+            "trigger"
+        } else {
+            "run"
+        };
+        (
+            operation,
+            credentials
+                .tokens
+                .get(self.token.load(Relaxed))
+                .or(credentials.tokens.first()),
+        )
     }
 
     /// Starts a run under whichever name this executor has for that. An unknown path proves that nothing ran.
@@ -152,7 +213,13 @@ impl Peer {
         if !reply.lacks_path() {
             return Ok(reply);
         }
-        let other = self.call(credentials, if operation == "run" { "trigger" } else { "run" }, body).await?;
+        let other = self
+            .call(
+                credentials,
+                if operation == "run" { "trigger" } else { "run" },
+                body,
+            )
+            .await?;
         if other.lacks_path() {
             return Ok(reply);
         }
@@ -160,7 +227,12 @@ impl Peer {
         Ok(other)
     }
 
-    pub async fn call(&self, credentials: &Credentials, operation: &str, body: Bytes) -> Result<Reply, CallError> {
+    pub async fn call(
+        &self,
+        credentials: &Credentials,
+        operation: &str,
+        body: Bytes,
+    ) -> Result<Reply, CallError> {
         let count = credentials.tokens.len().max(1);
         let first = self.token.load(Relaxed) % count;
         let mut index = first;
@@ -177,12 +249,21 @@ impl Peer {
         }
     }
 
-    async fn post(&self, credentials: &Credentials, token: usize, operation: &str, body: &Bytes) -> Result<Reply, CallError> {
+    async fn post(
+        &self,
+        credentials: &Credentials,
+        token: usize,
+        operation: &str,
+        body: &Bytes,
+    ) -> Result<Reply, CallError> {
         static JSON: HeaderValue = HeaderValue::from_static("application/json");
         static TRUE: HeaderValue = HeaderValue::from_static("true");
         let headers = [
             Some(("content-type", &JSON)),
-            credentials.tokens.get(token).map(|token| (TOKEN_HEADER, token)),
+            credentials
+                .tokens
+                .get(token)
+                .map(|token| (TOKEN_HEADER, token)),
             credentials.app.as_ref().map(|app| (APP_HEADER, app)),
             self.will_retry.then_some((WILL_RETRY_HEADER, &TRUE)),
         ];
@@ -192,13 +273,22 @@ impl Peer {
             _ => LARGEST_REPLY,
         };
         let general = async || {
-            let mut request = self.http.post(format!("{}/{operation}", self.base)).timeout(CALL_TIMEOUT).body(body.clone());
+            let mut request = self
+                .http
+                .post(format!("{}/{operation}", self.base))
+                .timeout(CALL_TIMEOUT)
+                .body(body.clone());
             for (name, value) in headers.into_iter().flatten() {
                 request = request.header(name, value);
             }
             match request.send().await {
-                Ok(response) => Ok((response.status().as_u16(), read_body(response, limit).await?)),
-                Err(error) if error.is_connect() || error.is_builder() => Err(CallError::unsent(&error.without_url())),
+                Ok(response) => Ok((
+                    response.status().as_u16(),
+                    read_body(response, limit).await?,
+                )),
+                Err(error) if error.is_connect() || error.is_builder() => {
+                    Err(CallError::unsent(&error.without_url()))
+                }
                 Err(error) => Err(CallError::NoReply(describe(error))),
             }
         };

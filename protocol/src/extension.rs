@@ -94,7 +94,13 @@ pub struct RunResult {
 
 impl RunResult {
     pub fn new(ending: Ending, reason: &str, message: impl Into<String>) -> Self {
-        Self { ending, reason: reason.to_owned(), message: message.into(), times: None, log_tail: String::new() }
+        Self {
+            ending,
+            reason: reason.to_owned(),
+            message: message.into(),
+            times: None,
+            log_tail: String::new(),
+        }
     }
 
     /// A stock executor's result.

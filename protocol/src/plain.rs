@@ -40,10 +40,23 @@ fn invalid(problem: impl ToString) -> io::Error {
 impl Plain {
     /// `None` unless the URL is plain HTTP to an IP address.
     pub fn to(base: &str) -> Option<Self> {
-        let url = reqwest::Url::parse(base).ok().filter(|url| url.scheme() == "http" && !url.authority().contains('@'))?;
-        let socket = url.domain().is_none().then(|| url.socket_addrs(|| None).ok()?.pop())??;
-        let (before, after) = (format!("POST {}/", url.path().trim_end_matches('/')), format!(" HTTP/1.1\r\nhost: {socket}\r\n"));
-        Some(Self { socket, before, after, idle: Mutex::default() })
+        let url = reqwest::Url::parse(base)
+            .ok()
+            .filter(|url| url.scheme() == "http" && !url.authority().contains('@'))?;
+        let socket = url
+            .domain()
+            .is_none()
+            .then(|| url.socket_addrs(|| None).ok()?.pop())??;
+        let (before, after) = (
+            format!("POST {}/", url.path().trim_end_matches('/')),
+            format!(" HTTP/1.1\r\nhost: {socket}\r\n"),
+        );
+        Some(Self {
+            socket,
+            before,
+            after,
+            idle: Mutex::default(),
+        })
     }
 
     pub async fn post(
@@ -71,7 +84,9 @@ impl Plain {
             buffer.clear();
             read_reply(&mut stream, &mut buffer, limit).await
         };
-        let reply = timeout(CALL_TIMEOUT, exchange).await.unwrap_or_else(|_| Err(io::ErrorKind::TimedOut.into()));
+        let reply = timeout(CALL_TIMEOUT, exchange)
+            .await
+            .unwrap_or_else(|_| Err(io::ErrorKind::TimedOut.into()));
         let (status, is_reusable) = reply.map_err(|error| CallError::NoReply(error.to_string()))?;
         let mut idle = self.idle.lock();
         if is_reusable && idle.len() < MOST_IDLE {
@@ -85,9 +100,14 @@ impl Plain {
         let stale = idle.partition_point(|(_, since)| now - *since >= KEEP_IDLE);
         idle.drain(..stale);
         // One that can be read from has been closed.
-        let is_quiet =
-            |stream: &TcpStream| stream.try_read(&mut [0]).is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock);
-        std::iter::from_fn(|| idle.pop()).map(|(stream, _)| stream).find(is_quiet)
+        let is_quiet = |stream: &TcpStream| {
+            stream
+                .try_read(&mut [0])
+                .is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
+        };
+        std::iter::from_fn(|| idle.pop())
+            .map(|(stream, _)| stream)
+            .find(is_quiet)
     }
 
     async fn connection(&self) -> Result<TcpStream, CallError> {
@@ -95,8 +115,9 @@ impl Plain {
             return Ok(stream);
         }
         let connected = timeout(CONNECT_TIMEOUT, TcpStream::connect(self.socket)).await;
-        let stream =
-            connected.unwrap_or_else(|_| Err(io::ErrorKind::TimedOut.into())).map_err(|error| CallError::unsent(&error))?;
+        let stream = connected
+            .unwrap_or_else(|_| Err(io::ErrorKind::TimedOut.into()))
+            .map_err(|error| CallError::unsent(&error))?;
         let _ = stream.set_nodelay(true);
         Ok(stream)
     }
@@ -122,20 +143,37 @@ async fn need_more(stream: &mut TcpStream, buffer: &mut Vec<u8>, limit: usize) -
 fn parse_head(bytes: &[u8]) -> io::Result<Option<(usize, u16, Framing, bool)>> {
     let mut headers = [httparse::EMPTY_HEADER; 64];
     let mut head = httparse::Response::new(&mut headers);
-    let Complete(length) = head.parse(bytes).map_err(invalid)? else { return Ok(None) };
-    let header = |name| head.headers.iter().find(|header| header.name.eq_ignore_ascii_case(name)).map(|header| header.value);
+    let Complete(length) = head.parse(bytes).map_err(invalid)? else {
+        return Ok(None);
+    };
+    let header = |name| {
+        head.headers
+            .iter()
+            .find(|header| header.name.eq_ignore_ascii_case(name))
+            .map(|header| header.value)
+    };
     let framing = match (header("transfer-encoding"), header("content-length")) {
         (Some(_), _) => Framing::Chunked,
-        (None, Some(length)) => Framing::Length(str::from_utf8(length).map_err(invalid)?.trim().parse().map_err(invalid)?),
+        (None, Some(length)) => Framing::Length(
+            str::from_utf8(length)
+                .map_err(invalid)?
+                .trim()
+                .parse()
+                .map_err(invalid)?,
+        ),
         (None, None) => Framing::UntilClosed,
     };
-    let stays_open =
-        head.version == Some(1) && header("connection").is_none_or(|value| value.eq_ignore_ascii_case(b"keep-alive"));
+    let stays_open = head.version == Some(1)
+        && header("connection").is_none_or(|value| value.eq_ignore_ascii_case(b"keep-alive"));
     Ok(Some((length, head.code.unwrap_or(0), framing, stays_open)))
 }
 
 /// Leaves the body in `buffer`, and returns the status and whether the connection can be used again.
-async fn read_reply(stream: &mut TcpStream, buffer: &mut Vec<u8>, limit: usize) -> io::Result<(u16, bool)> {
+async fn read_reply(
+    stream: &mut TcpStream,
+    buffer: &mut Vec<u8>,
+    limit: usize,
+) -> io::Result<(u16, bool)> {
     let (head, status, framing, stays_open) = loop {
         need_more(stream, buffer, LARGEST_HEAD).await?;
         if let Some(head) = parse_head(buffer)? {
@@ -144,7 +182,9 @@ async fn read_reply(stream: &mut TcpStream, buffer: &mut Vec<u8>, limit: usize) 
     };
     buffer.drain(..head);
     let (length, end) = match framing {
-        Framing::Length(length) if length > limit => return Err(invalid(format!("the reply is over {limit} bytes"))),
+        Framing::Length(length) if length > limit => {
+            return Err(invalid(format!("the reply is over {limit} bytes")));
+        }
         Framing::Length(length) => {
             while buffer.len() < length {
                 need_more(stream, buffer, limit).await?;
@@ -163,11 +203,19 @@ async fn read_reply(stream: &mut TcpStream, buffer: &mut Vec<u8>, limit: usize) 
 }
 
 /// Moves the chunks' data to the front of `buffer`. Returns its length, and where a reply without trailers ends.
-async fn join_chunks(stream: &mut TcpStream, buffer: &mut Vec<u8>, limit: usize) -> io::Result<(usize, usize)> {
+async fn join_chunks(
+    stream: &mut TcpStream,
+    buffer: &mut Vec<u8>,
+    limit: usize,
+) -> io::Result<(usize, usize)> {
     let (mut length, mut at) = (0, 0);
     loop {
-        let (data, size) = match httparse::parse_chunk_size(buffer.get(at..).unwrap_or_default()).map_err(invalid)? {
-            Complete((prefix, size)) if size.saturating_add(2) <= (buffer.len() - at - prefix) as u64 => {
+        let (data, size) = match httparse::parse_chunk_size(buffer.get(at..).unwrap_or_default())
+            .map_err(invalid)?
+        {
+            Complete((prefix, size))
+                if size.saturating_add(2) <= (buffer.len() - at - prefix) as u64 =>
+            {
                 (at + prefix, size as usize)
             }
             Complete(_) | Partial => {
@@ -178,7 +226,14 @@ async fn join_chunks(stream: &mut TcpStream, buffer: &mut Vec<u8>, limit: usize)
         buffer.copy_within(data..data + size, length);
         (length, at) = (length + size, data + size + 2);
         if size == 0 {
-            return Ok((length, if buffer.get(at - 2..at) == Some(b"\r\n") { at } else { 0 }));
+            return Ok((
+                length,
+                if buffer.get(at - 2..at) == Some(b"\r\n") {
+                    at
+                } else {
+                    0
+                },
+            ));
         }
     }
 }
@@ -188,7 +243,10 @@ mod tests {
     use super::*;
 
     /// Two calls to a server that sends this reply a byte at a time, and the number of connections that they took.
-    async fn exchange(reply: &'static str, closes: bool) -> (Result<(u16, Vec<u8>), CallError>, usize) {
+    async fn exchange(
+        reply: &'static str,
+        closes: bool,
+    ) -> (Result<(u16, Vec<u8>), CallError>, usize) {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let plain = Plain::to(&format!("http://{}/app/", listener.local_addr().unwrap())).unwrap();
         let mut connections = 0;
@@ -219,14 +277,34 @@ mod tests {
     #[tokio::test]
     async fn reads_every_framing_and_reuses_only_a_clean_connection() {
         for (reply, closes, connections) in [
-            ("HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\nhello", false, 1),
-            ("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nhe\r\n3;x\r\nllo\r\n0\r\n\r\n", false, 1),
-            ("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n5\r\nhello\r\n0\r\na: b\r\n\r\n", false, 2),
-            ("HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 5\r\n\r\nhello", false, 2),
+            (
+                "HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\nhello",
+                false,
+                1,
+            ),
+            (
+                "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nhe\r\n3;x\r\nllo\r\n0\r\n\r\n",
+                false,
+                1,
+            ),
+            (
+                "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n5\r\nhello\r\n0\r\na: b\r\n\r\n",
+                false,
+                2,
+            ),
+            (
+                "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 5\r\n\r\nhello",
+                false,
+                2,
+            ),
             ("HTTP/1.0 200 OK\r\n\r\nhello", true, 2),
         ] {
             let (second, used) = exchange(reply, closes).await;
-            assert_eq!((second.unwrap(), used), ((200, b"hello".to_vec()), connections), "{reply}");
+            assert_eq!(
+                (second.unwrap(), used),
+                ((200, b"hello".to_vec()), connections),
+                "{reply}"
+            );
         }
     }
 
@@ -240,7 +318,10 @@ mod tests {
             "HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\nhell",
             "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\nffffffffffffffff\r\nhello",
         ] {
-            assert!(matches!(exchange(reply, true).await.0, Err(CallError::NoReply(_))), "{reply}");
+            assert!(
+                matches!(exchange(reply, true).await.0, Err(CallError::NoReply(_))),
+                "{reply}"
+            );
         }
     }
 }

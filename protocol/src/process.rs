@@ -14,7 +14,12 @@ pub enum LogFormat {
 #[derive(Debug, clap::Args)]
 pub struct Logging {
     /// How log lines are written
-    #[arg(long, env = "XXL_LOG_FORMAT", default_value = "text", ignore_case = true)]
+    #[arg(
+        long,
+        env = "XXL_LOG_FORMAT",
+        default_value = "text",
+        ignore_case = true
+    )]
     log_format: LogFormat,
     /// A level, or a filter such as `info,kube=debug`
     #[arg(long, env = "XXL_LOG_LEVEL", default_value = "info")]
@@ -24,7 +29,9 @@ pub struct Logging {
 impl Logging {
     pub fn start(&self) -> Result<(), tracing_subscriber::filter::ParseError> {
         let filter = tracing_subscriber::EnvFilter::try_new(&self.log_level)?;
-        let logger = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
+        let logger = tracing_subscriber::fmt()
+            .with_env_filter(filter)
+            .with_writer(std::io::stderr);
         match self.log_format {
             LogFormat::Text => logger.with_ansi(std::io::stderr().is_terminal()).init(),
             LogFormat::Json => logger.json().flatten_event(true).init(),
@@ -38,7 +45,10 @@ pub struct StopSignals(Signal, Signal);
 
 impl StopSignals {
     pub fn listen() -> std::io::Result<Self> {
-        Ok(Self(signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?))
+        Ok(Self(
+            signal(SignalKind::terminate())?,
+            signal(SignalKind::interrupt())?,
+        ))
     }
 
     pub async fn next(&mut self) {
@@ -55,7 +65,10 @@ pub struct Vital(pub &'static str);
 impl Drop for Vital {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            tracing::error!(part = self.0, "a vital part has failed, so this process ends");
+            tracing::error!(
+                part = self.0,
+                "a vital part has failed, so this process ends"
+            );
             std::process::exit(1);
         }
     }
@@ -67,5 +80,7 @@ pub async fn vital<T>(part: &'static str, work: impl Future<Output = T>) -> T {
 }
 
 pub fn unix_millis() -> i64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64)
+    SystemTime::now()
+        .duration_since(UNIX_EPOCH)
+        .map_or(0, |since| since.as_millis() as i64)
 }

@@ -31,10 +31,16 @@ impl IntoResponse for Reply {
 }
 
 pub async fn serve(listener: TcpListener, router: Router) {
-    accept_each(listener, move |stream| serve_connection(stream, router.clone())).await;
+    accept_each(listener, move |stream| {
+        serve_connection(stream, router.clone())
+    })
+    .await;
 }
 
-pub async fn accept_each<F: Future<Output = ()> + Send + 'static>(listener: TcpListener, handle: impl Fn(TcpStream) -> F) {
+pub async fn accept_each<F: Future<Output = ()> + Send + 'static>(
+    listener: TcpListener,
+    handle: impl Fn(TcpStream) -> F,
+) {
     let slots = Arc::new(Semaphore::new(CONNECTIONS));
     while let Ok(slot) = slots.clone().acquire_owned().await {
         match listener.accept().await {
@@ -56,9 +62,13 @@ pub async fn accept_each<F: Future<Output = ()> + Send + 'static>(listener: TcpL
 
 pub async fn serve_connection(stream: impl AsyncRead + AsyncWrite + Unpin, router: Router) {
     let mut http = hyper::server::conn::http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(64 << 10);
+    http.timer(TokioTimer::new())
+        .header_read_timeout(HEAD_TIMEOUT)
+        .max_buf_size(64 << 10);
     // A client that hangs up is its own concern.
-    let _ = http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router)).await;
+    let _ = http
+        .serve_connection(TokioIo::new(stream), TowerToHyperService::new(router))
+        .await;
 }
 
 /// A request's body, which counts against the budget until it is dropped.
@@ -78,20 +88,43 @@ impl Received {
 }
 
 pub fn unreadable(error: serde_json::Error) -> Reply {
-    Reply::error(format!("request error: the body is not the JSON that this call takes: {error}"))
+    Reply::error(format!(
+        "request error: the body is not the JSON that this call takes: {error}"
+    ))
 }
 
 /// Call it only once the token has been checked, so that strangers cannot use up the budget.
 pub async fn receive(body: Body) -> Result<Received, Reply> {
-    let size = body.size_hint().upper().map_or(LARGEST_BODY, |size| size as usize);
+    let size = body
+        .size_hint()
+        .upper()
+        .map_or(LARGEST_BODY, |size| size as usize);
     if size > LARGEST_BODY {
-        return Err(Reply::error(format!("request error: the body is over the limit of {LARGEST_BODY} bytes")));
+        return Err(Reply::error(format!(
+            "request error: the body is over the limit of {LARGEST_BODY} bytes"
+        )));
     }
     let read = async {
-        let share = if size > SMALL_BODY { BODY_BUDGET.acquire_many(size as u32).await.ok() } else { None };
+        let share = if size > SMALL_BODY {
+            BODY_BUDGET.acquire_many(size as u32).await.ok()
+        } else {
+            None
+        };
         let bytes = axum::body::to_bytes(body, LARGEST_BODY).await;
-        bytes.map(|bytes| Received { bytes, _share: share }).map_err(|error| Reply::error(format!("request error: {error}")))
+        bytes
+            .map(|bytes| Received {
+                bytes,
+                _share: share,
+            })
+            .map_err(|error| Reply::error(format!("request error: {error}")))
     };
-    let late = || Err(Reply::error(format!("request error: the body did not arrive within {} s", BODY_TIMEOUT.as_secs())));
-    tokio::time::timeout(BODY_TIMEOUT, read).await.unwrap_or_else(|_| late())
+    let late = || {
+        Err(Reply::error(format!(
+            "request error: the body did not arrive within {} s",
+            BODY_TIMEOUT.as_secs()
+        )))
+    };
+    tokio::time::timeout(BODY_TIMEOUT, read)
+        .await
+        .unwrap_or_else(|_| late())
 }

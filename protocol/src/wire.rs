@@ -19,7 +19,9 @@ pub const SERIAL_EXECUTION: &str = "SERIAL_EXECUTION";
 pub const DISCARD_LATER: &str = "DISCARD_LATER";
 pub const COVER_EARLY: &str = "COVER_EARLY";
 
-fn null_as_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(from: D) -> Result<T, D::Error> {
+fn null_as_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    from: D,
+) -> Result<T, D::Error> {
     Option::deserialize(from).map(Option::unwrap_or_default)
 }
 
@@ -81,7 +83,12 @@ pub struct LogRequest {
 
 impl LogRequest {
     pub fn new(log_id: u64, sent: i64, from_line_num: u32) -> Self {
-        Self { log_id, log_date_tim: sent, log_date_time: sent, from_line_num }
+        Self {
+            log_id,
+            log_date_tim: sent,
+            log_date_time: sent,
+            from_line_num,
+        }
     }
 }
 
@@ -99,7 +106,9 @@ pub struct LogPage {
 impl LogPage {
     /// Whether it holds lines of the log, and not an executor's note that there are none.
     pub fn has_lines(&self) -> bool {
-        self.to_line_num >= self.from_line_num.max(1) && !self.log_content.is_empty() && self.log_content != "No such logid logs."
+        self.to_line_num >= self.from_line_num.max(1)
+            && !self.log_content.is_empty()
+            && self.log_content != "No such logid logs."
     }
 }
 
@@ -166,7 +175,8 @@ impl Callback {
         if body.trim_ascii_start().starts_with(b"[") {
             serde_json::from_slice(body)
         } else {
-            serde_json::from_slice::<CallbackList<Vec<Self>>>(body).map(|wrapper| wrapper.callback_list)
+            serde_json::from_slice::<CallbackList<Vec<Self>>>(body)
+                .map(|wrapper| wrapper.callback_list)
         }
     }
 }
@@ -181,7 +191,11 @@ pub struct CallbackList<T> {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Reply {
     pub code: i32,
-    #[serde(default, deserialize_with = "any_as_text", serialize_with = "empty_as_null")]
+    #[serde(
+        default,
+        deserialize_with = "any_as_text",
+        serialize_with = "empty_as_null"
+    )]
     pub msg: String,
     /// The payload through 3.2.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -202,7 +216,11 @@ fn empty_as_null<S: serde::Serializer>(text: &str, to: S) -> Result<S::Ok, S::Er
 
 impl Reply {
     pub fn new(code: i32, msg: impl Into<String>) -> Self {
-        Self { code, msg: msg.into(), ..Self::default() }
+        Self {
+            code,
+            msg: msg.into(),
+            ..Self::default()
+        }
     }
 
     pub fn ok() -> Self {
@@ -215,7 +233,11 @@ impl Reply {
 
     pub fn with_payload(payload: impl Serialize) -> Self {
         let payload = serde_json::to_value(payload).ok().map(Arc::new);
-        Self { content: payload.clone(), data: payload, ..Self::ok() }
+        Self {
+            content: payload.clone(),
+            data: payload,
+            ..Self::ok()
+        }
     }
 
     pub fn with_runs(runs: Vec<crate::extension::RunState>) -> Self {
@@ -241,7 +263,11 @@ impl Reply {
     }
 
     pub fn refuses_token(&self) -> bool {
-        let signs = ["access token is wrong", "accessToken or appname", "access-token is error"];
+        let signs = [
+            "access token is wrong",
+            "accessToken or appname",
+            "access-token is error",
+        ];
         !self.is_ok() && signs.iter().any(|sign| self.msg.contains(sign))
     }
 
@@ -251,14 +277,25 @@ impl Reply {
 
     /// Whether the executor's own overlap rule turned the run away.
     pub fn is_busy(&self) -> bool {
-        let signs = ["discard later", "discard_later", "there are tasks running", "already executing"];
-        !self.is_ok() && signs.iter().any(|sign| self.msg.to_ascii_lowercase().contains(sign))
+        let signs = [
+            "discard later",
+            "discard_later",
+            "there are tasks running",
+            "already executing",
+        ];
+        !self.is_ok()
+            && signs
+                .iter()
+                .any(|sign| self.msg.to_ascii_lowercase().contains(sign))
     }
 }
 
 /// The operation in an admin URL's path: what follows `/api/`, under either context path and with any slashes.
 pub fn admin_operation(path: &str) -> Option<&str> {
-    let mut segments = path.split('/').filter(|segment| !segment.is_empty()).skip_while(|segment| *segment == "xxl-job-admin");
+    let mut segments = path
+        .split('/')
+        .filter(|segment| !segment.is_empty())
+        .skip_while(|segment| *segment == "xxl-job-admin");
     match (segments.next(), segments.next(), segments.next()) {
         (Some("api"), Some(operation), None) => Some(operation),
         _ => None,

@@ -50,9 +50,15 @@ proptest! {
 
 #[test]
 fn a_batch_has_each_run_as_a_row() {
-    let rows =
-        r#"{"instance":7,"runs":[[1,2,"settle","CNY","COVER_EARLY",3,4,"BEAN","",5,6,8,{"job":"a","due":9,"attempt":1}]]}"#;
+    let rows = r#"{"instance":7,"runs":[[1,2,"settle","CNY","COVER_EARLY",3,4,"BEAN","",5,6,8,{"job":"a","due":9,"attempt":1}]]}"#;
     let batch: RunBatch = serde_json::from_str(rows).unwrap();
-    assert_eq!((batch.runs[0].log_id, &*batch.runs[0].executor_params, batch.runs[0].broadcast_total), (2, "CNY", 8));
+    assert_eq!(
+        (
+            batch.runs[0].log_id,
+            &*batch.runs[0].executor_params,
+            batch.runs[0].broadcast_total
+        ),
+        (2, "CNY", 8)
+    );
     assert_eq!(serde_json::to_string(&batch).unwrap(), rows);
 }

@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use crate::{Job, JobKey, LedgerError, Name, Phase, Record, RequestKey, RunId, Second, Stamp, Target, Wall};
+use crate::{
+    Job, JobKey, LedgerError, Name, Phase, Record, RequestKey, RunId, Second, Stamp, Target, Wall,
+};
 
 /// Each action that names a method must be answered through it exactly once, on a timeout too.
 #[derive(Debug)]
@@ -132,6 +134,11 @@ pub struct Report {
 
 impl Report {
     pub fn new(phase: Phase, reason: &'static str, message: impl Into<String>) -> Self {
-        Self { phase, reason: reason.into(), message: message.into(), ..Self::default() }
+        Self {
+            phase,
+            reason: reason.into(),
+            message: message.into(),
+            ..Self::default()
+        }
     }
 }

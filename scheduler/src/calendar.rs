@@ -16,7 +16,10 @@ pub struct Calendar {
 impl Calendar {
     /// Whether `date` is a working day, or `None` if the calendar has expired by then.
     pub fn works_on(&self, date: Date) -> Option<bool> {
-        let works = self.include.contains(&date) || (self.weekdays.contains(&date.weekday()) && !self.exclude.contains(&date));
-        self.valid_through.is_none_or(|last| date <= last).then_some(works)
+        let works = self.include.contains(&date)
+            || (self.weekdays.contains(&date.weekday()) && !self.exclude.contains(&date));
+        self.valid_through
+            .is_none_or(|last| date <= last)
+            .then_some(works)
     }
 }

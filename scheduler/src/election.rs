@@ -77,12 +77,15 @@ impl Election {
     }
 
     pub fn deadline(&self) -> Option<Mono> {
-        self.confirmed.map(|at| at.mono + LEASE_DURATION - SAFETY_MARGIN)
+        self.confirmed
+            .map(|at| at.mono + LEASE_DURATION - SAFETY_MARGIN)
     }
 
     /// By both clocks: the monotonic one stands still while a machine is suspended.
     pub fn is_live(&self, now: Now) -> bool {
-        self.confirmed.is_some_and(|at| (now.mono - at.mono).max(now.wall - at.wall) < LEASE_DURATION - SAFETY_MARGIN)
+        self.confirmed.is_some_and(|at| {
+            (now.mono - at.mono).max(now.wall - at.wall) < LEASE_DURATION - SAFETY_MARGIN
+        })
     }
 
     pub fn confirmed_after(&self, mono: Mono) -> bool {
@@ -107,7 +110,11 @@ impl Election {
     }
 
     pub fn read(&mut self, now: Now, lease: Result<Option<Lease>, ()>) {
-        self.io = if lease.is_ok() { Io::Idle } else { Io::MustRead };
+        self.io = if lease.is_ok() {
+            Io::Idle
+        } else {
+            Io::MustRead
+        };
         match lease {
             Ok(lease) => self.observe(now, lease),
             Err(()) => self.not_before = now.mono + RETRY_AFTER,
@@ -115,7 +122,9 @@ impl Election {
     }
 
     fn observe(&mut self, now: Now, lease: Option<Lease>) {
-        let is_ours = lease.as_ref().is_some_and(|lease| lease.holder.as_ref() == Some(&self.identity));
+        let is_ours = lease
+            .as_ref()
+            .is_some_and(|lease| lease.holder.as_ref() == Some(&self.identity));
         if !is_ours && self.holds() {
             self.confirmed = None;
             self.predecessors_until = self.predecessors_until.max(Some(now.wall));
@@ -124,18 +133,27 @@ impl Election {
             _ if lease == self.lease => self.vacant_at.unwrap_or(now.mono),
             // Deleting the Lease does not stop its holder.
             None => self.vacant_at.unwrap_or(now.mono),
-            Some(Lease { holder: Some(_), .. }) if !is_ours => now.mono + LEASE_DURATION,
+            Some(Lease {
+                holder: Some(_), ..
+            }) if !is_ours => now.mono + LEASE_DURATION,
             Some(_) => now.mono,
         });
         if !is_ours && let Some(lease) = &lease {
-            let until = lease.renewed + if lease.holder.is_some() { LEASE_DURATION } else { 0 };
+            let until = lease.renewed
+                + if lease.holder.is_some() {
+                    LEASE_DURATION
+                } else {
+                    0
+                };
             self.predecessors_until = self.predecessors_until.max(Some(until));
         }
         self.lease = lease;
     }
 
     pub fn written(&mut self, now: Now, result: Written) {
-        let Io::Writing { started, hold } = self.io else { return };
+        let Io::Writing { started, hold } = self.io else {
+            return;
+        };
         self.failing = !matches!(result, Written::Stored(_));
         let Written::Stored(version) = result else {
             self.io = Io::MustRead;
@@ -150,7 +168,11 @@ impl Election {
         if !hold {
             self.predecessors_until = self.predecessors_until.max(Some(now.wall));
         }
-        self.lease = Some(Lease { version, holder: hold.then(|| self.identity.clone()), renewed: started.wall });
+        self.lease = Some(Lease {
+            version,
+            holder: hold.then(|| self.identity.clone()),
+            renewed: started.wall,
+        });
         self.vacant_at = Some(now.mono);
         self.not_before = started.mono + RENEW_EVERY;
     }
@@ -174,8 +196,14 @@ impl Election {
             self.io = Io::Reading;
             actions.push(Action::ReadLease);
         } else {
-            self.io = Io::Writing { started: now, hold: wanted };
-            actions.push(Action::WriteLease { version: self.lease.as_ref().map(|lease| lease.version.clone()), hold: wanted });
+            self.io = Io::Writing {
+                started: now,
+                hold: wanted,
+            };
+            actions.push(Action::WriteLease {
+                version: self.lease.as_ref().map(|lease| lease.version.clone()),
+                hold: wanted,
+            });
         }
     }
 }

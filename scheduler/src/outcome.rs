@@ -29,7 +29,11 @@ impl Origin {
     }
 
     pub fn request(self) -> Option<RequestKey> {
-        if let Self::Manual(key) | Self::Backfill(key) = self { Some(key) } else { None }
+        if let Self::Manual(key) | Self::Backfill(key) = self {
+            Some(key)
+        } else {
+            None
+        }
     }
 
     pub fn is_scheduled(self) -> bool {
@@ -70,7 +74,13 @@ pub struct Outcome {
 impl Outcome {
     /// One due time that has no run.
     pub(crate) fn of_due_time(origin: Origin, due: Second) -> Self {
-        Self { origin, due, until: due, count: 1, ..Self::default() }
+        Self {
+            origin,
+            due,
+            until: due,
+            count: 1,
+            ..Self::default()
+        }
     }
 
     /// Whether it ends its trigger, and every shard has succeeded.
@@ -85,7 +95,11 @@ impl Outcome {
 
     /// The whole message, for the job's own team.
     pub fn text(&self) -> String {
-        let separator = if self.message.is_empty() || self.said.is_empty() { "" } else { ": " };
+        let separator = if self.message.is_empty() || self.said.is_empty() {
+            ""
+        } else {
+            ": "
+        };
         [&self.message, separator, &self.said].concat()
     }
 }
@@ -104,7 +118,14 @@ pub struct Record {
 
 impl Record {
     pub fn params(&self) -> &Name {
-        let requested = self.request.as_ref().and_then(|request| request.params.as_ref());
-        self.outcome.params.as_ref().or(requested).unwrap_or(&self.job.params)
+        let requested = self
+            .request
+            .as_ref()
+            .and_then(|request| request.params.as_ref());
+        self.outcome
+            .params
+            .as_ref()
+            .or(requested)
+            .unwrap_or(&self.job.params)
     }
 }

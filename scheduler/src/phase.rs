@@ -20,7 +20,18 @@ impl Phase {
     /// In order of gravity: a trigger's combined result is the last among its shards'.
     pub const ALL: [Phase; 10] = {
         use Phase::*;
-        [Waiting, Running, Succeeded, Skipped, Killed, Missed, Unconfirmed, Lost, TimedOut, Failed]
+        [
+            Waiting,
+            Running,
+            Succeeded,
+            Skipped,
+            Killed,
+            Missed,
+            Unconfirmed,
+            Lost,
+            TimedOut,
+            Failed,
+        ]
     };
 
     pub fn name(self) -> &'static str {
@@ -39,7 +50,9 @@ impl Phase {
     }
 
     pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|phase| phase.name().eq_ignore_ascii_case(name))
+        Self::ALL
+            .into_iter()
+            .find(|phase| phase.name().eq_ignore_ascii_case(name))
     }
 
     pub fn is_over(self) -> bool {

@@ -120,22 +120,29 @@ impl Replica {
 
     /// The monotonic time from which nothing more may be sent, unless the Lease is renewed.
     pub fn deadline(&self) -> Option<Mono> {
-        let recall = self.stopping_since.map_or(Mono::MAX, |since| since + RECALL_AFTER);
+        let recall = self
+            .stopping_since
+            .map_or(Mono::MAX, |since| since + RECALL_AFTER);
         Some(self.election.deadline()?.min(recall))
     }
 
     /// Whether this replica may take results and write status now.
     pub fn is_leading(&self, now: Now) -> bool {
-        matches!(self.role, Role::Leading) && !self.sealed && self.election.is_live(now) && self.clock_is_sound(now)
+        matches!(self.role, Role::Leading)
+            && !self.sealed
+            && self.election.is_live(now)
+            && self.clock_is_sound(now)
     }
 
     /// How far our clock is ahead of the API server's.
     pub fn clock_skew(&self, now: Now) -> Option<Millis> {
-        self.server_time.map(|(server, learnt)| now.wall - (server + (now.mono - learnt)))
+        self.server_time
+            .map(|(server, learnt)| now.wall - (server + (now.mono - learnt)))
     }
 
     pub fn clock_is_sound(&self, now: Now) -> bool {
-        self.clock_skew(now).is_some_and(|skew| skew.abs() <= CLOCK_TOLERANCE)
+        self.clock_skew(now)
+            .is_some_and(|skew| skew.abs() <= CLOCK_TOLERANCE)
     }
 
     /// A replica competes for the Lease only once it has been told this.
@@ -144,7 +151,10 @@ impl Replica {
     }
 
     pub fn ticket(&self) -> Ticket {
-        Ticket { term: self.engine.term(), sequence: self.engine.covering_commit() }
+        Ticket {
+            term: self.engine.term(),
+            sequence: self.engine.covering_commit(),
+        }
     }
 
     /// Whether the ticket's commit has landed; `None` if this replica will never know.
@@ -164,7 +174,9 @@ impl Replica {
     }
 
     pub fn has_stopped(&self) -> bool {
-        self.stopping_since.is_some() && self.holder() != Some(self.identity()) && !self.election.is_writing()
+        self.stopping_since.is_some()
+            && self.holder() != Some(self.identity())
+            && !self.election.is_writing()
     }
 
     pub fn lease_watched(&mut self, now: Now, lease: Option<Lease>) {
@@ -200,11 +212,18 @@ impl Replica {
             self.io = Io::ReadAt(now.mono + RETRY_AFTER);
             return;
         };
-        let Some((attempted, _)) = &self.writing else { return self.take_over(now, found) };
+        let Some((attempted, _)) = &self.writing else {
+            return self.take_over(now, found);
+        };
         match found {
             Some(found) if found.stamp == *attempted => self.landed(found.version),
             // Someone touched the object, say its labels, and left the content alone.
-            Some(found) if self.stored.as_ref().is_some_and(|(_, stamp)| *stamp == found.stamp) => {
+            Some(found)
+                if self
+                    .stored
+                    .as_ref()
+                    .is_some_and(|(_, stamp)| *stamp == found.stamp) =>
+            {
                 self.stored = Some((found.version, found.stamp));
                 self.io = Io::WriteAt(now.mono);
             }
@@ -238,11 +257,16 @@ impl Replica {
     fn take_over(&mut self, now: Now, found: Option<Stored>) {
         let ledger = match &found {
             Some(stored) => Ledger::decode(stored.format, &stored.payload),
-            None => Ok(Ledger::blank(self.election.predecessors_until.is_some() || self.highest_term > 0)),
+            None => Ok(Ledger::blank(
+                self.election.predecessors_until.is_some() || self.highest_term > 0,
+            )),
         };
         match ledger {
             Ok(ledger) => {
-                self.highest_term = self.highest_term.max(found.as_ref().map_or(0, |stored| stored.stamp.term)) + 1;
+                self.highest_term = self
+                    .highest_term
+                    .max(found.as_ref().map_or(0, |stored| stored.stamp.term))
+                    + 1;
                 self.writing = Some((self.stamp(0), ledger.encode().into()));
                 self.predecessor = found.as_ref().map(|stored| stored.stamp.clone());
                 self.stored = found.map(|stored| (stored.version, stored.stamp));
@@ -258,7 +282,11 @@ impl Replica {
     }
 
     fn stamp(&self, sequence: u64) -> Stamp {
-        Stamp { holder: self.election.identity.clone(), term: self.highest_term, sequence }
+        Stamp {
+            holder: self.election.identity.clone(),
+            term: self.highest_term,
+            sequence,
+        }
     }
 
     fn landed(&mut self, version: String) {
@@ -275,7 +303,11 @@ impl Replica {
     fn step_down(&mut self) {
         self.engine.resign();
         self.role = Role::Standby;
-        self.io = if matches!(self.io, Io::Busy | Io::Stale) { Io::Stale } else { Io::Idle };
+        self.io = if matches!(self.io, Io::Busy | Io::Stale) {
+            Io::Stale
+        } else {
+            Io::Idle
+        };
         self.writing = None;
         self.indexes = Indexes::MayBeStale;
         self.sealed = false;
@@ -290,13 +322,16 @@ impl Replica {
         }
         let may_lead = self.clock_is_sound(now) && now.mono >= self.abstain_until;
         let handed_over = self.sealed && self.writing.is_none();
-        let wanted = may_lead && (self.stopping_since.is_none() || (matches!(self.role, Role::Leading) && !handed_over));
+        let wanted = may_lead
+            && (self.stopping_since.is_none()
+                || (matches!(self.role, Role::Leading) && !handed_over));
         let holds = wanted && self.election.holds();
         if !matches!(self.role, Role::Standby) && (!holds || self.tenure != self.election.tenure) {
             self.step_down();
         }
         if holds && matches!(self.role, Role::Standby) && self.io == Io::Idle {
-            (self.tenure, self.role, self.io) = (self.election.tenure, Role::Reading, Io::ReadAt(now.mono));
+            (self.tenure, self.role, self.io) =
+                (self.election.tenure, Role::Reading, Io::ReadAt(now.mono));
         }
         let mut pause = 1000;
         if !self.election.is_live(now) {
@@ -306,14 +341,17 @@ impl Replica {
         }
         let io_due = self.work_on_ledger(now);
         self.election.tick(now, wanted, &mut self.engine.actions);
-        let due = [io_due, self.election.next_wake(wanted)].into_iter().flatten();
+        let due = [io_due, self.election.next_wake(wanted)]
+            .into_iter()
+            .flatten();
         let pause = due.map(|at| at - now.mono).fold(pause, Millis::min);
         (std::mem::take(&mut self.engine.actions), pause.max(0))
     }
 
     fn lead(&mut self, now: Now) -> Millis {
         if let Some(since) = self.stopping_since {
-            let sends_settled = !self.engine.has_sends_in_flight() || now.mono >= since + SEND_PATIENCE;
+            let sends_settled =
+                !self.engine.has_sends_in_flight() || now.mono >= since + SEND_PATIENCE;
             if sends_settled && self.writing.is_none() && !self.sealed {
                 self.sealed = true;
                 self.engine.wind_down();
@@ -325,13 +363,20 @@ impl Replica {
             self.round += 1;
             self.indexes = Indexes::Refreshing;
             self.engine.renew_registrations(now);
-            self.engine.actions.push(Action::Refresh { round: self.round });
+            self.engine
+                .actions
+                .push(Action::Refresh { round: self.round });
         }
         if self.indexes != Indexes::Fresh {
             return 1000;
         }
         if let Role::Fenced(ledger) = std::mem::replace(&mut self.role, Role::Leading) {
-            self.engine.assume(now, self.highest_term, *ledger, self.election.predecessors_until);
+            self.engine.assume(
+                now,
+                self.highest_term,
+                *ledger,
+                self.election.predecessors_until,
+            );
         }
         let pause = self.engine.tick(now);
         if pause == 0 || self.writing.is_some() || !self.engine.is_dirty() {
@@ -365,7 +410,11 @@ impl Replica {
             _ if self.stored.is_none() && !self.election.is_live(now) => return None,
             Io::WriteAt(_) | Io::WriteAfterRenewal(_) => {
                 let (stamp, payload) = self.writing.clone()?;
-                Action::WriteLedger { version: self.stored.as_ref().map(|(version, _)| version.clone()), stamp, payload }
+                Action::WriteLedger {
+                    version: self.stored.as_ref().map(|(version, _)| version.clone()),
+                    stamp,
+                    payload,
+                }
             }
         };
         self.io = Io::Busy;

@@ -12,7 +12,11 @@ pub struct UnknownZone(String);
 /// Looks in the bundled database only, so every replica and the plugin agree whatever their hosts have installed.
 pub fn time_zone(name: &str) -> Result<TimeZone, UnknownZone> {
     static ZONES: LazyLock<TimeZoneDatabase> = LazyLock::new(TimeZoneDatabase::bundled);
-    ZONES.get(name.trim()).ok().filter(|zone| !zone.is_unknown()).ok_or_else(|| UnknownZone(name.to_owned()))
+    ZONES
+        .get(name.trim())
+        .ok()
+        .filter(|zone| !zone.is_unknown())
+        .ok_or_else(|| UnknownZone(name.to_owned()))
 }
 
 #[derive(Clone, Debug)]
@@ -38,7 +42,14 @@ pub struct Schedule {
 
 impl Schedule {
     pub fn new(cadence: Cadence, zone: TimeZone) -> Self {
-        Self { cadence, zone, calendar: None, offset: 0, not_before: None, not_after: None }
+        Self {
+            cadence,
+            zone,
+            calendar: None,
+            offset: 0,
+            not_before: None,
+            not_after: None,
+        }
     }
 
     /// The first due time strictly after `after`, whatever the calendar says. For a fixed delay, the first it allows.
@@ -46,7 +57,9 @@ impl Schedule {
         let after = self.not_before.map_or(after, |start| after.max(start - 1));
         let next = match &self.cadence {
             Cadence::Cron(cron) => cron.next_after(after, &self.zone),
-            Cadence::Rate(every) => Some(after + *every - (after - self.not_before.unwrap_or_default()).rem_euclid(*every)),
+            Cadence::Rate(every) => Some(
+                after + *every - (after - self.not_before.unwrap_or_default()).rem_euclid(*every),
+            ),
             Cadence::Delay(_) => Some(after + 1),
             Cadence::At(time) => (*time > after).then_some(*time),
         };
@@ -60,8 +73,14 @@ impl Schedule {
 
     /// Whether the calendar allows `due`, or `None` if it has expired by then.
     pub fn works_at(&self, due: Second) -> Option<bool> {
-        let Some(calendar) = &self.calendar else { return Some(true) };
-        calendar.works_on(self.zone.to_datetime(Timestamp::from_second(due.0).ok()?).date())
+        let Some(calendar) = &self.calendar else {
+            return Some(true);
+        };
+        calendar.works_on(
+            self.zone
+                .to_datetime(Timestamp::from_second(due.0).ok()?)
+                .date(),
+        )
     }
 
     /// The first due time after `after` that the calendar does not rule out, looking at most 1,000 days off ahead.
@@ -71,7 +90,13 @@ impl Schedule {
             if self.works_at(due) != Some(false) {
                 return Some(due);
             }
-            after = Timestamp::from_second(due.0).ok()?.to_zoned(self.zone.clone()).end_of_day().ok()?.timestamp().into();
+            after = Timestamp::from_second(due.0)
+                .ok()?
+                .to_zoned(self.zone.clone())
+                .end_of_day()
+                .ok()?
+                .timestamp()
+                .into();
         }
         None
     }
@@ -84,23 +109,36 @@ impl Schedule {
 
     /// When the job starts after `after`, jitter included. A fixed delay has no times to foresee.
     pub fn start_times(&self, after: Second) -> impl Iterator<Item = Second> {
-        let times = self.working_times(after - self.offset).take_while(|_| self.delay().is_none());
+        let times = self
+            .working_times(after - self.offset)
+            .take_while(|_| self.delay().is_none());
         times.map(|due| due + self.offset)
     }
 
     pub fn delay(&self) -> Option<Seconds> {
-        if let Cadence::Delay(delay) = self.cadence { Some(delay) } else { None }
+        if let Cadence::Delay(delay) = self.cadence {
+            Some(delay)
+        } else {
+            None
+        }
     }
 
     /// Changes exactly when the due times may. It is stored, so its inputs and their spelling are fixed.
     pub(crate) fn fingerprint(&self) -> u64 {
         let cadence = match &self.cadence {
-            Cadence::Cron(cron) => format!("cron {} {}", cron.canonical(), self.zone.iana_name().unwrap_or("UTC")),
+            Cadence::Cron(cron) => format!(
+                "cron {} {}",
+                cron.canonical(),
+                self.zone.iana_name().unwrap_or("UTC")
+            ),
             Cadence::Rate(every) => format!("rate {every}"),
             Cadence::Delay(delay) => format!("delay {delay}"),
             Cadence::At(time) => format!("at {}", time.0),
         };
-        let (from, to) = (self.not_before.unwrap_or_default().0, self.not_after.unwrap_or_default().0);
+        let (from, to) = (
+            self.not_before.unwrap_or_default().0,
+            self.not_after.unwrap_or_default().0,
+        );
         stable_hash(&format!("{cadence} {} {from} {to}", self.offset))
     }
 }
@@ -111,7 +149,11 @@ pub fn share_of_jitter(jitter: Millis, job: &str) -> Seconds {
 }
 
 /// The last value up to `limit` that `next` yields from `first` on, found by bisection so that a long gap costs little.
-pub fn last_through(first: Second, mut limit: Second, next: impl Fn(Second) -> Option<Second>) -> Second {
+pub fn last_through(
+    first: Second,
+    mut limit: Second,
+    next: impl Fn(Second) -> Option<Second>,
+) -> Second {
     let mut last = first;
     while last < limit {
         let middle = last + (limit - last) / 2;

@@ -16,8 +16,17 @@ pub struct Requirement {
 
 impl Selector {
     pub fn matches(&self, labels: &Labels) -> bool {
-        self.0.iter().all(|Requirement { key, values, negated }| {
-            labels.get(key).is_some_and(|value| values.is_empty() || values.contains(value)) != *negated
-        })
+        self.0.iter().all(
+            |Requirement {
+                 key,
+                 values,
+                 negated,
+             }| {
+                labels
+                    .get(key)
+                    .is_some_and(|value| values.is_empty() || values.contains(value))
+                    != *negated
+            },
+        )
     }
 }

@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use crate::{Cadence, JobKey, Millis, Name, Phase, RequestKey, Schedule, Second, Seconds, Selector, limits};
+use crate::{
+    Cadence, JobKey, Millis, Name, Phase, RequestKey, Schedule, Second, Seconds, Selector, limits,
+};
 
 #[derive(Clone, Debug, Default)]
 pub struct Job {
@@ -39,7 +41,11 @@ pub struct Job {
 
 impl Job {
     pub fn active_schedule(&self) -> Option<&Schedule> {
-        if self.ready && !self.suspended { self.schedule.as_deref() } else { None }
+        if self.ready && !self.suspended {
+            self.schedule.as_deref()
+        } else {
+            None
+        }
     }
 
     pub(crate) fn fingerprint(&self) -> u64 {
@@ -58,7 +64,11 @@ impl Job {
 
     /// The time of an `at` schedule, whether or not that is active.
     pub fn at(&self) -> Option<Second> {
-        if let Cadence::At(time) = self.schedule.as_ref()?.cadence { Some(time) } else { None }
+        if let Cadence::At(time) = self.schedule.as_ref()?.cadence {
+            Some(time)
+        } else {
+            None
+        }
     }
 
     /// How late this due time may start.
@@ -67,12 +77,17 @@ impl Job {
             return after;
         }
         let until_next = match self.schedule.as_deref() {
-            Some(Schedule { cadence: Cadence::Delay(delay), .. }) => Some(*delay),
+            Some(Schedule {
+                cadence: Cadence::Delay(delay),
+                ..
+            }) => Some(*delay),
             Some(schedule) => schedule.next_after(due).map(|next| next - due),
             None => None,
         };
         match until_next {
-            Some(seconds) => (seconds * 1000).clamp(limits::LEAST_ALLOWANCE, limits::MOST_ALLOWANCE),
+            Some(seconds) => {
+                (seconds * 1000).clamp(limits::LEAST_ALLOWANCE, limits::MOST_ALLOWANCE)
+            }
             None => limits::MOST_ALLOWANCE,
         }
     }
@@ -154,7 +169,9 @@ pub struct Retry {
 
 impl Retry {
     pub(crate) fn pause_after(&self, attempt: u16) -> Millis {
-        self.backoff.saturating_mul(1 << attempt.saturating_sub(1).min(40)).min(self.max_backoff.max(self.backoff))
+        self.backoff
+            .saturating_mul(1 << attempt.saturating_sub(1).min(40))
+            .min(self.max_backoff.max(self.backoff))
     }
 }
 

@@ -20,7 +20,10 @@ pub struct FieldError {
 
 impl FieldError {
     pub fn new(reason: &'static str, field: &str, problem: impl Display) -> Self {
-        Self { reason, message: format!("{field}: {problem}") }
+        Self {
+            reason,
+            message: format!("{field}: {problem}"),
+        }
     }
 }
 
@@ -43,7 +46,10 @@ pub fn parse_duration(text: &str) -> Result<Millis, DurationError> {
         Err(ParseError::InvalidUnit) => "the units are h, m, s and ms (a day is 24h)",
         _ => "it must start with a number that is not negative",
     };
-    Err(DurationError { text: text.to_owned(), problem })
+    Err(DurationError {
+        text: text.to_owned(),
+        problem,
+    })
 }
 
 pub fn duration_field(field: &str, text: &str) -> Result<Millis, FieldError> {
@@ -52,22 +58,39 @@ pub fn duration_field(field: &str, text: &str) -> Result<Millis, FieldError> {
 
 pub fn time_field(field: &str, text: &str) -> Result<Second, FieldError> {
     let time = text.trim().parse::<jiff::Timestamp>().map_err(|_| {
-        FieldError::new("InvalidTime", field, format!("{text:?} is not a time with an offset, like 2027-01-31T02:00:00+08:00"))
+        FieldError::new(
+            "InvalidTime",
+            field,
+            format!("{text:?} is not a time with an offset, like 2027-01-31T02:00:00+08:00"),
+        )
     })?;
     Ok(Second::from(time) + i64::from(time.subsec_nanosecond() > 0))
 }
 
 pub fn executor_url(text: &str) -> Result<Url, String> {
-    let url = Url::parse(text.trim()).ok().filter(|url| ["http", "https"].contains(&url.scheme()) && url.has_host());
+    let url = Url::parse(text.trim())
+        .ok()
+        .filter(|url| ["http", "https"].contains(&url.scheme()) && url.has_host());
     let url = url.ok_or_else(|| "it must be a URL like http://10.1.2.3:9999/".to_owned())?;
-    let is_plain = url.username().is_empty() && url.password().is_none() && url.query().is_none() && url.fragment().is_none();
-    if is_plain { Ok(url) } else { Err("the URL must not have a user, a query or a fragment".to_owned()) }
+    let is_plain = url.username().is_empty()
+        && url.password().is_none()
+        && url.query().is_none()
+        && url.fragment().is_none();
+    if is_plain {
+        Ok(url)
+    } else {
+        Err("the URL must not have a user, a query or a fragment".to_owned())
+    }
 }
 
 pub fn selector(field: &str, labels: &LabelSelector) -> Result<Selector, FieldError> {
     let mut requirements = Vec::new();
     for (key, value) in labels.match_labels.iter().flatten() {
-        requirements.push(Requirement { key: key.clone(), values: vec![value.clone()], negated: false });
+        requirements.push(Requirement {
+            key: key.clone(),
+            values: vec![value.clone()],
+            negated: false,
+        });
     }
     for expression in labels.match_expressions.iter().flatten() {
         let values = expression.values.clone().unwrap_or_default();
@@ -82,7 +105,11 @@ pub fn selector(field: &str, labels: &LabelSelector) -> Result<Selector, FieldEr
                 ));
             }
         };
-        requirements.push(Requirement { key: expression.key.clone(), values, negated });
+        requirements.push(Requirement {
+            key: expression.key.clone(),
+            values,
+            negated,
+        });
     }
     Ok(Selector(requirements))
 }
@@ -126,7 +153,13 @@ mod tests {
             ("9999999h", "100 years"),
             ("99999999999999999999999999h", "100 years"),
         ] {
-            assert!(parse_duration(text).unwrap_err().to_string().contains(cause), "{text}");
+            assert!(
+                parse_duration(text)
+                    .unwrap_err()
+                    .to_string()
+                    .contains(cause),
+                "{text}"
+            );
         }
     }
 }

@@ -5,5 +5,7 @@ mod job;
 mod others;
 mod schedule;
 
-pub use fields::{DurationError, FieldError, duration_field, executor_url, parse_duration, selector, time_field};
+pub use fields::{
+    DurationError, FieldError, duration_field, executor_url, parse_duration, selector, time_field,
+};
 pub use schedule::SharedCrons;

@@ -9,12 +9,15 @@ use super::fields::{FieldError, duration_field, executor_url, selector, time_fie
 use crate::{XxlCalendarSpec, XxlExecutorSpec, XxlTriggerSpec};
 
 fn check_url(field: &str, url: &str) -> Result<(), FieldError> {
-    executor_url(url).map(drop).map_err(|problem| FieldError::new("InvalidUrl", field, problem))
+    executor_url(url)
+        .map(drop)
+        .map_err(|problem| FieldError::new("InvalidUrl", field, problem))
 }
 
 impl XxlExecutorSpec {
     pub fn check(&self) -> Result<(), FieldError> {
-        time_zone(&self.time_zone).map_err(|error| FieldError::new("InvalidTimeZone", "spec.timeZone", error))?;
+        time_zone(&self.time_zone)
+            .map_err(|error| FieldError::new("InvalidTimeZone", "spec.timeZone", error))?;
         if let Some(labels) = &self.selector {
             selector("spec.selector", labels)?;
         }
@@ -24,13 +27,18 @@ impl XxlExecutorSpec {
         if let Some(admin) = &self.legacy_admin {
             check_url("spec.legacyAdmin.url", &admin.url)?;
         }
-        let Some(sidecar) = &self.sidecar else { return Ok(()) };
+        let Some(sidecar) = &self.sidecar else {
+            return Ok(());
+        };
         if let Some(drain) = &sidecar.drain {
             duration_field("spec.sidecar.drain", drain)?;
         }
         for (name, handler) in &sidecar.handlers {
             if let Some(http) = &handler.http {
-                check_url(&format!("spec.sidecar.handlers.{name}.http.url"), http.url.split('?').next().unwrap_or_default())?;
+                check_url(
+                    &format!("spec.sidecar.handlers.{name}.http.url"),
+                    http.url.split('?').next().unwrap_or_default(),
+                )?;
             }
         }
         if let Some(upstream) = &sidecar.upstream {
@@ -41,13 +49,27 @@ impl XxlExecutorSpec {
 }
 
 fn date(field: &str, text: &str) -> Result<Date, FieldError> {
-    text.trim().parse().map_err(|_| FieldError::new("InvalidDate", field, format!("{text:?} is not a date like 2027-10-01")))
+    text.trim().parse().map_err(|_| {
+        FieldError::new(
+            "InvalidDate",
+            field,
+            format!("{text:?} is not a date like 2027-10-01"),
+        )
+    })
 }
 
 impl XxlCalendarSpec {
     pub fn compile(&self) -> Result<Calendar, FieldError> {
-        let dates = |field, texts: &[String]| texts.iter().map(|text| date(field, text)).collect::<Result<BTreeSet<_>, _>>();
-        let (exclude, include) = (dates("spec.exclude", &self.exclude)?, dates("spec.include", &self.include)?);
+        let dates = |field, texts: &[String]| {
+            texts
+                .iter()
+                .map(|text| date(field, text))
+                .collect::<Result<BTreeSet<_>, _>>()
+        };
+        let (exclude, include) = (
+            dates("spec.exclude", &self.exclude)?,
+            dates("spec.include", &self.include)?,
+        );
         if let Some(both) = exclude.intersection(&include).next() {
             return Err(FieldError::new(
                 "InvalidDate",
@@ -56,10 +78,18 @@ impl XxlCalendarSpec {
             ));
         }
         Ok(Calendar {
-            weekdays: self.weekdays.iter().filter_map(|day| Weekday::from_monday_zero_offset(*day as i8).ok()).collect(),
+            weekdays: self
+                .weekdays
+                .iter()
+                .filter_map(|day| Weekday::from_monday_zero_offset(*day as i8).ok())
+                .collect(),
             exclude,
             include,
-            valid_through: self.valid_through.as_ref().map(|text| date("spec.validThrough", text)).transpose()?,
+            valid_through: self
+                .valid_through
+                .as_ref()
+                .map(|text| date("spec.validThrough", text))
+                .transpose()?,
         })
     }
 }
@@ -77,10 +107,18 @@ impl XxlTriggerSpec {
             request.backfill = Some(Backfill {
                 from: time_field("spec.backfill.from", &range.from)?,
                 to: time_field("spec.backfill.to", &range.to)?,
-                except: range.except.iter().map(|time| time_field("spec.backfill.except", time)).collect::<Result<_, _>>()?,
+                except: range
+                    .except
+                    .iter()
+                    .map(|time| time_field("spec.backfill.except", time))
+                    .collect::<Result<_, _>>()?,
             });
         }
-        let ttl = self.ttl.as_ref().map(|ttl| duration_field("spec.ttl", ttl)).transpose()?;
+        let ttl = self
+            .ttl
+            .as_ref()
+            .map(|ttl| duration_field("spec.ttl", ttl))
+            .transpose()?;
         Ok((request, ttl.map(|millis| (millis + 999) / 1000)))
     }
 }

@@ -26,14 +26,23 @@ impl SharedCrons {
 fn whole_seconds(field: &str, text: &str) -> Result<Seconds, FieldError> {
     let millis = duration_field(field, text)?;
     if millis < 1000 || millis % 1000 != 0 {
-        return Err(FieldError::new("InvalidDuration", field, format!("{text} must be a whole number of seconds, 1s or more")));
+        return Err(FieldError::new(
+            "InvalidDuration",
+            field,
+            format!("{text} must be a whole number of seconds, 1s or more"),
+        ));
     }
     Ok(millis / 1000)
 }
 
 impl crate::Schedule {
     /// Short of its calendar. `id` is the job's `namespace/name`, and `zone` its executor's.
-    pub fn compile(&self, id: &str, zone: &str, crons: &mut SharedCrons) -> Result<Schedule, FieldError> {
+    pub fn compile(
+        &self,
+        id: &str,
+        zone: &str,
+        crons: &mut SharedCrons,
+    ) -> Result<Schedule, FieldError> {
         let cadence = self.cadence(crons)?;
         let zone = time_zone(self.time_zone.as_deref().unwrap_or(zone))
             .map_err(|error| FieldError::new("InvalidTimeZone", "spec.schedule.timeZone", error))?;
@@ -59,13 +68,22 @@ impl crate::Schedule {
 
     fn cadence(&self, crons: &mut SharedCrons) -> Result<Cadence, FieldError> {
         match (&self.cron, &self.fixed_rate, &self.fixed_delay, &self.at) {
-            (Some(cron), None, None, None) => {
-                crons.read(cron).map(Cadence::Cron).map_err(|error| FieldError::new("InvalidCron", "spec.schedule.cron", error))
+            (Some(cron), None, None, None) => crons
+                .read(cron)
+                .map(Cadence::Cron)
+                .map_err(|error| FieldError::new("InvalidCron", "spec.schedule.cron", error)),
+            (None, Some(rate), None, None) => {
+                whole_seconds("spec.schedule.fixedRate", rate).map(Cadence::Rate)
             }
-            (None, Some(rate), None, None) => whole_seconds("spec.schedule.fixedRate", rate).map(Cadence::Rate),
-            (None, None, Some(delay), None) => whole_seconds("spec.schedule.fixedDelay", delay).map(Cadence::Delay),
+            (None, None, Some(delay), None) => {
+                whole_seconds("spec.schedule.fixedDelay", delay).map(Cadence::Delay)
+            }
             (None, None, None, Some(at)) => time_field("spec.schedule.at", at).map(Cadence::At),
-            _ => Err(FieldError::new("InvalidSchedule", "spec.schedule", "set one of cron, fixedRate, fixedDelay and at")),
+            _ => Err(FieldError::new(
+                "InvalidSchedule",
+                "spec.schedule",
+                "set one of cron, fixedRate, fixedDelay and at",
+            )),
         }
     }
 }

@@ -22,9 +22,20 @@ struct Args {
 
 fn main() -> ExitCode {
     let args = Args::parse();
-    let (stall, seed) = (Duration::from_secs(args.stall_seconds), args.seed.unwrap_or_else(|| fastrand::u64(..1000)));
-    println!("{} leader faults under {} jobs, seed {seed}. Each takes about 8 s.", args.faults, args.jobs);
-    let report = chaos::run(&Plan { jobs: args.jobs, leader_faults: args.faults, stall, seed });
+    let (stall, seed) = (
+        Duration::from_secs(args.stall_seconds),
+        args.seed.unwrap_or_else(|| fastrand::u64(..1000)),
+    );
+    println!(
+        "{} leader faults under {} jobs, seed {seed}. Each takes about 8 s.",
+        args.faults, args.jobs
+    );
+    let report = chaos::run(&Plan {
+        jobs: args.jobs,
+        leader_faults: args.faults,
+        stall,
+        seed,
+    });
     println!("{report}");
     ExitCode::from(u8::from(!report.problems.is_empty()))
 }

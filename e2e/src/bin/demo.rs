@@ -23,7 +23,9 @@ extern "C" fn interrupt(_: i32) {
 }
 
 fn main() -> ExitCode {
-    let length = Args::parse().length.map_or(Duration::MAX, |millis| Duration::from_millis(millis.unsigned_abs()));
+    let length = Args::parse().length.map_or(Duration::MAX, |millis| {
+        Duration::from_millis(millis.unsigned_abs())
+    });
     for stop in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP] {
         // SAFETY: the handler only stores to an atomic.
         unsafe { signal(stop, SigHandler::Handler(interrupt)) }.unwrap();
@@ -31,20 +33,44 @@ fn main() -> ExitCode {
     println!("Starting etcd, kube-apiserver, two operators and two sidecars...");
     let cluster = Cluster::start();
     let receiver = Mock::start(|request| {
-        println!("ALERT {}", text(&request.json()["text"]).replace('\n', "\n      "));
+        println!(
+            "ALERT {}",
+            text(&request.json()["text"]).replace('\n', "\n      ")
+        );
         ok()
     });
     let alerts = cluster.path("alerts.yaml");
-    std::fs::write(&alerts, format!("channels: {{ops: {{type: Webhook, url: '{}'}}}}", receiver.url)).unwrap();
-    let (_service, operators) = cluster.operators_behind_service(2, &[&format!("--alerts={}", alerts.display())]);
+    std::fs::write(
+        &alerts,
+        format!(
+            "channels: {{ops: {{type: Webhook, url: '{}'}}}}",
+            receiver.url
+        ),
+    )
+    .unwrap();
+    let (_service, operators) =
+        cluster.operators_behind_service(2, &[&format!("--alerts={}", alerts.display())]);
 
     let example = |name: &str| repository(&format!("deploy/examples/{name}"));
-    print!("{}", cluster.kubectl(&["apply", "--filename", &example("executor.yaml").to_string_lossy()]));
-    let (token, handlers) = (cluster.token_of("orders"), cluster.get("xxlexecutors/orders")["spec"]["sidecar"].to_string());
+    print!(
+        "{}",
+        cluster.kubectl(&[
+            "apply",
+            "--filename",
+            &example("executor.yaml").to_string_lossy()
+        ])
+    );
+    let (token, handlers) = (
+        cluster.token_of("orders"),
+        cluster.get("xxlexecutors/orders")["spec"]["sidecar"].to_string(),
+    );
     let admins: Vec<_> = operators.iter().map(|operator| &*operator.url).collect();
     let _sidecars = [(); 2].map(|()| cluster.sidecar("orders", &token, &admins, &handlers));
     cluster.wait_for_endpoints("orders", 2);
-    print!("{}", cluster.kubectl(&["apply", "--filename", &example("").to_string_lossy()]));
+    print!(
+        "{}",
+        cluster.kubectl(&["apply", "--filename", &example("").to_string_lossy()])
+    );
 
     let folders = [tools::built("kubectl-xxl"), tools::kubernetes("kubectl")]
         .map(|program| program.parent().unwrap().display().to_string());
@@ -64,13 +90,22 @@ fn main() -> ExitCode {
 fn print_runs(cluster: &Cluster, length: Duration) -> usize {
     let (began, mut printed, mut successes) = (Instant::now(), HashSet::new(), 0);
     while began.elapsed() < length && !IS_INTERRUPTED.load(Relaxed) {
-        for run in items(&cluster.get("xxlruns?limit=200")["items"]).iter().rev() {
+        for run in items(&cluster.get("xxlruns?limit=200")["items"])
+            .iter()
+            .rev()
+        {
             let (spec, status) = (&run["spec"], &run["status"]);
-            if status["finishTime"].is_string() && printed.insert(text(&run["metadata"]["name"]).to_owned()) {
+            if status["finishTime"].is_string()
+                && printed.insert(text(&run["metadata"]["name"]).to_owned())
+            {
                 successes += usize::from(status["phase"] == "Succeeded");
                 let [due, job] = ["scheduledTime", "job"].map(|field| text(&spec[field]));
-                let [phase, address, message] = ["phase", "address", "message"].map(|field| text(&status[field]));
-                println!("{}", format!("{due}  {job:10} {phase:10} {address}  {message}").trim_end());
+                let [phase, address, message] =
+                    ["phase", "address", "message"].map(|field| text(&status[field]));
+                println!(
+                    "{}",
+                    format!("{due}  {job:10} {phase:10} {address}  {message}").trim_end()
+                );
             }
         }
         std::thread::sleep(Duration::from_millis(300));

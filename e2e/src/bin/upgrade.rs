@@ -26,10 +26,19 @@ fn upgrade(programs: PathBuf, leader_goes_first: bool) {
     let (service, mut old) = cluster.operators_behind_service(2, &[]);
     let admin = Proxy::to(old.iter().map(port_of).collect());
     let token = cluster.executor("orders", json!({"registry": {}}));
-    let sidecar = cluster.sidecar("orders", &token, &[&format!("http://127.0.0.1:{}", admin.port())], HANDLERS);
+    let sidecar = cluster.sidecar(
+        "orders",
+        &token,
+        &[&format!("http://127.0.0.1:{}", admin.port())],
+        HANDLERS,
+    );
     cluster.wait_for_endpoints("orders", 1);
     let job = |name: &str, schedule| {
-        cluster.create("XxlJob", name, json!({"executor": "orders", "handler": "record", "schedule": schedule}))
+        cluster.create(
+            "XxlJob",
+            name,
+            json!({"executor": "orders", "handler": "record", "schedule": schedule}),
+        )
     };
     job("clock", json!({"fixedRate": "1s"}));
     job("once", json!({"at": time_of(now_millis() / 1000 + 3)}));
@@ -40,7 +49,11 @@ fn upgrade(programs: PathBuf, leader_goes_first: bool) {
     cluster.wait_for_runs("clock", 10);
 
     *cluster.release.lock() = None;
-    let first = if leader_goes_first { cluster.leader(&old) } else { 1 - cluster.leader(&old) };
+    let first = if leader_goes_first {
+        cluster.leader(&old)
+    } else {
+        1 - cluster.leader(&old)
+    };
     let mut new = Vec::new();
     for index in [first, 1 - first] {
         new.push(cluster.operator_behind(&service, cluster.port, &[]));
@@ -48,28 +61,58 @@ fn upgrade(programs: PathBuf, leader_goes_first: bool) {
         cluster.wait_for_runs("clock", cluster.recorded("clock").len() + 3);
         assert!(old[index].process.end(Signal::SIGTERM).success());
     }
-    cluster.patch("xxljobs/resting", json!({"spec": {"schedule": {"notAfter": "2100-01-01T00:00:00Z"}}}));
-    cluster.wait("xxljobs/once", "to be annotated", |job| job["metadata"]["annotations"].is_object());
-    cluster.wait(&format!("xxltriggers/{request}"), "to be annotated", |trigger| trigger["metadata"]["annotations"].is_object());
-    cluster.wait("secrets/orders-xxl-token", "to lose its owner", |secret| secret["metadata"]["ownerReferences"].is_null());
-    cluster.patch("xxljobs/clock", json!({"spec": {"schedule": {"notAfter": time_of(now_millis() / 1000 + 4)}}}));
-    cluster.wait("xxljobs/clock", "to end", |job| condition(job, "Ready")["reason"] == "ScheduleEnded");
+    cluster.patch(
+        "xxljobs/resting",
+        json!({"spec": {"schedule": {"notAfter": "2100-01-01T00:00:00Z"}}}),
+    );
+    cluster.wait("xxljobs/once", "to be annotated", |job| {
+        job["metadata"]["annotations"].is_object()
+    });
+    cluster.wait(
+        &format!("xxltriggers/{request}"),
+        "to be annotated",
+        |trigger| trigger["metadata"]["annotations"].is_object(),
+    );
+    cluster.wait("secrets/orders-xxl-token", "to lose its owner", |secret| {
+        secret["metadata"]["ownerReferences"].is_null()
+    });
+    cluster.patch(
+        "xxljobs/clock",
+        json!({"spec": {"schedule": {"notAfter": time_of(now_millis() / 1000 + 4)}}}),
+    );
+    cluster.wait("xxljobs/clock", "to end", |job| {
+        condition(job, "Ready")["reason"] == "ScheduleEnded"
+    });
 
     let runs = cluster.recorded("clock");
     assert_every_second_once(&runs);
-    assert_eq!(["once", "resting", "settle"].map(|job| cluster.recorded(job).len()), [1; 3]);
+    assert_eq!(
+        ["once", "resting", "settle"].map(|job| cluster.recorded(job).len()),
+        [1; 3]
+    );
     let ran: BTreeSet<_> = runs.iter().map(|run| run.id.to_string()).collect();
     wait_until("every run in the history", || {
         let stored = cluster.history("spec.job=clock,status.phase=Succeeded");
-        stored.iter().map(|run| text(&run["metadata"]["name"]).to_owned()).collect::<BTreeSet<_>>() == ran
+        stored
+            .iter()
+            .map(|run| text(&run["metadata"]["name"]).to_owned())
+            .collect::<BTreeSet<_>>()
+            == ran
     });
     assert_eq!(cluster.totals("settle"), [0, 1, 0]);
     std::fs::remove_dir_all(sidecar.data.join("logs")).unwrap();
     assert!(cluster.plugin(&["logs", &failure]).contains("overdrawn"));
     // That release writes its totals up to two seconds after its runs, and does not wait for a reader before it exits.
     let counted = cluster.totals("clock")[0] as usize;
-    assert!((runs.len() - 4..=runs.len()).contains(&counted), "{counted} of {} runs are counted", runs.len());
-    println!("{} runs, each once and in the history; {counted} in the totals", runs.len());
+    assert!(
+        (runs.len() - 4..=runs.len()).contains(&counted),
+        "{counted} of {} runs are counted",
+        runs.len()
+    );
+    println!(
+        "{} runs, each once and in the history; {counted} in the totals",
+        runs.len()
+    );
 }
 
 fn main() {

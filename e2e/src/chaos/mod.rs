@@ -33,8 +33,15 @@ pub enum Fault {
     BlackHole,
 }
 
-const ROUND: [Fault; 7] =
-    [Fault::Sigkill, Fault::Sigterm, Fault::Sigstop, Fault::BlackHole, Fault::Sigkill, Fault::Sigterm, Fault::Sigkill];
+const ROUND: [Fault; 7] = [
+    Fault::Sigkill,
+    Fault::Sigterm,
+    Fault::Sigstop,
+    Fault::BlackHole,
+    Fault::Sigkill,
+    Fault::Sigterm,
+    Fault::Sigkill,
+];
 
 struct Stage {
     operators: Vec<Operator>,
@@ -53,7 +60,12 @@ pub fn run(plan: &Plan) -> Report {
     stage.settle(first + 2);
 
     let (progress, mut takeovers) = (ProgressBar::new(plan.leader_faults as u64), Vec::new());
-    for (number, fault) in ROUND.into_iter().cycle().take(plan.leader_faults).enumerate() {
+    for (number, fault) in ROUND
+        .into_iter()
+        .cycle()
+        .take(plan.leader_faults)
+        .enumerate()
+    {
         // Picks the instant within the second; nothing is waited for.
         std::thread::sleep(Duration::from_millis(random.u64(..1000)));
         workload::arrive_late(&stage.cluster, number);
@@ -73,27 +85,49 @@ impl Stage {
     fn set() -> Self {
         let cluster = Cluster::start();
         let wires: Vec<_> = (0..3).map(|_| Proxy::to(vec![cluster.port])).collect();
-        let (webhooks, operators) = cluster.operators_through(&wires.iter().map(Proxy::port).collect::<Vec<_>>(), &[]);
+        let (webhooks, operators) =
+            cluster.operators_through(&wires.iter().map(Proxy::port).collect::<Vec<_>>(), &[]);
         let admins: Vec<_> = operators.iter().map(|operator| &*operator.url).collect();
-        let service = Proxy::to(admins.iter().map(|url| url.rsplit(':').next().unwrap().parse().unwrap()).collect());
+        let service = Proxy::to(
+            admins
+                .iter()
+                .map(|url| url.rsplit(':').next().unwrap().parse().unwrap())
+                .collect(),
+        );
 
         let token = cluster.executor("sidecars", json!({"registry": {}}));
-        let sidecars = (0..3).map(|_| cluster.sidecar("sidecars", &token, &admins, HANDLERS)).collect();
+        let sidecars = (0..3)
+            .map(|_| cluster.sidecar("sidecars", &token, &admins, HANDLERS))
+            .collect();
         let token = cluster.executor("stock", json!({"registry": {}}));
-        let stock =
-            cluster.stock_executor(Library::Go, "stock", &token, &format!("http://127.0.0.1:{}", service.port()), free_port());
+        let stock = cluster.stock_executor(
+            Library::Go,
+            "stock",
+            &token,
+            &format!("http://127.0.0.1:{}", service.port()),
+            free_port(),
+        );
         let mute = Mock::start(|request| if request.path == "/beat" { ok() } else { HANG });
         cluster.executor("mute", json!({"addresses": [{"url": mute.url}]}));
         for (executor, endpoints) in [("sidecars", 3), ("stock", 1), ("mute", 1)] {
             cluster.wait_for_endpoints(executor, endpoints);
         }
-        Self { operators, wires, stock, mute, _sidecars: sidecars, _services: [webhooks, service], cluster }
+        Self {
+            operators,
+            wires,
+            stock,
+            mute,
+            _sidecars: sidecars,
+            _services: [webhooks, service],
+            cluster,
+        }
     }
 
     /// Waits until the backlog has gone and a due time after `second` has run.
     fn settle(&self, second: i64) {
         wait_until("the backlog to clear", || {
-            workload::probe(&self.cluster).is_some_and(|(due, at)| due > second && at < (due + 2) * 1000)
+            workload::probe(&self.cluster)
+                .is_some_and(|(due, at)| due > second && at < (due + 2) * 1000)
         });
     }
 
@@ -106,8 +140,16 @@ impl Stage {
             Fault::Sigstop => self.operators[leader].process.signal(Signal::SIGSTOP),
             Fault::BlackHole => self.wires[leader].black_hole(true),
         }
-        let others = || self.operators.iter().enumerate().filter(|(index, _)| *index != leader).map(|(_, other)| other);
-        wait_until("another replica to lead", || others().any(|other| other.metric("xxl_leader") == 1.0));
+        let others = || {
+            self.operators
+                .iter()
+                .enumerate()
+                .filter(|(index, _)| *index != leader)
+                .map(|(_, other)| other)
+        };
+        wait_until("another replica to lead", || {
+            others().any(|other| other.metric("xxl_leader") == 1.0)
+        });
         let took = began.elapsed();
 
         let deposed = &mut self.operators[leader];
@@ -130,7 +172,12 @@ impl Stage {
         self.cluster.restart_api_server();
         self.settle(now_millis() / 1000);
         wait_until("a watch to expire", || {
-            self.operators.iter().any(|operator| operator.process.output().contains("too old resource version"))
+            self.operators.iter().any(|operator| {
+                operator
+                    .process
+                    .output()
+                    .contains("too old resource version")
+            })
         });
     }
 }

@@ -3,7 +3,14 @@ use serde_json::{Value, json};
 use crate::{Cluster, now_millis, time_of};
 
 /// The jobs beside the once-a-second ones, with their periods.
-pub const OTHERS: [(&str, i64); 6] = [("probe", 1), ("long", 10), ("sharded", 5), ("retried", 5), ("parent", 5), ("mute", 5)];
+pub const OTHERS: [(&str, i64); 6] = [
+    ("probe", 1),
+    ("long", 10),
+    ("sharded", 5),
+    ("retried", 5),
+    ("parent", 5),
+    ("mute", 5),
+];
 pub const SHARDS: u64 = 4;
 
 pub fn is_stock(number: usize) -> bool {
@@ -17,20 +24,30 @@ pub fn begin(cluster: &Cluster, jobs: usize) -> i64 {
     let spec = |executor: &str, period: i64, fields: Value| {
         let schedule = json!({"fixedRate": format!("{period}s"), "notBefore": time_of(first)});
         let mut spec = json!({"executor": executor, "handler": "record", "schedule": schedule, "misfire": {"after": "1h"}});
-        spec.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+        spec.as_object_mut()
+            .unwrap()
+            .extend(fields.as_object().unwrap().clone());
         spec
     };
     cluster.create_jobs(0..jobs, |number| match is_stock(number) {
         true => spec("stock", 1, json!({"handler": format!("work{}", number / 10), "params": format!("count job-{number}")})),
         false => spec("sidecars", 1, json!({})),
     });
-    cluster.create("XxlJob", "child", json!({"executor": "sidecars", "handler": "record"}));
+    cluster.create(
+        "XxlJob",
+        "child",
+        json!({"executor": "sidecars", "handler": "record"}),
+    );
     for (name, period) in OTHERS {
         let fields = match name {
-            "probe" => json!({"params": "echo $XXL_SCHEDULED_TIME $(date +%s%3N) >probe.new; mv probe.new probe.txt"}),
+            "probe" => {
+                json!({"params": "echo $XXL_SCHEDULED_TIME $(date +%s%3N) >probe.new; mv probe.new probe.txt"})
+            }
             "long" => json!({"params": "mkdir long.lock && sleep 7 && rmdir long.lock"}),
             "sharded" => json!({"route": "ShardingBroadcast", "shards": SHARDS}),
-            "retried" => json!({"params": "[ $XXL_ATTEMPT = 2 ]", "retry": {"limit": 1, "backoff": "500ms"}}),
+            "retried" => {
+                json!({"params": "[ $XXL_ATTEMPT = 2 ]", "retry": {"limit": 1, "backoff": "500ms"}})
+            }
             "parent" => json!({"children": [{"name": "child"}]}),
             _ => {
                 json!({"executor": "mute", "blockScope": "Executor", "timeout": "30s", "schedule": {"fixedRate": "5s", "notBefore": time_of(first), "notAfter": time_of(first + 5)}})
@@ -38,7 +55,10 @@ pub fn begin(cluster: &Cluster, jobs: usize) -> i64 {
         };
         cluster.create("XxlJob", name, spec("sidecars", period, fields));
     }
-    assert!(now_millis() / 1000 < first, "the jobs were not created before their first due time");
+    assert!(
+        now_millis() / 1000 < first,
+        "the jobs were not created before their first due time"
+    );
     first
 }
 
@@ -56,11 +76,23 @@ pub fn arrive_late(cluster: &Cluster, number: usize) {
 pub fn end(cluster: &Cluster, jobs: usize) -> i64 {
     // An edit restarts a schedule from the moment it is committed, and must lose nothing in doing so.
     let last = now_millis() / 1000 + 5 + jobs as i64 / 25;
-    let others = OTHERS.iter().filter(|(name, _)| *name != "mute").map(|(name, _)| name.to_string());
-    for name in (0..jobs).map(|number| format!("job-{number}")).chain(others) {
-        cluster.patch(&format!("xxljobs/{name}"), json!({"spec": {"schedule": {"notAfter": time_of(last)}}}));
+    let others = OTHERS
+        .iter()
+        .filter(|(name, _)| *name != "mute")
+        .map(|(name, _)| name.to_string());
+    for name in (0..jobs)
+        .map(|number| format!("job-{number}"))
+        .chain(others)
+    {
+        cluster.patch(
+            &format!("xxljobs/{name}"),
+            json!({"spec": {"schedule": {"notAfter": time_of(last)}}}),
+        );
     }
-    assert!(now_millis() / 1000 < last, "the jobs were not edited before their last due time");
+    assert!(
+        now_millis() / 1000 < last,
+        "the jobs were not edited before their last due time"
+    );
     last
 }
 

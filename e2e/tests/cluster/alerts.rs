@@ -12,13 +12,19 @@ const SECRET: &str = "SEC-for-signing";
 const CHATS: [&str; 5] = ["webhook", "slack", "dingtalk", "wecom", "feishu"];
 
 fn sign(key: &str, message: &str) -> Vec<u8> {
-    hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, key.as_bytes()), message.as_bytes()).as_ref().to_vec()
+    hmac::sign(
+        &hmac::Key::new(hmac::HMAC_SHA256, key.as_bytes()),
+        message.as_bytes(),
+    )
+    .as_ref()
+    .to_vec()
 }
 
 /// For STARTTLS on the first port and TLS on the second.
 fn smtp_server(cluster: &Cluster, ports: [u16; 2]) -> Process {
     let mut smtp = tools::python_with("aiosmtpd", "1.4.6");
-    smtp.arg(repository("e2e/smtp/server.py")).args(ports.map(|port| port.to_string()));
+    smtp.arg(repository("e2e/smtp/server.py"))
+        .args(ports.map(|port| port.to_string()));
     smtp.args([cluster.path("apiserver.crt"), cluster.path("apiserver.key")]);
     let smtp = Process::start(smtp, &cluster.path("smtp.log"));
     wait_until("the SMTP server", || smtp.output().contains("listening"));
@@ -38,7 +44,11 @@ fn a_mail_servers_refusal_in_gbk_is_logged_with_its_code() {
     shop.job("settle", json!({"alert": {"emails": ["ops@example.com"]}}));
     shop.cluster.run_job("settle", "false");
     let complaint = wait_for("the refusal", || {
-        shop.operators[0].process.output().lines().find_map(|line| Some(line.split_once("cannot deliver an alert")?.1.to_owned()))
+        shop.operators[0]
+            .process
+            .output()
+            .lines()
+            .find_map(|line| Some(line.split_once("cannot deliver an alert")?.1.to_owned()))
     });
     assert!(complaint.contains("535"), "{complaint}");
 }
@@ -50,30 +60,58 @@ fn a_spell_of_failures_is_one_alert_and_one_recovery_everywhere_across_a_failove
     }
     let (cluster, ports) = (Cluster::start(), [free_port(), free_port()]);
     let smtp = smtp_server(&cluster, ports);
-    let mails = || smtp.output().lines().filter_map(|line| line.parse().ok()).collect::<Vec<Value>>();
+    let mails = || {
+        smtp.output()
+            .lines()
+            .filter_map(|line| line.parse().ok())
+            .collect::<Vec<Value>>()
+    };
 
-    let receiver =
-        Mock::start(|request| if request.path == "/hanging" { HANG } else { Reply::Json(json!({"errcode": 0, "code": 0})) });
+    let receiver = Mock::start(|request| {
+        if request.path == "/hanging" {
+            HANG
+        } else {
+            Reply::Json(json!({"errcode": 0, "code": 0}))
+        }
+    });
     let file = cluster.path("alerts.yaml");
     let configure = |port: u16, tls: &str, more: &str| {
         let channel = |name: &str, kind: &str| {
             let secret = Some(SECRET).filter(|_| !["slack", "wecom"].contains(&kind));
-            (name.to_owned(), json!({"type": kind, "url": format!("{}/{name}", receiver.url), "secret": secret}))
+            (
+                name.to_owned(),
+                json!({"type": kind, "url": format!("{}/{name}", receiver.url), "secret": secret}),
+            )
         };
-        let channels =
-            CHATS.map(|kind| channel(kind, kind)).into_iter().chain(["hanging", more].map(|name| channel(name, "webhook")));
+        let channels = CHATS
+            .map(|kind| channel(kind, kind))
+            .into_iter()
+            .chain(["hanging", more].map(|name| channel(name, "webhook")));
         let login = json!({"host": "localhost", "port": port, "tls": tls, "caFile": file.with_file_name("ca.crt"), "username": "xxl", "password": "smtp-secret", "from": "xxl@example.com"});
-        std::fs::write(&file, json!({"smtp": login, "channels": channels.collect::<serde_json::Map<_, _>>()}).to_string())
-            .unwrap();
+        std::fs::write(
+            &file,
+            json!({"smtp": login, "channels": channels.collect::<serde_json::Map<_, _>>()})
+                .to_string(),
+        )
+        .unwrap();
     };
     configure(ports[0], "StartTls", "spare");
     let mut shop = Shop::in_full(cluster, 2, 1, &[&format!("--alerts={}", file.display())]);
     let cluster = &shop.cluster;
 
     let hanging = json!({"channels": ["hanging"]});
-    shop.job("stuck", json!({"schedule": every_second()["schedule"], "params": "false", "alert": hanging}));
-    shop.job("retried", json!({"retry": {"limit": 1, "backoff": "1s"}, "alert": {"channels": ["webhook"]}}));
-    assert_eq!(cluster.run_job("retried", "[ $XXL_ATTEMPT = 2 ]")["phase"], "Succeeded");
+    shop.job(
+        "stuck",
+        json!({"schedule": every_second()["schedule"], "params": "false", "alert": hanging}),
+    );
+    shop.job(
+        "retried",
+        json!({"retry": {"limit": 1, "backoff": "1s"}, "alert": {"channels": ["webhook"]}}),
+    );
+    assert_eq!(
+        cluster.run_job("retried", "[ $XXL_ATTEMPT = 2 ]")["phase"],
+        "Succeeded"
+    );
     shop.job(
         "settle",
         json!({
@@ -82,23 +120,35 @@ fn a_spell_of_failures_is_one_alert_and_one_recovery_everywhere_across_a_failove
             "alert": {"emails": ["ops@example.com"], "channels": CHATS},
         }),
     );
-    cluster.wait("xxljobs/settle", "to have alerted", |job| job["status"]["alerted"].is_object());
+    cluster.wait("xxljobs/settle", "to have alerted", |job| {
+        job["status"]["alerted"].is_object()
+    });
     receiver.wait_for("/hanging", 1);
 
     let leader = cluster.leader(&shop.operators);
     shop.operators[leader].process.end(Signal::SIGKILL);
     shop.job("later", json!({"alert": {"channels": ["later"]}}));
-    assert!(cluster.wait_for_reason("xxljobs/later", "AlertUndeliverable").contains("no channel \"later\""));
+    assert!(
+        cluster
+            .wait_for_reason("xxljobs/later", "AlertUndeliverable")
+            .contains("no channel \"later\"")
+    );
     configure(ports[1], "Tls", "later");
     cluster.wait_for_reason("xxljobs/later", "Unscheduled");
     cluster.wait_for_runs("settle", cluster.recorded("settle").len() + 5);
     open_gate(cluster, "fixed");
-    cluster.wait("xxljobs/settle", "to have recovered", |job| job["status"]["alerted"].is_null());
+    cluster.wait("xxljobs/settle", "to have recovered", |job| {
+        job["status"]["alerted"].is_null()
+    });
     assert_every_second_once(&cluster.recorded("settle"));
 
-    let [webhook, slack, dingtalk, wecom, feishu] = CHATS.map(|name| receiver.requests(&format!("/{name}")));
+    let [webhook, slack, dingtalk, wecom, feishu] =
+        CHATS.map(|name| receiver.requests(&format!("/{name}")));
     let texts = |requests: &[mock::Request], at: &str| {
-        requests.iter().map(|request| text(request.json().pointer(at).unwrap()).to_owned()).collect()
+        requests
+            .iter()
+            .map(|request| text(request.json().pointer(at).unwrap()).to_owned())
+            .collect()
     };
     let mails = mails();
     let all: [Vec<String>; 6] = [
@@ -107,7 +157,10 @@ fn a_spell_of_failures_is_one_alert_and_one_recovery_everywhere_across_a_failove
         texts(&dingtalk, "/text/content"),
         texts(&wecom, "/text/content"),
         texts(&feishu, "/content/text"),
-        mails.iter().map(|mail| text(&mail["body"]).to_owned()).collect(),
+        mails
+            .iter()
+            .map(|mail| text(&mail["body"]).to_owned())
+            .collect(),
     ];
     let due = time_of(cluster.recorded("settle")[0].due);
     for messages in &all {
@@ -120,27 +173,51 @@ fn a_spell_of_failures_is_one_alert_and_one_recovery_everywhere_across_a_failove
             "kubectl xxl -n default why settle",
         ];
         assert!(
-            messages.len() == 2 && facts.iter().all(|fact| messages[0].contains(fact)) && messages[1].contains("has recovered"),
+            messages.len() == 2
+                && facts.iter().all(|fact| messages[0].contains(fact))
+                && messages[1].contains("has recovered"),
             "{messages:?}"
         );
     }
-    assert!(all[1][0].contains("&lt;!channel&gt; &amp;") && !all[3][0].contains('<') && !all[4][0].contains('<'));
+    assert!(
+        all[1][0].contains("&lt;!channel&gt; &amp;")
+            && !all[3][0].contains('<')
+            && !all[4][0].contains('<')
+    );
     assert!(mails.iter().all(|mail| mail["authenticated"] == true
         && mail["to"] == json!(["ops@example.com"])
         && mail["headers"]["Bcc"].is_null()));
 
-    let signature = sign(SECRET, &format!("{}.{}", webhook[0].headers["xxl-timestamp"], webhook[0].body));
+    let signature = sign(
+        SECRET,
+        &format!(
+            "{}.{}",
+            webhook[0].headers["xxl-timestamp"], webhook[0].body
+        ),
+    );
     assert_eq!(
         webhook[0].headers["xxl-signature"],
-        signature.iter().fold("sha256=".to_owned(), |text, byte| format!("{text}{byte:02x}"))
-    );
-    let query: Vec<_> = url::form_urlencoded::parse(dingtalk[0].path.split_once('?').unwrap().1.as_bytes()).collect();
-    assert_eq!(query[1].1, BASE64_STANDARD.encode(sign(SECRET, &format!("{}\n{SECRET}", query[0].1))));
-    let body = feishu[0].json();
-    assert_eq!(body["sign"], BASE64_STANDARD.encode(sign(&format!("{}\n{SECRET}", text(&body["timestamp"])), "")));
-    assert!(
-        shop.operators
+        signature
             .iter()
-            .all(|operator| ![SECRET, "smtp-secret"].iter().any(|secret| operator.process.output().contains(secret)))
+            .fold("sha256=".to_owned(), |text, byte| format!(
+                "{text}{byte:02x}"
+            ))
     );
+    let query: Vec<_> =
+        url::form_urlencoded::parse(dingtalk[0].path.split_once('?').unwrap().1.as_bytes())
+            .collect();
+    assert_eq!(
+        query[1].1,
+        BASE64_STANDARD.encode(sign(SECRET, &format!("{}\n{SECRET}", query[0].1)))
+    );
+    let body = feishu[0].json();
+    assert_eq!(
+        body["sign"],
+        BASE64_STANDARD.encode(sign(&format!("{}\n{SECRET}", text(&body["timestamp"])), ""))
+    );
+    assert!(shop.operators.iter().all(|operator| {
+        ![SECRET, "smtp-secret"]
+            .iter()
+            .any(|secret| operator.process.output().contains(secret))
+    }));
 }

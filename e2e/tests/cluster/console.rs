@@ -10,7 +10,9 @@ fn serve(cluster: &Cluster) -> (Process, String) {
     let mut command = cluster.plugin_command();
     command.arg("ui");
     let server = Process::start(command, &cluster.path("ui.log"));
-    let url = wait_for("the console's address", || Some(server.output().split_once('\n')?.0.to_owned()));
+    let url = wait_for("the console's address", || {
+        Some(server.output().split_once('\n')?.0.to_owned())
+    });
     (server, url)
 }
 
@@ -32,9 +34,15 @@ fn only_its_own_page_can_drive_it() {
         (&cluster::path_of("secrets"), vec![own], 404),
         ("/apis/xxljob.dev/..%2f..%2fapi/v1/secrets", vec![own], 400),
     ] {
-        let request =
-            headers.iter().fold(http().get(format!("{origin}{path}")), |request, (name, value)| request.header(*name, *value));
-        assert_eq!(request.send().unwrap().status(), status, "{path} {headers:?}");
+        let request = headers.iter().fold(
+            http().get(format!("{origin}{path}")),
+            |request, (name, value)| request.header(*name, *value),
+        );
+        assert_eq!(
+            request.send().unwrap().status(),
+            status,
+            "{path} {headers:?}"
+        );
     }
 }
 
@@ -54,8 +62,11 @@ fn a_browser_walks_every_page() {
     let shop = Shop::in_full(Cluster::start(), 1, 2, &[]);
     let (_server, url) = serve(&shop.cluster);
     let mut test = npm();
-    test.arg("test").env("CONSOLE_URL", url).env("KUBECTL", tools::kubernetes("kubectl"));
+    test.arg("test")
+        .env("CONSOLE_URL", url)
+        .env("KUBECTL", tools::kubernetes("kubectl"));
     succeed(
-        test.env("KUBECONFIG", shop.cluster.path("admin.kubeconfig")).env("KUBECACHEDIR", shop.cluster.path("kubectl-cache")),
+        test.env("KUBECONFIG", shop.cluster.path("admin.kubeconfig"))
+            .env("KUBECACHEDIR", shop.cluster.path("kubectl-cache")),
     );
 }

@@ -16,14 +16,21 @@ fn a_token_that_is_not_the_executors_own_changes_nothing() {
     let (cluster, admin, sidecar) = (&shop.cluster, &shop.operators[0].url, &shop.sidecars[0].url);
     let other = cluster.executor("other", json!({"registry": {}}));
     shop.job("pay", json!({}));
-    let request = cluster.request(json!({"job": "pay", "params": format!("{}; exit 1", gate("go"))}));
+    let request =
+        cluster.request(json!({"job": "pay", "params": format!("{}; exit 1", gate("go"))}));
     let forged = json!([{"logId": cluster.wait_for_runs("pay", 1)[0].id, "handleCode": 200}]);
     let registration = |address: &str| json!({"registryGroup": "EXECUTOR", "registryKey": "orders", "registryValue": address});
     let run = json!({"jobId": 1, "logId": 1, "executorHandler": "record", "glueType": "BEAN"});
     let calls = [
         (format!("{admin}/api/callback"), forged),
-        (format!("{admin}/api/registry"), registration("http://127.0.0.1:1/")),
-        (format!("{admin}/api/registryRemove"), registration(&format!("{sidecar}/"))),
+        (
+            format!("{admin}/api/registry"),
+            registration("http://127.0.0.1:1/"),
+        ),
+        (
+            format!("{admin}/api/registryRemove"),
+            registration(&format!("{sidecar}/")),
+        ),
         (format!("{sidecar}/run"), run),
         (
             format!("{sidecar}/kill"),
@@ -36,12 +43,22 @@ fn a_token_that_is_not_the_executors_own_changes_nothing() {
         for token in ["", "default_token", &shop.token[1..], &other] {
             // To its caller, another executor's run is just an unknown id.
             let is_acknowledged = token == other && url.ends_with("callback");
-            assert_eq!(post(url, token, body)["code"], if is_acknowledged { 200 } else { 500 }, "{url}");
+            assert_eq!(
+                post(url, token, body)["code"],
+                if is_acknowledged { 200 } else { 500 },
+                "{url}"
+            );
         }
     }
     open_gate(cluster, "go");
     assert_eq!(cluster.outcome(&request)["phase"], "Failed");
-    assert_eq!((cluster.all_recorded().len(), items(&cluster.get("xxlexecutors/orders")["status"]["endpoints"]).len()), (1, 1));
+    assert_eq!(
+        (
+            cluster.all_recorded().len(),
+            items(&cluster.get("xxlexecutors/orders")["status"]["endpoints"]).len()
+        ),
+        (1, 1)
+    );
 }
 
 #[test]
@@ -57,10 +74,19 @@ fn nothing_aims_the_operator_outside_its_bounds() {
     cluster.kubectl(&["create", "namespace", "elsewhere"]);
     cluster.pod("of-another-namespace", json!({}), "127.0.0.1", port);
 
-    let spellings =
-        ["127.0.0.1", "localhost", "[::ffff:127.0.0.1]", "2130706433", "127.1"].map(|host| format!("http://{host}:{port}/"));
+    let spellings = [
+        "127.0.0.1",
+        "localhost",
+        "[::ffff:127.0.0.1]",
+        "2130706433",
+        "127.1",
+    ]
+    .map(|host| format!("http://{host}:{port}/"));
     let addresses: Vec<_> = spellings.iter().map(|url| json!({"url": url})).collect();
-    let token = cluster.executor("elsewhere:probe", json!({"addresses": addresses, "registry": {}}));
+    let token = cluster.executor(
+        "elsewhere:probe",
+        json!({"addresses": addresses, "registry": {}}),
+    );
     for address in &spellings {
         post(
             &format!("{}/api/registry", operator.url),
@@ -71,11 +97,20 @@ fn nothing_aims_the_operator_outside_its_bounds() {
     cluster.create(
         "XxlJob",
         "elsewhere:probe",
-        job_spec("probe", json!({"schedule": {"fixedRate": "1s"}, "misfire": {"after": "2s"}})),
+        job_spec(
+            "probe",
+            json!({"schedule": {"fixedRate": "1s"}, "misfire": {"after": "2s"}}),
+        ),
     );
-    let job = cluster.wait("elsewhere:xxljobs/probe", "to fail", |job| job["status"]["lastFailure"].is_object());
+    let job = cluster.wait("elsewhere:xxljobs/probe", "to fail", |job| {
+        job["status"]["lastFailure"].is_object()
+    });
     assert_eq!(job["status"]["lastFailure"]["reason"], "NoEndpoints");
-    assert!(cluster.wait_for_reason("elsewhere:xxlexecutors/probe", "NoEndpoints").contains("--allow-cidr"));
+    assert!(
+        cluster
+            .wait_for_reason("elsewhere:xxlexecutors/probe", "NoEndpoints")
+            .contains("--allow-cidr")
+    );
 
     cluster.executor("redirects", json!({"addresses": [{"url": inside.url}]}));
     cluster.create("XxlJob", "redirected", job_spec("redirects", json!({})));
@@ -100,14 +135,28 @@ fn bad_bodies_and_replies_are_refused_and_delay_no_job() {
     let shop = Shop::open(1, 1);
     let cluster = &shop.cluster;
     shop.job("clock", every_second());
-    let endless = || [b"HTTP/1.1 200 OK\r\ncontent-length: 9999999999\r\n\r\n".as_slice(), &vec![b' '; 4 << 20]].concat();
+    let endless = || {
+        [
+            b"HTTP/1.1 200 OK\r\ncontent-length: 9999999999\r\n\r\n".as_slice(),
+            &vec![b' '; 4 << 20],
+        ]
+        .concat()
+    };
     let replies: [Box<dyn Fn() -> Reply + Send + Sync>; 4] = [
         Box::new(|| HANG),
         Box::new(move || Reply::Raw(endless())),
         Box::new(|| Reply::Status(200, "[".repeat(100_000))),
         Box::new(|| Reply::Raw(b"HTTP/1.1 200 OK\r\ncontent-length: 12\r\n\r\n{\"co".to_vec())),
     ];
-    let mocks = replies.map(|reply| Mock::start(move |request| if request.path == "/run" { reply() } else { ok() }));
+    let mocks = replies.map(|reply| {
+        Mock::start(move |request| {
+            if request.path == "/run" {
+                reply()
+            } else {
+                ok()
+            }
+        })
+    });
     for (number, mock) in mocks.iter().enumerate() {
         let name = format!("broken-{number}");
         cluster.executor(&name, json!({"addresses": [{"url": mock.url}]}));
@@ -117,7 +166,10 @@ fn bad_bodies_and_replies_are_refused_and_delay_no_job() {
 
     let deep = format!("[{{\"logId\":1,\"handleMsg\":{}", "[".repeat(1_000_000));
     std::thread::scope(|scope| {
-        for (url, path) in [(&shop.operators[0].url, "/api/callback"), (&shop.sidecars[0].url, "/run")] {
+        for (url, path) in [
+            (&shop.operators[0].url, "/api/callback"),
+            (&shop.sidecars[0].url, "/run"),
+        ] {
             for (length, body, cause) in [
                 (1 << 30, "", "over the limit of 16777216 bytes"),
                 (deep.len(), &deep, "not the JSON"),

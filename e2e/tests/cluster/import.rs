@@ -44,14 +44,24 @@ const ROUTES: [&str; 10] = [
 
 /// XXL-JOB's own answers for one zone.
 fn vectors() -> Vec<Value> {
-    let lines = std::fs::read_to_string(repository("scheduler/tests/fixtures/cron-vectors.jsonl")).unwrap();
+    let lines =
+        std::fs::read_to_string(repository("scheduler/tests/fixtures/cron-vectors.jsonl")).unwrap();
     let all = lines.lines().map(|line| line.parse::<Value>().unwrap());
-    all.filter(|vector| vector["zone"] == ZONE && vector["ours"].is_null()).collect()
+    all.filter(|vector| vector["zone"] == ZONE && vector["ours"].is_null())
+        .collect()
 }
 
 fn inventory() -> (Vec<Value>, Vec<Value>) {
-    let groups =
-        [(1, "Order_Service", 0, ""), (2, "Order_Service", 1, "http://10.0.0.1:9999/, http://10.0.0.2:9999"), (3, "报表", 0, "")];
+    let groups = [
+        (1, "Order_Service", 0, ""),
+        (
+            2,
+            "Order_Service",
+            1,
+            "http://10.0.0.1:9999/, http://10.0.0.2:9999",
+        ),
+        (3, "报表", 0, ""),
+    ];
     let groups = groups.map(|(id, app, kind, addresses)| json!({"id": id, "appname": app, "title": "订单", "addressType": kind, "addressList": addresses}));
     let vectors = vectors();
     let job = |id: usize| {
@@ -73,12 +83,28 @@ fn inventory() -> (Vec<Value>, Vec<Value>) {
 /// Creates and fills a table, with `renames` applied to its column names. An empty name drops the column.
 fn table(name: &str, rows: &[Value], renames: &[(&str, &str)]) -> String {
     let column = |key: &String| {
-        let snake: String =
-            key.chars().flat_map(|c| c.is_uppercase().then_some('_').into_iter().chain(c.to_lowercase())).collect();
+        let snake: String = key
+            .chars()
+            .flat_map(|c| {
+                c.is_uppercase()
+                    .then_some('_')
+                    .into_iter()
+                    .chain(c.to_lowercase())
+            })
+            .collect();
         let usual = [("appname", "app_name"), ("child_job_id", "child_jobid")];
-        renames.iter().chain(&usual).find(|(from, _)| *from == snake).map_or(snake.clone(), |(_, to)| to.to_string())
+        renames
+            .iter()
+            .chain(&usual)
+            .find(|(from, _)| *from == snake)
+            .map_or(snake.clone(), |(_, to)| to.to_string())
     };
-    let keys: Vec<_> = rows[0].as_object().unwrap().keys().filter(|key| !column(key).is_empty()).collect();
+    let keys: Vec<_> = rows[0]
+        .as_object()
+        .unwrap()
+        .keys()
+        .filter(|key| !column(key).is_empty())
+        .collect();
     let kind = |key: &String| {
         if rows[0][key].is_number() {
             "INT"
@@ -89,10 +115,23 @@ fn table(name: &str, rows: &[Value], renames: &[(&str, &str)]) -> String {
         }
     };
     let literal = |value: &Value| {
-        value.as_str().map_or(value.to_string(), |text| format!("'{}'", text.replace('\\', "\\\\").replace('\'', "''")))
+        value.as_str().map_or(value.to_string(), |text| {
+            format!("'{}'", text.replace('\\', "\\\\").replace('\'', "''"))
+        })
     };
-    let row = |row: &Value| format!("({}, NOW())", keys.iter().map(|key| literal(&row[key])).collect::<Vec<_>>().join(", "));
-    let columns: Vec<_> = keys.iter().map(|key| format!("{} {}", column(key), kind(key))).collect();
+    let row = |row: &Value| {
+        format!(
+            "({}, NOW())",
+            keys.iter()
+                .map(|key| literal(&row[key]))
+                .collect::<Vec<_>>()
+                .join(", ")
+        )
+    };
+    let columns: Vec<_> = keys
+        .iter()
+        .map(|key| format!("{} {}", column(key), kind(key)))
+        .collect();
     let values: Vec<_> = rows.iter().map(row).collect();
     format!(
         "CREATE TABLE {name} ({}, update_time DATETIME) CHARSET utf8mb4; INSERT INTO {name} VALUES {};",
@@ -103,59 +142,126 @@ fn table(name: &str, rows: &[Value], renames: &[(&str, &str)]) -> String {
 
 fn import(password: &str, arguments: &[&str]) -> (bool, String, String) {
     let mut command = Command::new(tools::built("kubectl-xxl"));
-    command.args(["import", "--time-zone", ZONE]).args(arguments).env("XXL_ADMIN_PASSWORD", password).env("KUBECONFIG", "/none");
-    let Output { status, stdout, stderr } = command.output().unwrap();
-    (status.success(), String::from_utf8(stdout).unwrap(), String::from_utf8(stderr).unwrap())
+    command
+        .args(["import", "--time-zone", ZONE])
+        .args(arguments)
+        .env("XXL_ADMIN_PASSWORD", password)
+        .env("KUBECONFIG", "/none");
+    let Output {
+        status,
+        stdout,
+        stderr,
+    } = command.output().unwrap();
+    (
+        status.success(),
+        String::from_utf8(stdout).unwrap(),
+        String::from_utf8(stderr).unwrap(),
+    )
 }
 
 #[test]
 fn every_source_gives_the_same_manifests_which_apply_and_keep_their_times() {
-    let Some(database) = Database::mariadb() else { return };
+    let Some(database) = Database::mariadb() else {
+        return;
+    };
     let (groups, jobs) = inventory();
     let mut imports = Vec::new();
     for (schema, renames) in [
-        ("v2_2", &[("schedule_conf", "job_cron"), ("schedule_type", ""), ("misfire_strategy", "")][..]),
+        (
+            "v2_2",
+            &[
+                ("schedule_conf", "job_cron"),
+                ("schedule_type", ""),
+                ("misfire_strategy", ""),
+            ][..],
+        ),
         ("v2_4", &[]),
         ("v3_5", &[("job_desc", "name"), ("title", "name")]),
     ] {
-        let tables = table("xxl_job_group", &groups, renames) + &table("xxl_job_info", &jobs, renames);
-        database.mariadb_runs(&format!("CREATE DATABASE {schema}; USE {schema}; {tables}")).unwrap();
-        imports.push(import(MARIADB_PASSWORD, &["--mysql", &format!("mysql://xxl@127.0.0.1:{}/{schema}", database.port)]));
+        let tables =
+            table("xxl_job_group", &groups, renames) + &table("xxl_job_info", &jobs, renames);
+        database
+            .mariadb_runs(&format!("CREATE DATABASE {schema}; USE {schema}; {tables}"))
+            .unwrap();
+        imports.push(import(
+            MARIADB_PASSWORD,
+            &[
+                "--mysql",
+                &format!("mysql://xxl@127.0.0.1:{}/{schema}", database.port),
+            ],
+        ));
     }
     for release in [Release::Old, Release::New] {
         let admin = LegacyAdmin::start(release, "", groups.clone(), jobs.clone());
         imports.push(import(PASSWORD, &["--admin", &admin.url, "--user=admin"]));
-        assert!(import("wrong", &["--admin", &admin.url, "--user=admin"]).2.contains("账号或密码错误"));
+        assert!(
+            import("wrong", &["--admin", &admin.url, "--user=admin"])
+                .2
+                .contains("账号或密码错误")
+        );
     }
     let (is_whole, manifests, report) = &imports[0];
     assert!(
-        *is_whole && report.contains("3 executors and 250 of 250 jobs") && report.contains("not once for each shard"),
+        *is_whole
+            && report.contains("3 executors and 250 of 250 jobs")
+            && report.contains("not once for each shard"),
         "{report}"
     );
-    assert!(report.contains("with python3, where XXL-JOB before 3.2 ran python"), "{report}");
-    imports.iter().for_each(|other| assert_eq!((&other.2, other.1 == *manifests), (report, true)));
+    assert!(
+        report.contains("with python3, where XXL-JOB before 3.2 ran python"),
+        "{report}"
+    );
+    imports
+        .iter()
+        .for_each(|other| assert_eq!((&other.2, other.1 == *manifests), (report, true)));
 
     let cluster = Cluster::start();
     let _operators = cluster.operators_behind_service(1, &[]);
     cluster.try_apply(manifests).unwrap();
-    let stored =
-        cluster.wait("xxljobs", "to be seen", |list| items(&list["items"]).iter().all(|job| job["status"]["jobId"].is_i64()));
+    let stored = cluster.wait("xxljobs", "to be seen", |list| {
+        items(&list["items"])
+            .iter()
+            .all(|job| job["status"]["jobId"].is_i64())
+    });
     let (stored, vectors) = (items(&stored["items"]), vectors());
     assert_eq!(stored.len(), JOBS);
     for job in stored {
-        let (spec, name, id) = (&job["spec"], text(&job["metadata"]["name"]), job["status"]["jobId"].as_u64().unwrap() as usize);
+        let (spec, name, id) = (
+            &job["spec"],
+            text(&job["metadata"]["name"]),
+            job["status"]["jobId"].as_u64().unwrap() as usize,
+        );
         assert!(condition(job, "Stalled").is_null(), "{job}");
-        assert_eq!((&spec["params"], &spec["description"]), (&jobs[id - 1]["executorParam"], &json!("每日结算")));
-        assert_eq!((&spec["suspend"], &spec["blockScope"]), (&json!(true), &json!("Executor")));
-        assert_eq!(spec["executor"], ["order-service", "order-service-2", "app-3"][id % 3]);
+        assert_eq!(
+            (&spec["params"], &spec["description"]),
+            (&jobs[id - 1]["executorParam"], &json!("每日结算"))
+        );
+        assert_eq!(
+            (&spec["suspend"], &spec["blockScope"]),
+            (&json!(true), &json!("Executor"))
+        );
+        assert_eq!(
+            spec["executor"],
+            ["order-service", "order-service-2", "app-3"][id % 3]
+        );
         assert_eq!(
             [&spec["children"], &spec["alert"]["emails"]].map(|list| items(list).len()),
             [usize::from(id % 9 == 0), 2 * usize::from(id % 5 == 0)]
         );
-        assert_eq!(spec["script"]["source"].as_str(), (id % 7 == 0).then_some("#!/bin/bash\necho \"你好 $1\"\n"));
+        assert_eq!(
+            spec["script"]["source"].as_str(),
+            (id % 7 == 0).then_some("#!/bin/bash\necho \"你好 $1\"\n")
+        );
         if id <= 100 {
             let vector = &vectors[id % vectors.len()];
-            let times = cluster.plugin(&["next", name, "--after", text(&vector["after"]), "-o", "json"]);
+            let times = cluster.plugin(&[
+                "next",
+                name,
+                "--after",
+                text(&vector["after"]),
+                "-o",
+                "json",
+            ]);
             assert_eq!(times.parse::<Value>().unwrap(), vector["next"], "{vector}");
         }
     }
@@ -174,16 +280,31 @@ fn what_cannot_be_converted_is_named_and_a_name_map_is_checked() {
     ] {
         jobs[index][field] = value;
     }
-    let (admin, folder) = (LegacyAdmin::start(Release::New, "", groups, jobs), Workshop::new());
+    let (admin, folder) = (
+        LegacyAdmin::start(Release::New, "", groups, jobs),
+        Workshop::new(),
+    );
     let with_names = |yaml: &str| {
         std::fs::write(folder.path("names.yaml"), yaml).unwrap();
         let paths = ["names.yaml", "out"].map(|name| folder.path(name).display().to_string());
         import(
             PASSWORD,
-            &["--admin", &admin.url, "--user=admin", "--active", "-n", "shop", "--names", &paths[0], "--output-dir", &paths[1]],
+            &[
+                "--admin",
+                &admin.url,
+                "--user=admin",
+                "--active",
+                "-n",
+                "shop",
+                "--names",
+                &paths[0],
+                "--output-dir",
+                &paths[1],
+            ],
         )
     };
-    let (is_whole, _, report) = with_names("\u{feff}jobs:  \r\n  5: ' settle'\r\nexecutors: {\"3\": reports}\r\n");
+    let (is_whole, _, report) =
+        with_names("\u{feff}jobs:  \r\n  5: ' settle'\r\nexecutors: {\"3\": reports}\r\n");
     let causes = [
         "5 of 6 jobs",
         "has no schedule",
@@ -193,15 +314,27 @@ fn what_cannot_be_converted_is_named_and_a_name_map_is_checked() {
         "app 77 does not exist",
         "\"nobody\"",
     ];
-    assert!(!is_whole && causes.iter().all(|cause| report.contains(cause)), "{report}");
+    assert!(
+        !is_whole && causes.iter().all(|cause| report.contains(cause)),
+        "{report}"
+    );
     let manifest = std::fs::read_to_string(folder.path("out/job-settle.yaml")).unwrap();
     assert!(
-        ["suspend: false", "namespace: shop", "executor: reports", "import-problem"].iter().all(|part| manifest.contains(part)),
+        [
+            "suspend: false",
+            "namespace: shop",
+            "executor: reports",
+            "import-problem"
+        ]
+        .iter()
+        .all(|part| manifest.contains(part)),
         "{manifest}"
     );
-    for (yaml, cause) in
-        [("jobs: {1: a, 2: a}", "both named a"), ("jobs: {1: 结算}", "not a Kubernetes name"), ("jobs: {70: a}", "no such id")]
-    {
+    for (yaml, cause) in [
+        ("jobs: {1: a, 2: a}", "both named a"),
+        ("jobs: {1: 结算}", "not a Kubernetes name"),
+        ("jobs: {70: a}", "no such id"),
+    ] {
         assert!(with_names(yaml).2.contains(cause), "{yaml}");
     }
 }

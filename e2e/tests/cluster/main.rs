@@ -46,28 +46,49 @@ impl Shop {
     /// With the webhooks and the history API.
     fn in_full(cluster: Cluster, operators: usize, sidecars: usize, flags: &[&str]) -> Self {
         let (service, operators) = cluster.operators_behind_service(operators, flags);
-        Self { service: Some(service), ..Self::staff(cluster, operators, sidecars) }
+        Self {
+            service: Some(service),
+            ..Self::staff(cluster, operators, sidecars)
+        }
     }
 
     fn staff(cluster: Cluster, operators: Vec<Operator>, sidecars: usize) -> Self {
         let token = cluster.executor("orders", json!({"registry": {}, "allowScripts": true}));
         let admins: Vec<_> = operators.iter().map(|operator| &*operator.url).collect();
         let started = (0..sidecars)
-            .map(|_| cluster.sidecar_at("127.0.0.1", "orders", &token, &admins, HANDLERS, &["--allow-scripts"]))
+            .map(|_| {
+                cluster.sidecar_at(
+                    "127.0.0.1",
+                    "orders",
+                    &token,
+                    &admins,
+                    HANDLERS,
+                    &["--allow-scripts"],
+                )
+            })
             .collect();
         cluster.wait_for_endpoints("orders", sidecars);
-        Self { sidecars: started, operators, token, service: None, cluster }
+        Self {
+            sidecars: started,
+            operators,
+            token,
+            service: None,
+            cluster,
+        }
     }
 
     /// A job of the `record` handler, with these further fields.
     fn job(&self, name: &str, fields: Value) {
-        self.cluster.create("XxlJob", name, job_spec("orders", fields));
+        self.cluster
+            .create("XxlJob", name, job_spec("orders", fields));
     }
 }
 
 fn job_spec(executor: &str, fields: Value) -> Value {
     let mut spec = json!({"executor": executor, "handler": "record"});
-    spec.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+    spec.as_object_mut()
+        .unwrap()
+        .extend(fields.as_object().unwrap().clone());
     spec
 }
 
@@ -91,5 +112,8 @@ fn let_clock_tick(cluster: &Cluster, seconds: usize) {
 
 /// The phases of a trigger's runs.
 fn phases(status: &Value) -> Vec<&str> {
-    xxl_e2e::items(&status["runs"]).iter().map(|run| xxl_e2e::text(&run["phase"])).collect()
+    xxl_e2e::items(&status["runs"])
+        .iter()
+        .map(|run| xxl_e2e::text(&run["phase"]))
+        .collect()
 }

@@ -23,34 +23,72 @@ use crate::token::TOKEN_VARIABLE;
 const OUTPUT_GRACE: Duration = Duration::from_millis(200);
 
 impl Run<'_> {
-    pub async fn script(&mut self, interpreter: &str, suffix: &str, interrupts: &mut Interrupts) -> RunResult {
+    pub async fn script(
+        &mut self,
+        interpreter: &str,
+        suffix: &str,
+        interrupts: &mut Interrupts,
+    ) -> RunResult {
         let request = self.request;
-        let file = self.runner.scripts.join(format!("{}.{suffix}", request.log_id));
+        let file = self
+            .runner
+            .scripts
+            .join(format!("{}.{suffix}", request.log_id));
         let result = match std::fs::write(&file, &*request.glue_source) {
             Ok(()) => {
-                let (index, total) = (request.broadcast_index.to_string(), request.broadcast_total.max(1).to_string());
-                let command = [interpreter, &file.to_string_lossy(), &request.executor_params, &index, &total].map(String::from);
-                self.command(&command, (suffix == "py").then(python_path), interrupts).await
+                let (index, total) = (
+                    request.broadcast_index.to_string(),
+                    request.broadcast_total.max(1).to_string(),
+                );
+                let command = [
+                    interpreter,
+                    &file.to_string_lossy(),
+                    &request.executor_params,
+                    &index,
+                    &total,
+                ]
+                .map(String::from);
+                self.command(&command, (suffix == "py").then(python_path), interrupts)
+                    .await
             }
-            Err(error) => RunResult::new(Ending::Failed, "CannotStart", format!("cannot store the script: {error}")),
+            Err(error) => RunResult::new(
+                Ending::Failed,
+                "CannotStart",
+                format!("cannot store the script: {error}"),
+            ),
         };
         let _ = std::fs::remove_file(&file);
         result
     }
 
-    pub async fn command(&mut self, command: &[String], python_path: Option<OsString>, interrupts: &mut Interrupts) -> RunResult {
+    pub async fn command(
+        &mut self,
+        command: &[String],
+        python_path: Option<OsString>,
+        interrupts: &mut Interrupts,
+    ) -> RunResult {
         let Some((program, arguments)) = command.split_first() else {
             return RunResult::new(Ending::Failed, "CannotStart", "the command is empty");
         };
         let mark = format!("{:x}", fastrand::u64(..));
         let (mut child, mut output) = match self.spawn(program, arguments, &mark, python_path) {
             Ok(started) => started,
-            Err(error) => return RunResult::new(Ending::Failed, "CannotStart", format!("cannot start {program}: {error}")),
+            Err(error) => {
+                return RunResult::new(
+                    Ending::Failed,
+                    "CannotStart",
+                    format!("cannot start {program}: {error}"),
+                );
+            }
         };
         let (ended, is_output_closed) = {
             let mut copy = pin!(async {
                 let mut buffer = Vec::with_capacity(8192);
-                while output.read_buf(&mut buffer).await.is_ok_and(|count| count > 0) {
+                while output
+                    .read_buf(&mut buffer)
+                    .await
+                    .is_ok_and(|count| count > 0)
+                {
                     self.log.write(&buffer);
                     buffer.clear();
                 }
@@ -69,7 +107,10 @@ impl Run<'_> {
             Ok(status) if status.success() => RunResult::new(Ending::Succeeded, "", ""),
             Ok(status) => match status.code() {
                 Some(code) => self.failure("ExitCode", format!("exit code {code}")),
-                None => self.failure("Signal", format!("ended by signal {}", status.signal().unwrap_or(0))),
+                None => self.failure(
+                    "Signal",
+                    format!("ended by signal {}", status.signal().unwrap_or(0)),
+                ),
             },
             Err(result) => result,
         }
@@ -84,14 +125,23 @@ impl Run<'_> {
     ) -> io::Result<(Child, pipe::Receiver)> {
         let (reader, writer) = io::pipe()?;
         let mut command = Command::new(program);
-        command.args(arguments).envs(self.facts()).env("XXL_JOB_PARAMS", &*self.request.executor_params);
-        command.env(MARK_VARIABLE, mark).env_remove(TOKEN_VARIABLE).env_remove(HANDLERS_VARIABLE);
+        command
+            .args(arguments)
+            .envs(self.facts())
+            .env("XXL_JOB_PARAMS", &*self.request.executor_params);
+        command
+            .env(MARK_VARIABLE, mark)
+            .env_remove(TOKEN_VARIABLE)
+            .env_remove(HANDLERS_VARIABLE);
         command.envs(python_path.map(|path| ("PYTHONPATH", path)));
         // Python holds back what it prints to a pipe, and loses that when it is killed.
         if std::env::var_os("PYTHONUNBUFFERED").is_none() {
             command.env("PYTHONUNBUFFERED", "1");
         }
-        command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
+        command
+            .stdin(Stdio::null())
+            .stdout(writer.try_clone()?)
+            .stderr(writer);
         // SAFETY: each is one system call, which is allowed between fork and exec.
         unsafe {
             command.pre_exec(|| {
@@ -107,7 +157,11 @@ impl Run<'_> {
 
 /// The command's exit status, or the result that stands in for it. Only a success may leave processes behind, since
 /// those would work beside a retry.
-async fn wait_for_end(child: &mut Child, mark: String, interrupts: &mut Interrupts) -> Result<ExitStatus, RunResult> {
+async fn wait_for_end(
+    child: &mut Child,
+    mark: String,
+    interrupts: &mut Interrupts,
+) -> Result<ExitStatus, RunResult> {
     let tree = child.id().map(|root| Tree::new(root, mark));
     let ended = tokio::select! {
         biased;

@@ -29,18 +29,40 @@ impl Run<'_> {
     async fn post(&mut self, url: &Url) -> RunResult {
         let params = &self.request.executor_params;
         // A connection of its own: a kept one could be closing, and then nobody would know whether the call was made.
-        let mut request = self.runner.http.post(url.clone()).header("connection", "close").body(params.to_string());
+        let mut request = self
+            .runner
+            .http
+            .post(url.clone())
+            .header("connection", "close")
+            .body(params.to_string());
         let is_json = params.trim_start().starts_with(['{', '[']);
-        request = request.header("content-type", if is_json { "application/json" } else { "text/plain; charset=utf-8" });
+        request = request.header(
+            "content-type",
+            if is_json {
+                "application/json"
+            } else {
+                "text/plain; charset=utf-8"
+            },
+        );
         for (name, value) in self.facts() {
             request = request.header(name.replace('_', "-"), value);
         }
         let mut response = match request.send().await {
             Ok(response) => response,
             Err(error) if error.is_connect() || error.is_builder() => {
-                return RunResult::new(Ending::Failed, "CannotStart", format!("cannot call the handler: {}", describe(error)));
+                return RunResult::new(
+                    Ending::Failed,
+                    "CannotStart",
+                    format!("cannot call the handler: {}", describe(error)),
+                );
             }
-            Err(error) => return RunResult::new(Ending::Lost, "NoReply", format!("the handler hung up: {}", describe(error))),
+            Err(error) => {
+                return RunResult::new(
+                    Ending::Lost,
+                    "NoReply",
+                    format!("the handler hung up: {}", describe(error)),
+                );
+            }
         };
         let mut decoder = declared_charset(&response).map(Encoding::new_decoder);
         loop {
@@ -49,10 +71,19 @@ impl Run<'_> {
                     Some(decoder) => self.log.write(decode(decoder, &chunk).as_bytes()),
                     None => self.log.write(&chunk),
                 },
-                Ok(None) if response.status().is_success() => return RunResult::new(Ending::Succeeded, "", ""),
-                Ok(None) => return self.failure("HttpStatus", format!("HTTP {}", response.status().as_u16())),
+                Ok(None) if response.status().is_success() => {
+                    return RunResult::new(Ending::Succeeded, "", "");
+                }
+                Ok(None) => {
+                    return self
+                        .failure("HttpStatus", format!("HTTP {}", response.status().as_u16()));
+                }
                 Err(error) => {
-                    return RunResult::new(Ending::Lost, "NoReply", format!("the reply broke off: {}", describe(error)));
+                    return RunResult::new(
+                        Ending::Lost,
+                        "NoReply",
+                        format!("the reply broke off: {}", describe(error)),
+                    );
                 }
             }
         }
@@ -60,7 +91,13 @@ impl Run<'_> {
 }
 
 fn declared_charset(response: &reqwest::Response) -> Option<&'static Encoding> {
-    let content_type: mime::Mime = response.headers().get("content-type")?.to_str().ok()?.parse().ok()?;
+    let content_type: mime::Mime = response
+        .headers()
+        .get("content-type")?
+        .to_str()
+        .ok()?
+        .parse()
+        .ok()?;
     Encoding::for_label(content_type.get_param(mime::CHARSET)?.as_str().as_bytes())
 }
 

@@ -70,23 +70,45 @@ impl Runner {
         told: mpsc::UnboundedReceiver<Box<Interrupt>>,
     ) -> Outcome {
         let started = unix_millis();
-        let mut run = Run { runner: self, request, log: self.logs.begin(request.log_id) };
+        let mut run = Run {
+            runner: self,
+            request,
+            log: self.logs.begin(request.log_id),
+        };
         // An upstream executor enforces the timeout itself, and gets time to say so.
-        let (seconds, grace) = (request.executor_timeout, u64::from(matches!(handler, Some(Handler::Upstream))));
-        let timeout =
-            (seconds > 0).then(|| (Instant::now() + Duration::from_secs(u64::from(seconds.unsigned_abs()) + grace), seconds));
+        let (seconds, grace) = (
+            request.executor_timeout,
+            u64::from(matches!(handler, Some(Handler::Upstream))),
+        );
+        let timeout = (seconds > 0).then(|| {
+            (
+                Instant::now() + Duration::from_secs(u64::from(seconds.unsigned_abs()) + grace),
+                seconds,
+            )
+        });
         let interrupts = &mut Interrupts { told, timeout };
         let mut result = match &handler {
             Some(Handler::Exec(command)) => Box::pin(run.command(command, None, interrupts)).await,
-            Some(Handler::Script { interpreter, suffix }) => Box::pin(run.script(interpreter, suffix, interrupts)).await,
+            Some(Handler::Script {
+                interpreter,
+                suffix,
+            }) => Box::pin(run.script(interpreter, suffix, interrupts)).await,
             Some(Handler::Http(url)) => Box::pin(run.http(url, interrupts)).await,
-            Some(Handler::Upstream) | None => match Box::pin(run.upstream(handler.is_some(), interrupts)).await {
-                Ok(result) => result,
-                Err(_) if request.xxl.is_some() => return Outcome::NotPassedOn,
-                Err(never_left) => RunResult::new(Ending::Failed, "CannotStart", format!("upstream: {never_left}")),
-            },
+            Some(Handler::Upstream) | None => {
+                match Box::pin(run.upstream(handler.is_some(), interrupts)).await {
+                    Ok(result) => result,
+                    Err(_) if request.xxl.is_some() => return Outcome::NotPassedOn,
+                    Err(never_left) => RunResult::new(
+                        Ending::Failed,
+                        "CannotStart",
+                        format!("upstream: {never_left}"),
+                    ),
+                }
+            }
         };
-        result.message.truncate(result.message.floor_char_boundary(LONGEST_MESSAGE));
+        result
+            .message
+            .truncate(result.message.floor_char_boundary(LONGEST_MESSAGE));
         result.times = handler.is_some().then(|| (started, unix_millis()));
         result.log_tail = run.log.close();
         tracing::debug!(run = request.log_id, handler = %request.executor_handler, ending = ?result.ending, message = %result.message);
@@ -122,7 +144,11 @@ async fn sleep_until(time: Option<Instant>) {
 }
 
 fn stop_unproved(why: &str) -> RunResult {
-    RunResult::new(Ending::Unconfirmed, "StopUnproved", format!("it was told to stop and may still be going: {why}"))
+    RunResult::new(
+        Ending::Unconfirmed,
+        "StopUnproved",
+        format!("it was told to stop and may still be going: {why}"),
+    )
 }
 
 impl Run<'_> {
@@ -130,20 +156,37 @@ impl Run<'_> {
     fn facts(&self) -> [(&'static str, String); 6] {
         let request = self.request;
         let context = request.xxl.as_ref();
-        let due = jiff::Timestamp::from_second(context.map_or(request.log_date_time / 1000, |context| context.due));
+        let due = jiff::Timestamp::from_second(
+            context.map_or(request.log_date_time / 1000, |context| context.due),
+        );
         [
-            ("XXL_JOB_NAME", context.map_or_else(|| request.job_id.to_string(), |context| context.job.to_string())),
+            (
+                "XXL_JOB_NAME",
+                context.map_or_else(
+                    || request.job_id.to_string(),
+                    |context| context.job.to_string(),
+                ),
+            ),
             ("XXL_RUN_ID", request.log_id.to_string()),
             ("XXL_SCHEDULED_TIME", due.unwrap_or_default().to_string()),
-            ("XXL_ATTEMPT", context.map_or(1, |context| context.attempt).to_string()),
+            (
+                "XXL_ATTEMPT",
+                context.map_or(1, |context| context.attempt).to_string(),
+            ),
             ("XXL_SHARD_INDEX", request.broadcast_index.to_string()),
-            ("XXL_SHARD_TOTAL", request.broadcast_total.max(1).to_string()),
+            (
+                "XXL_SHARD_TOTAL",
+                request.broadcast_total.max(1).to_string(),
+            ),
         ]
     }
 
     /// A failure, with the last thing the handler said.
     fn failure(&self, reason: &str, what: String) -> RunResult {
-        let message = self.log.last_words().map_or_else(|| what.clone(), |line| format!("{what}: {line}"));
+        let message = self
+            .log
+            .last_words()
+            .map_or_else(|| what.clone(), |line| format!("{what}: {line}"));
         RunResult::new(Ending::Failed, reason, message)
     }
 }

@@ -33,7 +33,11 @@ pub struct Tree {
 
 impl Tree {
     pub fn new(root: u32, mark: String) -> Self {
-        Self { root: root as i32, mark, known: HashSet::new() }
+        Self {
+            root: root as i32,
+            mark,
+            known: HashSet::new(),
+        }
     }
 
     /// False if some process is left after `patience`, or they cannot be looked for.
@@ -70,8 +74,12 @@ impl Tree {
 
     async fn search(&mut self) -> Option<Vec<Stat>> {
         let (_turn, tree) = (SEARCHES.acquire().await, self.clone());
-        let members = tokio::task::spawn_blocking(move || tree.living_members()).await.ok()?.ok()?;
-        self.known.extend(members.iter().map(|member| (member.pid, member.starttime)));
+        let members = tokio::task::spawn_blocking(move || tree.living_members())
+            .await
+            .ok()?
+            .ok()?;
+        self.known
+            .extend(members.iter().map(|member| (member.pid, member.starttime)));
         Some(members)
     }
 
@@ -79,8 +87,17 @@ impl Tree {
         let (mut members, mut others) = (Vec::new(), Vec::new());
         for process in procfs::process::all_processes()?.flatten() {
             // A process whose first thread has ended looks like a zombie too.
-            let Some(stat) = process.stat().ok().filter(|stat| stat.state != 'Z' || stat.num_threads > 1) else { continue };
-            if stat.session == self.root || self.known.contains(&(stat.pid, stat.starttime)) || self.is_marked(&process) {
+            let Some(stat) = process
+                .stat()
+                .ok()
+                .filter(|stat| stat.state != 'Z' || stat.num_threads > 1)
+            else {
+                continue;
+            };
+            if stat.session == self.root
+                || self.known.contains(&(stat.pid, stat.starttime))
+                || self.is_marked(&process)
+            {
                 members.push(stat);
             } else {
                 others.push(stat);
@@ -95,6 +112,10 @@ impl Tree {
     }
 
     fn is_marked(&self, process: &Process) -> bool {
-        process.environ().is_ok_and(|variables| variables.get(OsStr::new(MARK_VARIABLE)).is_some_and(|mark| *mark == *self.mark))
+        process.environ().is_ok_and(|variables| {
+            variables
+                .get(OsStr::new(MARK_VARIABLE))
+                .is_some_and(|mark| *mark == *self.mark)
+        })
     }
 }

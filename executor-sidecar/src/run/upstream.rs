@@ -22,9 +22,17 @@ static TURNS: Semaphore = Semaphore::const_new(32);
 
 impl Run<'_> {
     /// Fails if the run never reached the application.
-    pub async fn upstream(&mut self, must_send: bool, interrupts: &mut Interrupts) -> Result<RunResult, CallError> {
+    pub async fn upstream(
+        &mut self,
+        must_send: bool,
+        interrupts: &mut Interrupts,
+    ) -> Result<RunResult, CallError> {
         let Some(peer) = self.runner.upstream.clone() else {
-            return Ok(RunResult::new(Ending::Unconfirmed, "NoUpstream", "the sidecar restarted without its upstream"));
+            return Ok(RunResult::new(
+                Ending::Unconfirmed,
+                "NoUpstream",
+                "the sidecar restarted without its upstream",
+            ));
         };
         if must_send && let Some(refusal) = self.send(&peer).await? {
             return Ok(refusal);
@@ -41,10 +49,19 @@ impl Run<'_> {
     }
 
     async fn send(&self, peer: &Peer) -> Result<Option<RunResult>, CallError> {
-        let request = RunRequest { executor_block_strategy: SERIAL_EXECUTION.into(), xxl: None, ..self.request.clone() };
+        let request = RunRequest {
+            executor_block_strategy: SERIAL_EXECUTION.into(),
+            xxl: None,
+            ..self.request.clone()
+        };
         let _turn = TURNS.acquire().await;
-        match peer.run(&self.runner.token.credentials(), json(&request)).await {
-            Ok(reply) => Ok((!reply.is_ok()).then(|| RunResult::new(Ending::Failed, "Rejected", reply.msg))),
+        match peer
+            .run(&self.runner.token.credentials(), json(&request))
+            .await
+        {
+            Ok(reply) => {
+                Ok((!reply.is_ok()).then(|| RunResult::new(Ending::Failed, "Rejected", reply.msg)))
+            }
             // It may have arrived, so wait for its result like any other.
             Err(CallError::NoReply(_)) => Ok(None),
             Err(never_left) => Err(never_left),
@@ -53,9 +70,17 @@ impl Run<'_> {
 
     /// A kill only asks the handler to stop, and has the executor call itself idle at once. Its result is the proof.
     async fn stop(&self, peer: &Peer, first: Interrupt, interrupts: &mut Interrupts) -> RunResult {
-        let is_gone = matches!(self.call_about_job(peer, "kill").await, Err(CallError::Closed));
+        let is_gone = matches!(
+            self.call_about_job(peer, "kill").await,
+            Err(CallError::Closed)
+        );
         let mut is_abandoned = matches!(first, Interrupt::Abandon(_));
-        let mut give_up_at = Instant::now() + if is_abandoned { LAST_CHANCE } else { STOP_PATIENCE };
+        let mut give_up_at = Instant::now()
+            + if is_abandoned {
+                LAST_CHANCE
+            } else {
+                STOP_PATIENCE
+            };
         let mut meant = first.result();
         let mut watch = std::pin::pin!(self.watch(peer, None));
         loop {
@@ -78,7 +103,14 @@ impl Run<'_> {
 
     async fn call_about_job(&self, peer: &Peer, operation: &str) -> Result<Reply, CallError> {
         let _turn = TURNS.acquire().await;
-        peer.call(&self.runner.token.credentials(), operation, json(&JobRequest { job_id: self.request.job_id })).await
+        peer.call(
+            &self.runner.token.credentials(),
+            operation,
+            json(&JobRequest {
+                job_id: self.request.job_id,
+            }),
+        )
+        .await
     }
 
     /// Returns only once no result can be expected any more, or the application has been idle for `idle_limit`.
@@ -87,16 +119,27 @@ impl Run<'_> {
         loop {
             sleep(POLL_EVERY).await;
             match self.call_about_job(peer, "idleBeat").await {
-                Err(CallError::Closed) if closed_since.get_or_insert_with(Instant::now).elapsed() < CLOSED_FOR => {}
+                Err(CallError::Closed)
+                    if closed_since.get_or_insert_with(Instant::now).elapsed() < CLOSED_FOR => {}
                 Err(CallError::Closed) => {
-                    return RunResult::new(Ending::Lost, "UpstreamEnded", "the application ended during the run");
+                    return RunResult::new(
+                        Ending::Lost,
+                        "UpstreamEnded",
+                        "the application ended during the run",
+                    );
                 }
                 Ok(reply) if reply.is_ok() && closed_since.is_some() => {
-                    return RunResult::new(Ending::Lost, "UpstreamEnded", "the application restarted during the run");
+                    return RunResult::new(
+                        Ending::Lost,
+                        "UpstreamEnded",
+                        "the application restarted during the run",
+                    );
                 }
                 Ok(reply)
                     if reply.is_ok()
-                        && idle_limit.is_some_and(|limit| idle_since.get_or_insert_with(Instant::now).elapsed() >= limit) =>
+                        && idle_limit.is_some_and(|limit| {
+                            idle_since.get_or_insert_with(Instant::now).elapsed() >= limit
+                        }) =>
                 {
                     return RunResult::new(
                         Ending::Unconfirmed,
@@ -113,9 +156,18 @@ impl Run<'_> {
     async fn copy_log(&mut self, peer: &Peer) {
         let (_turn, mut line) = (TURNS.acquire().await, 1);
         for _ in 0..LOG_PAGES {
-            let request = json(&LogRequest::new(self.request.log_id, self.request.log_date_time, line));
-            let reply = peer.call(&self.runner.token.credentials(), "log", request).await;
-            let Some(page) = reply.ok().and_then(Reply::log_page).filter(|page| page.has_lines() && page.to_line_num >= line)
+            let request = json(&LogRequest::new(
+                self.request.log_id,
+                self.request.log_date_time,
+                line,
+            ));
+            let reply = peer
+                .call(&self.runner.token.credentials(), "log", request)
+                .await;
+            let Some(page) = reply
+                .ok()
+                .and_then(Reply::log_page)
+                .filter(|page| page.has_lines() && page.to_line_num >= line)
             else {
                 return;
             };

@@ -11,14 +11,25 @@ use crate::output::say;
 
 pub async fn kill(cluster: &Cluster, run_or_job: &str) -> anyhow::Result<()> {
     let name = checked_name(run_or_job)?;
-    let (kind, prefix) = if is_run_id(name) { ("xxlrun", "") } else { ("xxljob", WHOLE_JOB_PREFIX) };
+    let (kind, prefix) = if is_run_id(name) {
+        ("xxlrun", "")
+    } else {
+        ("xxljob", WHOLE_JOB_PREFIX)
+    };
     cluster.kill(&format!("{prefix}{name}")).await?;
     say(format!("{kind}/{name} killed"));
     Ok(())
 }
 
-pub async fn set_suspended(cluster: &Cluster, subjects: Subjects, suspend: bool) -> anyhow::Result<()> {
-    let (patch, done) = (json!({"spec": {"suspend": suspend}}), if suspend { "suspended" } else { "resumed" });
+pub async fn set_suspended(
+    cluster: &Cluster,
+    subjects: Subjects,
+    suspend: bool,
+) -> anyhow::Result<()> {
+    let (patch, done) = (
+        json!({"spec": {"suspend": suspend}}),
+        if suspend { "suspended" } else { "resumed" },
+    );
     if let Some(name) = subjects.executor {
         cluster.merge::<XxlExecutor>(&name, patch.clone()).await?;
         say(format!("xxlexecutor/{name} {done}"));

@@ -10,7 +10,11 @@ const POLL_EVERY: Duration = Duration::from_millis(500);
 
 pub async fn show(cluster: &Cluster, run_or_job: &str, follow: bool) -> anyhow::Result<()> {
     let name = checked_name(run_or_job)?;
-    let run = if is_run_id(name) { name.to_owned() } else { cluster.latest_started(name).await?.id().to_owned() };
+    let run = if is_run_id(name) {
+        name.to_owned()
+    } else {
+        cluster.latest_started(name).await?.id().to_owned()
+    };
     if !print(cluster, &run, follow).await? {
         eprintln!("Run {run} has no log.");
     }
@@ -27,7 +31,10 @@ pub async fn print(cluster: &Cluster, run: &str, follow: bool) -> anyhow::Result
             eprintln!("The executor no longer has this log. This is its end, as history kept it:");
         }
         if !chunk.text.is_empty() && (!chunk.tail_only || is_last) {
-            write(&format!("{}\n", chunk.text.strip_suffix('\n').unwrap_or(&chunk.text)));
+            write(&format!(
+                "{}\n",
+                chunk.text.strip_suffix('\n').unwrap_or(&chunk.text)
+            ));
         }
         if is_last {
             return Ok(line > 1 || !chunk.text.is_empty());

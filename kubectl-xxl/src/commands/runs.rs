@@ -10,29 +10,51 @@ use crate::history::Wanted;
 use crate::output::{as_data, table};
 
 pub async fn list(cluster: &Cluster, args: Runs) -> anyhow::Result<()> {
-    let mut wanted = args.job.as_deref().map_or(Ok(Wanted::default()), Wanted::of_job)?;
+    let mut wanted = args
+        .job
+        .as_deref()
+        .map_or(Ok(Wanted::default()), Wanted::of_job)?;
     if args.failed {
         wanted = wanted.and("status.failed", "true");
     }
     let since = args.since.as_deref().map(microseconds).transpose()?;
-    let limit = args.limit.unwrap_or(if since.is_some() { 10_000 } else { 50 }) as usize;
+    let limit = args
+        .limit
+        .unwrap_or(if since.is_some() { 10_000 } else { 50 }) as usize;
     // An id is the time at which the run was planned, a moment before it starts.
-    let is_recent = |run: &XxlRun| since.is_none_or(|since| run.id().parse().is_ok_and(|id: i64| id >= since - 500_000));
-    let runs = cluster.runs_while(cluster.listed_namespace(), &wanted, limit, is_recent).await?;
+    let is_recent = |run: &XxlRun| {
+        since.is_none_or(|since| run.id().parse().is_ok_and(|id: i64| id >= since - 500_000))
+    };
+    let runs = cluster
+        .runs_while(cluster.listed_namespace(), &wanted, limit, is_recent)
+        .await?;
 
-    if as_data(args.format.output, &json!({"apiVersion": RUNS_API_VERSION, "kind": "XxlRunList", "items": runs}))? {
+    if as_data(
+        args.format.output,
+        &json!({"apiVersion": RUNS_API_VERSION, "kind": "XxlRunList", "items": runs}),
+    )? {
         return Ok(());
     }
     if runs.is_empty() {
         eprintln!(
             "No runs found in {}.",
-            cluster.listed_namespace().map_or("any namespace".into(), |name| format!("namespace {name}"))
+            cluster
+                .listed_namespace()
+                .map_or("any namespace".into(), |name| format!("namespace {name}"))
         );
         return Ok(());
     }
-    let shown = XxlRun::COLUMNS.len() - if args.format.output == Some(Output::Wide) { 0 } else { XxlRun::WIDE_COLUMNS };
+    let shown = XxlRun::COLUMNS.len()
+        - if args.format.output == Some(Output::Wide) {
+            0
+        } else {
+            XxlRun::WIDE_COLUMNS
+        };
     let mut columns: Vec<_> = XxlRun::COLUMNS.into_iter().take(shown).collect();
-    let mut rows: Vec<Vec<_>> = runs.iter().map(|run| run.cells().into_iter().take(shown).collect()).collect();
+    let mut rows: Vec<Vec<_>> = runs
+        .iter()
+        .map(|run| run.cells().into_iter().take(shown).collect())
+        .collect();
     if cluster.listed_namespace().is_none() {
         columns.insert(0, "Namespace");
         for (row, run) in rows.iter_mut().zip(&runs) {
@@ -49,6 +71,8 @@ pub async fn list(cluster: &Cluster, args: Runs) -> anyhow::Result<()> {
 fn microseconds(since: &str) -> anyhow::Result<i64> {
     match since.trim().parse::<Timestamp>() {
         Ok(time) => Ok(time.as_microsecond()),
-        Err(_) => Ok(Timestamp::now().as_microsecond() - parse_duration(since).context("--since")? * 1000),
+        Err(_) => Ok(
+            Timestamp::now().as_microsecond() - parse_duration(since).context("--since")? * 1000
+        ),
     }
 }

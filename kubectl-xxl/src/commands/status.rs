@@ -41,7 +41,10 @@ struct Line {
 
 pub async fn show(cluster: &Cluster, format: Option<Output>) -> anyhow::Result<()> {
     let namespace = cluster.listed_namespace();
-    let (executors, jobs) = tokio::try_join!(cluster.list::<XxlExecutor>(namespace, ""), cluster.list::<XxlJob>(namespace, ""))?;
+    let (executors, jobs) = tokio::try_join!(
+        cluster.list::<XxlExecutor>(namespace, ""),
+        cluster.list::<XxlJob>(namespace, "")
+    )?;
     let report = Report {
         leaders: leaders(cluster).await,
         executors: executors.iter().map(executor_line).collect(),
@@ -55,10 +58,21 @@ pub async fn show(cluster: &Cluster, format: Option<Output>) -> anyhow::Result<(
     if report.leaders.is_empty() {
         say("Leader: unknown; you can read no Lease named xxl-operator");
     }
-    for Leader { namespace, holder, live } in &report.leaders {
-        match holder.as_deref().filter(|_| *live).and_then(|holder| holder.split('#').next()) {
+    for Leader {
+        namespace,
+        holder,
+        live,
+    } in &report.leaders
+    {
+        match holder
+            .as_deref()
+            .filter(|_| *live)
+            .and_then(|holder| holder.split('#').next())
+        {
             Some(url) => say(format!("Leader: {url} in namespace {namespace}")),
-            None => say(format!("Leader: NONE, so nothing fires; see the operator's pods in namespace {namespace}")),
+            None => say(format!(
+                "Leader: NONE, so nothing fires; see the operator's pods in namespace {namespace}"
+            )),
         }
     }
     say(format!(
@@ -67,30 +81,58 @@ pub async fn show(cluster: &Cluster, format: Option<Output>) -> anyhow::Result<(
         report.suspended_jobs,
         report.troubled_jobs.len()
     ));
-    let length = if format == Some(Output::Wide) { usize::MAX } else { BRIEF };
+    let length = if format == Some(Output::Wide) {
+        usize::MAX
+    } else {
+        BRIEF
+    };
     let hidden_columns = usize::from(namespace.is_some());
-    for (kind, lines) in [("Executor", report.executors), ("Job", report.troubled_jobs)] {
+    for (kind, lines) in [
+        ("Executor", report.executors),
+        ("Job", report.troubled_jobs),
+    ] {
         if lines.is_empty() {
             continue;
         }
         let mut columns = vec!["Namespace", kind, "State", "Message"];
         let row = |line: Line| {
-            vec![line.namespace, line.name, line.state, line.message.chars().take(length).collect()].split_off(hidden_columns)
+            vec![
+                line.namespace,
+                line.name,
+                line.state,
+                line.message.chars().take(length).collect(),
+            ]
+            .split_off(hidden_columns)
         };
         say("");
-        table(&columns.split_off(hidden_columns), lines.into_iter().map(row))?;
+        table(
+            &columns.split_off(hidden_columns),
+            lines.into_iter().map(row),
+        )?;
     }
     Ok(())
 }
 
 async fn leaders(cluster: &Cluster) -> Vec<Leader> {
     let leader = |lease: Lease| {
-        let (namespace, spec) = (lease.namespace().unwrap_or_default(), lease.spec.unwrap_or_default());
-        let is_recent = spec.renew_time.is_some_and(|time| Timestamp::now().as_second() - time.0.as_second() < STALE_AFTER);
-        Leader { namespace, live: is_recent && spec.holder_identity.is_some(), holder: spec.holder_identity }
+        let (namespace, spec) = (
+            lease.namespace().unwrap_or_default(),
+            lease.spec.unwrap_or_default(),
+        );
+        let is_recent = spec
+            .renew_time
+            .is_some_and(|time| Timestamp::now().as_second() - time.0.as_second() < STALE_AFTER);
+        Leader {
+            namespace,
+            live: is_recent && spec.holder_identity.is_some(),
+            holder: spec.holder_identity,
+        }
     };
     for namespace in [None, Some(CHART_NAMESPACE)] {
-        if let Ok(leases) = cluster.list::<Lease>(namespace, &format!("metadata.name={LEADER_OBJECT}")).await {
+        if let Ok(leases) = cluster
+            .list::<Lease>(namespace, &format!("metadata.name={LEADER_OBJECT}"))
+            .await
+        {
             return leases.into_iter().map(leader).collect();
         }
     }
@@ -107,7 +149,11 @@ fn line(object: &impl ResourceExt, state: &str, message: &str) -> Line {
 }
 
 fn executor_line(executor: &XxlExecutor) -> Line {
-    match executor.status.as_ref().and_then(|status| status.conditions.get("Ready")) {
+    match executor
+        .status
+        .as_ref()
+        .and_then(|status| status.conditions.get("Ready"))
+    {
         Some(ready) => line(executor, &ready.reason, &ready.message),
         None => line(executor, "Unseen", "no operator has looked at it yet"),
     }
@@ -115,8 +161,14 @@ fn executor_line(executor: &XxlExecutor) -> Line {
 
 fn trouble(job: &XxlJob) -> Option<Line> {
     let conditions = &job.status.as_ref()?.conditions;
-    let unready = conditions.get("Ready").filter(|ready| ready.status == "False");
-    let holding = |kind| conditions.get(kind).filter(|condition| condition.status == "True");
+    let unready = conditions
+        .get("Ready")
+        .filter(|ready| ready.status == "False");
+    let holding = |kind| {
+        conditions
+            .get(kind)
+            .filter(|condition| condition.status == "True")
+    };
     let cause = unready.or(holding("Failing")).or(holding("Late"))?;
     Some(line(job, &cause.reason, &cause.message))
 }

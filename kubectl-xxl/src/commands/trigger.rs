@@ -32,7 +32,11 @@ pub async fn once(cluster: &Cluster, args: Trigger) -> anyhow::Result<()> {
     }
     let mut printed = 0;
     let status = wait(cluster, &name, &args.request.job, async |status| {
-        for run in status.runs.iter().filter(|run| args.follow && run.start_time.is_some()) {
+        for run in status
+            .runs
+            .iter()
+            .filter(|run| args.follow && run.start_time.is_some())
+        {
             if run.id > printed {
                 printed = run.id;
                 eprintln!("Run {}, attempt {}:", run.id, run.attempt);
@@ -48,30 +52,53 @@ pub async fn once(cluster: &Cluster, args: Trigger) -> anyhow::Result<()> {
 pub async fn backfill(cluster: &Cluster, args: Backfill) -> anyhow::Result<()> {
     let job = &args.request.job;
     let spec = cluster.get::<XxlJob>(job).await?.spec;
-    let schedule = spec.schedule.filter(|schedule| schedule.fixed_delay.is_none());
-    let schedule = schedule.with_context(|| format!("{job} has no cron, fixedRate or at schedule to take due times from"))?;
+    let schedule = spec
+        .schedule
+        .filter(|schedule| schedule.fixed_delay.is_none());
+    let schedule = schedule.with_context(|| {
+        format!("{job} has no cron, fixedRate or at schedule to take due times from")
+    })?;
     let schedule = cluster.schedule_of(job, &spec.executor, &schedule).await?;
     let from = typed_time(&args.from, &schedule.zone).context("--from")?;
     let to = match args.to.as_deref().map(str::trim) {
-        Some(day) if !day.contains(':') => typed_time(&format!("{day} 23:59:59"), &schedule.zone).context("--to")?.min(now()),
+        Some(day) if !day.contains(':') => typed_time(&format!("{day} 23:59:59"), &schedule.zone)
+            .context("--to")?
+            .min(now()),
         Some(time) => typed_time(time, &schedule.zone).context("--to")?,
         None => now(),
     };
-    let times: Vec<_> = schedule.working_times(from - 1).take_while(|due| *due <= to).take(BACKFILL + 1).collect();
-    ensure!(!times.is_empty(), "{job} has no due time from {from} to {to}");
-    ensure!(times.len() <= BACKFILL, "the range has over {BACKFILL} due times; split it");
+    let times: Vec<_> = schedule
+        .working_times(from - 1)
+        .take_while(|due| *due <= to)
+        .take(BACKFILL + 1)
+        .collect();
+    ensure!(
+        !times.is_empty(),
+        "{job} has no due time from {from} to {to}"
+    );
+    ensure!(
+        times.len() <= BACKFILL,
+        "the range has over {BACKFILL} due times; split it"
+    );
     let succeeded = match args.again {
         true => BTreeSet::new(),
         false => succeeded_times(cluster, job, from, to)
             .await
             .context("cannot tell which due times have succeeded; --again runs them all")?,
     };
-    let (left_out, times): (Vec<_>, Vec<_>) = times.into_iter().partition(|due| succeeded.contains(due));
+    let (left_out, times): (Vec<_>, Vec<_>) =
+        times.into_iter().partition(|due| succeeded.contains(due));
     if !left_out.is_empty() {
         let (count, all) = (left_out.len(), left_out.len() + times.len());
-        let note = format!("{count} of {all} due times have succeeded already and are left out; --again runs them too");
+        let note = format!(
+            "{count} of {all} due times have succeeded already and are left out; --again runs them too"
+        );
         // A dry run prints nothing but times.
-        if args.dry_run { eprintln!("{note}") } else { say(note) }
+        if args.dry_run {
+            eprintln!("{note}")
+        } else {
+            say(note)
+        }
     }
     if args.dry_run || times.is_empty() {
         for due in times {
@@ -86,37 +113,87 @@ pub async fn backfill(cluster: &Cluster, args: Backfill) -> anyhow::Result<()> {
         except: left_out.into_iter().map(|due| due.to_string()).collect(),
     };
     let name = create(cluster, &args.request, Some(range)).await?;
-    let style = ProgressStyle::with_template("{bar:40} {pos}/{len} {msg} ({eta} left; Ctrl-C leaves it running)")?;
+    let style = ProgressStyle::with_template(
+        "{bar:40} {pos}/{len} {msg} ({eta} left; Ctrl-C leaves it running)",
+    )?;
     let bar = ProgressBar::new(times.len() as u64).with_style(style);
     let status = wait(cluster, &name, job, async |status| {
         let finished = status.finished.unwrap_or(0);
         bar.set_position(finished.unsigned_abs().into());
-        bar.set_message(format!("{} unsuccessful", finished - status.succeeded.unwrap_or(0)));
+        bar.set_message(format!(
+            "{} unsuccessful",
+            finished - status.succeeded.unwrap_or(0)
+        ));
     });
     let status = status.await?;
     bar.finish_and_clear();
-    say(format!("{} of {} due times succeeded", status.succeeded.unwrap_or(0), times.len()));
+    say(format!(
+        "{} of {} due times succeeded",
+        status.succeeded.unwrap_or(0),
+        times.len()
+    ));
     conclude(cluster, &name, &status)
 }
 
 /// The due times of a range at which every shard has succeeded.
-async fn succeeded_times(cluster: &Cluster, job: &str, from: Second, to: Second) -> anyhow::Result<BTreeSet<Second>> {
+async fn succeeded_times(
+    cluster: &Cluster,
+    job: &str,
+    from: Second,
+    to: Second,
+) -> anyhow::Result<BTreeSet<Second>> {
     let wanted = Wanted::of_job(job)?.and("status.phase", "Succeeded");
-    let wanted = wanted.and("spec.scheduledFrom", &from.to_string()).and("spec.scheduledThrough", &to.to_string());
+    let wanted = wanted
+        .and("spec.scheduledFrom", &from.to_string())
+        .and("spec.scheduledThrough", &to.to_string());
     let mut shards = BTreeMap::<_, BTreeSet<_>>::new();
     // A plain request's time is when it was made, and stands for no due time.
-    for run in cluster.runs(&wanted, usize::MAX).await?.iter().filter(|run| run.spec.origin != "Manual") {
+    for run in cluster
+        .runs(&wanted, usize::MAX)
+        .await?
+        .iter()
+        .filter(|run| run.spec.origin != "Manual")
+    {
         let due = run.spec.scheduled_time.parse::<jiff::Timestamp>()?.into();
-        shards.entry((due, usize::from(run.spec.shards))).or_default().insert(run.spec.shard);
+        shards
+            .entry((due, usize::from(run.spec.shards)))
+            .or_default()
+            .insert(run.spec.shard);
     }
-    Ok(shards.into_iter().filter(|((_, total), done)| done.len() >= *total).map(|((due, _), _)| due).collect())
+    Ok(shards
+        .into_iter()
+        .filter(|((_, total), done)| done.len() >= *total)
+        .map(|((due, _), _)| due)
+        .collect())
 }
 
-async fn create(cluster: &Cluster, request: &Request, backfill: Option<xxl_crds::Backfill>) -> anyhow::Result<String> {
-    let (job, params, pod) = (request.job.trim().to_owned(), request.params.clone(), request.pod.clone());
-    let mut trigger = XxlTrigger::new("", XxlTriggerSpec { job, params, pod, backfill, ttl: Some("24h".into()) });
-    (trigger.metadata.name, trigger.metadata.generate_name) = (None, Some(format!("{}-", trigger.spec.job)));
-    let name = cluster.api().create(&PostParams::default(), &trigger).await?.name_any();
+async fn create(
+    cluster: &Cluster,
+    request: &Request,
+    backfill: Option<xxl_crds::Backfill>,
+) -> anyhow::Result<String> {
+    let (job, params, pod) = (
+        request.job.trim().to_owned(),
+        request.params.clone(),
+        request.pod.clone(),
+    );
+    let mut trigger = XxlTrigger::new(
+        "",
+        XxlTriggerSpec {
+            job,
+            params,
+            pod,
+            backfill,
+            ttl: Some("24h".into()),
+        },
+    );
+    (trigger.metadata.name, trigger.metadata.generate_name) =
+        (None, Some(format!("{}-", trigger.spec.job)));
+    let name = cluster
+        .api()
+        .create(&PostParams::default(), &trigger)
+        .await?
+        .name_any();
     say(format!("xxltrigger/{name} created"));
     Ok(name)
 }
@@ -131,7 +208,10 @@ async fn wait(
     loop {
         match cluster.api::<XxlTrigger>().get_opt(name).await {
             Ok(trigger) => {
-                let status = trigger.with_context(|| format!("xxltrigger/{name} was deleted"))?.status.unwrap_or_default();
+                let status = trigger
+                    .with_context(|| format!("xxltrigger/{name} was deleted"))?
+                    .status
+                    .unwrap_or_default();
                 show(&status).await;
                 if status.ending().is_some() {
                     return Ok(status);
@@ -139,13 +219,18 @@ async fn wait(
                 heard = Instant::now();
                 if status.runs.is_empty() && hint_at.is_some_and(|at| at < heard) {
                     hint_at = None;
-                    eprintln!("It has not started yet; `kubectl xxl -n {} why {job}` may say why.", cluster.namespace);
+                    eprintln!(
+                        "It has not started yet; `kubectl xxl -n {} why {job}` may say why.",
+                        cluster.namespace
+                    );
                 }
             }
             Err(error)
-                if heard.elapsed() > OUTAGE_PATIENCE || matches!(&error, kube::Error::Api(status) if status.code < 429) =>
+                if heard.elapsed() > OUTAGE_PATIENCE
+                    || matches!(&error, kube::Error::Api(status) if status.code < 429) =>
             {
-                return Err(error).with_context(|| format!("cannot follow xxltrigger/{name}, which goes on"));
+                return Err(error)
+                    .with_context(|| format!("cannot follow xxltrigger/{name}, which goes on"));
             }
             Err(_) => {}
         }
@@ -155,10 +240,22 @@ async fn wait(
 
 fn conclude(cluster: &Cluster, name: &str, status: &XxlTriggerStatus) -> anyhow::Result<()> {
     let phase = status.phase.as_deref().unwrap_or_default();
-    let culprit = status.runs.iter().rfind(|run| run.phase == phase && run.start_time.is_some());
-    let more = culprit.map(|run| format!("\nIts log: kubectl xxl -n {} logs {}", cluster.namespace, run.id));
+    let culprit = status
+        .runs
+        .iter()
+        .rfind(|run| run.phase == phase && run.start_time.is_some());
+    let more = culprit.map(|run| {
+        format!(
+            "\nIts log: kubectl xxl -n {} logs {}",
+            cluster.namespace, run.id
+        )
+    });
     let cause = status.ending().map_or("", |ending| &ending.message);
-    ensure!(status.conditions.is_true("Complete"), "xxltrigger/{name} ended as {phase}: {cause}{}", more.unwrap_or_default());
+    ensure!(
+        status.conditions.is_true("Complete"),
+        "xxltrigger/{name} ended as {phase}: {cause}{}",
+        more.unwrap_or_default()
+    );
     say(format!("xxltrigger/{name} succeeded"));
     Ok(())
 }

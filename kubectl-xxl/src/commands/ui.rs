@@ -11,7 +11,10 @@ pub async fn serve(cluster: Cluster, port: u16) -> anyhow::Result<()> {
     };
     let (address, server) = xxl_console::listen(access, port).await?;
     say(address);
-    eprintln!("Open that address. It acts as you in {}, until you press Ctrl-C.", cluster.name);
+    eprintln!(
+        "Open that address. It acts as you in {}, until you press Ctrl-C.",
+        cluster.name
+    );
     server.await;
     Ok(())
 }

@@ -25,18 +25,32 @@ struct Inquiry<'a> {
 }
 
 fn second(rfc3339: &str) -> Second {
-    rfc3339.parse::<Timestamp>().map(Second::from).unwrap_or_default()
+    rfc3339
+        .parse::<Timestamp>()
+        .map(Second::from)
+        .unwrap_or_default()
 }
 
 pub async fn explain(cluster: &Cluster, name: &str, at: Option<&str>) -> anyhow::Result<()> {
     let job = cluster.get::<XxlJob>(name).await?;
     let schedule = match &job.spec.schedule {
         // What is wrong with it shows in the job's conditions.
-        Some(schedule) => cluster.schedule_of(name, &job.spec.executor, schedule).await.ok(),
+        Some(schedule) => cluster
+            .schedule_of(name, &job.spec.executor, schedule)
+            .await
+            .ok(),
         None => None,
     };
-    let zone = schedule.as_ref().map_or(TimeZone::UTC, |schedule| schedule.zone.clone());
-    let inquiry = Inquiry { cluster, name: job.name_any(), job, schedule, zone };
+    let zone = schedule
+        .as_ref()
+        .map_or(TimeZone::UTC, |schedule| schedule.zone.clone());
+    let inquiry = Inquiry {
+        cluster,
+        name: job.name_any(),
+        job,
+        schedule,
+        zone,
+    };
     match at {
         Some(time) => inquiry.about_time(typed_time(time, &inquiry.zone)?).await,
         None => inquiry.about_job().await,
@@ -54,15 +68,28 @@ impl Inquiry<'_> {
 
     async fn about_job(&self) -> anyhow::Result<()> {
         self.tell_state().await;
-        let latest = self.cluster.runs(&Wanted::of_job(&self.name)?, 1).await?.pop();
-        let failure = self.cluster.runs(&Wanted::of_job(&self.name)?.and("status.failed", "true"), 1).await?.pop();
+        let latest = self
+            .cluster
+            .runs(&Wanted::of_job(&self.name)?, 1)
+            .await?
+            .pop();
+        let failure = self
+            .cluster
+            .runs(&Wanted::of_job(&self.name)?.and("status.failed", "true"), 1)
+            .await?
+            .pop();
         let Some(latest) = latest else {
             say("History has no run of it.");
             return Ok(());
         };
         let earlier = failure.filter(|failure| failure.id() != latest.id());
-        for (title, run) in std::iter::once(("Latest", latest)).chain(earlier.map(|failure| ("Last failure", failure))) {
-            say(format!("\n{title}, due {}:", self.time(second(&run.spec.scheduled_time))));
+        for (title, run) in std::iter::once(("Latest", latest))
+            .chain(earlier.map(|failure| ("Last failure", failure)))
+        {
+            say(format!(
+                "\n{title}, due {}:",
+                self.time(second(&run.spec.scheduled_time))
+            ));
             self.tell_run(&run, true).await;
         }
         Ok(())
@@ -70,41 +97,77 @@ impl Inquiry<'_> {
 
     /// Everything that stands in the job's way now, and else its next time.
     async fn tell_state(&self) {
-        let (name, spec, status) = (&self.name, &self.job.spec, self.job.status.clone().unwrap_or_default());
+        let (name, spec, status) = (
+            &self.name,
+            &self.job.spec,
+            self.job.status.clone().unwrap_or_default(),
+        );
         let mut findings = Vec::new();
         if status.observed_generation != self.job.metadata.generation {
-            findings
-                .push(format!("No operator has seen this version of {name} yet; `{}` shows the leader.", self.command("status")));
+            findings.push(format!(
+                "No operator has seen this version of {name} yet; `{}` shows the leader.",
+                self.command("status")
+            ));
         }
-        if let Some(ready) = status.conditions.get("Ready").filter(|ready| ready.status == "False") {
+        if let Some(ready) = status
+            .conditions
+            .get("Ready")
+            .filter(|ready| ready.status == "False")
+        {
             findings.push(format!("{name} is not ready: {}.", ready.message));
         }
-        if let Some(late) = status.conditions.get("Late").filter(|late| late.status == "True") {
+        if let Some(late) = status
+            .conditions
+            .get("Late")
+            .filter(|late| late.status == "True")
+        {
             findings.push(format!("{name} is late: {}.", late.message));
         }
         if spec.suspend {
-            findings.push(format!("{name} is suspended; `{}` starts its schedule.", self.command(&format!("resume {name}"))));
+            findings.push(format!(
+                "{name} is suspended; `{}` starts its schedule.",
+                self.command(&format!("resume {name}"))
+            ));
         }
         if let Ok(executor) = self.cluster.get::<XxlExecutor>(&spec.executor).await {
             if executor.spec.suspend {
-                findings.push(format!("Its executor {} is suspended: due times are skipped, and requests wait.", spec.executor));
+                findings.push(format!(
+                    "Its executor {} is suspended: due times are skipped, and requests wait.",
+                    spec.executor
+                ));
             }
             let conditions = executor.status.unwrap_or_default().conditions;
-            let unready = conditions.get("Ready").filter(|ready| ready.status == "False");
-            findings.extend(unready.map(|ready| format!("Its executor {} cannot take runs: {}.", spec.executor, ready.message)));
+            let unready = conditions
+                .get("Ready")
+                .filter(|ready| ready.status == "False");
+            findings.extend(unready.map(|ready| {
+                format!(
+                    "Its executor {} cannot take runs: {}.",
+                    spec.executor, ready.message
+                )
+            }));
         }
         if let Some(active @ 2..) = status.active {
-            findings
-                .push(format!("{active} triggers are open; with blockStrategy {:?} later ones may wait.", spec.block_strategy));
+            findings.push(format!(
+                "{active} triggers are open; with blockStrategy {:?} later ones may wait.",
+                spec.block_strategy
+            ));
         }
-        let next = self.schedule.as_ref().and_then(|schedule| schedule.start_times(now()).next());
-        findings.extend(match next.or(status.next_fire_time.as_deref().map(second)) {
-            _ if spec.schedule.is_none() => Some(format!("{name} has no schedule; it runs on request or as a child.")),
-            _ if spec.suspend || status.conditions.is_true("Stalled") => None,
-            Some(next) => Some(format!("{name} is next due {}.", self.time(next))),
-            None if status.active > Some(0) => Some(format!("{name} is running.")),
-            None => Some(format!("The schedule of {name} has no further due time.")),
-        });
+        let next = self
+            .schedule
+            .as_ref()
+            .and_then(|schedule| schedule.start_times(now()).next());
+        findings.extend(
+            match next.or(status.next_fire_time.as_deref().map(second)) {
+                _ if spec.schedule.is_none() => Some(format!(
+                    "{name} has no schedule; it runs on request or as a child."
+                )),
+                _ if spec.suspend || status.conditions.is_true("Stalled") => None,
+                Some(next) => Some(format!("{name} is next due {}.", self.time(next))),
+                None if status.active > Some(0) => Some(format!("{name} is running.")),
+                None => Some(format!("The schedule of {name} has no further due time.")),
+            },
+        );
         for finding in findings {
             say(finding);
         }
@@ -112,11 +175,19 @@ impl Inquiry<'_> {
 
     async fn about_time(&self, at: Second) -> anyhow::Result<()> {
         let runs_at = async |due: Second| {
-            self.cluster.runs(&Wanted::of_job(&self.name)?.and("spec.scheduledTime", &due.to_string()), 2000).await
+            self.cluster
+                .runs(
+                    &Wanted::of_job(&self.name)?.and("spec.scheduledTime", &due.to_string()),
+                    2000,
+                )
+                .await
         };
         let (mut due, mut runs) = (at, runs_at(at).await?);
         // People name the time at which it started.
-        if let Some(schedule) = self.schedule.as_ref().filter(|schedule| runs.is_empty() && schedule.offset > 0)
+        if let Some(schedule) = self
+            .schedule
+            .as_ref()
+            .filter(|schedule| runs.is_empty() && schedule.offset > 0)
             && schedule.has(at - schedule.offset)
         {
             due = at - schedule.offset;
@@ -129,12 +200,18 @@ impl Inquiry<'_> {
         }
         say(format!("{} was due {}.", self.name, self.time(due)));
         runs.sort_by_key(|run| (!run.status.failed, run.spec.shard, run.spec.attempt));
-        let last_failure = runs.iter().take(RUNS_TOLD).rposition(|run| run.status.failed);
+        let last_failure = runs
+            .iter()
+            .take(RUNS_TOLD)
+            .rposition(|run| run.status.failed);
         for (index, run) in runs.iter().take(RUNS_TOLD).enumerate() {
             self.tell_run(run, Some(index) == last_failure).await;
         }
         if runs.len() > RUNS_TOLD {
-            say(format!("{} more runs are not shown.", runs.len() - RUNS_TOLD));
+            say(format!(
+                "{} more runs are not shown.",
+                runs.len() - RUNS_TOLD
+            ));
         }
         Ok(())
     }
@@ -142,22 +219,44 @@ impl Inquiry<'_> {
     /// Why history has nothing for this time.
     fn absence(&self, at: Second) -> String {
         let (name, time) = (&self.name, self.time(at));
-        let Some(schedule) = self.schedule.as_ref().filter(|schedule| schedule.delay().is_none()) else {
+        let Some(schedule) = self
+            .schedule
+            .as_ref()
+            .filter(|schedule| schedule.delay().is_none())
+        else {
             return format!("History has no run of {name} for {time}.");
         };
-        let since = self.job.status.as_ref().and_then(|status| status.scheduled_since.as_deref()).map(second);
+        let since = self
+            .job
+            .status
+            .as_ref()
+            .and_then(|status| status.scheduled_since.as_deref())
+            .map(second);
         let backfill = self.command(&format!("backfill {name} --from {at} --to {at}"));
         if !schedule.has(at) {
             let before = schedule.next_after(at - YEAR).filter(|first| *first < at);
-            let before = before.map(|first| last_through(first, at, |after| schedule.next_after(after)));
-            let nearest: Vec<_> = before.into_iter().chain(schedule.next_after(at)).map(|due| self.time(due)).collect();
-            let hint = if nearest.is_empty() { String::new() } else { format!(" Nearest: {}.", nearest.join(" and ")) };
+            let before =
+                before.map(|first| last_through(first, at, |after| schedule.next_after(after)));
+            let nearest: Vec<_> = before
+                .into_iter()
+                .chain(schedule.next_after(at))
+                .map(|due| self.time(due))
+                .collect();
+            let hint = if nearest.is_empty() {
+                String::new()
+            } else {
+                format!(" Nearest: {}.", nearest.join(" and "))
+            };
             format!("{time} is not a due time of {name} under its present schedule.{hint}")
         } else if schedule.works_at(at) == Some(false) {
             format!("{time} is a day off in the calendar of {name}.")
         } else if at + schedule.offset > now() {
             format!("{time} has not come yet.")
-        } else if self.job.creation_timestamp().is_some_and(|created| at <= created.0.into()) {
+        } else if self
+            .job
+            .creation_timestamp()
+            .is_some_and(|created| at <= created.0.into())
+        {
             format!("{name} did not exist yet at {time}. To run that time: {backfill}")
         } else if let Some(since) = since.filter(|since| at <= *since) {
             let since = self.time(since);
@@ -181,7 +280,10 @@ impl Inquiry<'_> {
             (Some(_), _) => format!("Run {}", run.id()),
         };
         if spec.shards > 1 {
-            subject += &format!(" (shard {} of {}, attempt {})", spec.shard, spec.shards, spec.attempt);
+            subject += &format!(
+                " (shard {} of {}, attempt {})",
+                spec.shard, spec.shards, spec.attempt
+            );
         } else if spec.attempt > 1 {
             subject += &format!(" (attempt {})", spec.attempt);
         }
@@ -199,10 +301,25 @@ impl Inquiry<'_> {
             other => other,
         };
         let [_, _, _, _, _, duration, place, ..] = run.cells();
-        let details = [(" on ", &place), (" after ", &duration), (": ", &status.message)];
-        let details: String =
-            details.iter().filter(|(_, text)| !text.is_empty()).map(|(word, text)| format!("{word}{text}")).collect();
-        say(format!("{subject} {fate}{}.{}", details.trim_end(), if status.retrying { " It was retried." } else { "" }));
+        let details = [
+            (" on ", &place),
+            (" after ", &duration),
+            (": ", &status.message),
+        ];
+        let details: String = details
+            .iter()
+            .filter(|(_, text)| !text.is_empty())
+            .map(|(word, text)| format!("{word}{text}"))
+            .collect();
+        say(format!(
+            "{subject} {fate}{}.{}",
+            details.trim_end(),
+            if status.retrying {
+                " It was retried."
+            } else {
+                ""
+            }
+        ));
         if with_log && status.failed {
             self.tell_log(run).await;
         }
@@ -210,9 +327,15 @@ impl Inquiry<'_> {
 
     async fn tell_log(&self, run: &XxlRun) {
         let (mut lines, mut from) = (Vec::new(), 1);
-        let pages = if run.status.start_time.is_some() { LOG_PAGES } else { 0 };
+        let pages = if run.status.start_time.is_some() {
+            LOG_PAGES
+        } else {
+            0
+        };
         for _ in 0..pages {
-            let Ok(chunk) = self.cluster.log(run.id(), from).await else { break };
+            let Ok(chunk) = self.cluster.log(run.id(), from).await else {
+                break;
+            };
             lines.extend(chunk.text.lines().map(str::to_owned));
             lines.drain(..lines.len().saturating_sub(LOG_LINES));
             if chunk.ended || chunk.next_line <= from {
@@ -226,7 +349,10 @@ impl Inquiry<'_> {
         let (name, due) = (&self.name, &run.spec.scheduled_time);
         let again = match &*run.spec.origin {
             "Manual" | "Parent" => format!("trigger {name} --wait"),
-            _ => format!("backfill {name} --from {due} --to {}", run.spec.scheduled_until.as_ref().unwrap_or(due)),
+            _ => format!(
+                "backfill {name} --from {due} --to {}",
+                run.spec.scheduled_until.as_ref().unwrap_or(due)
+            ),
         };
         if !run.status.retrying {
             say(format!("To run it again: {}", self.command(&again)));

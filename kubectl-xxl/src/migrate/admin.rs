@@ -44,22 +44,42 @@ type Form<'a> = [(&'a str, &'a str)];
 
 impl Admin {
     pub async fn log_in(url: &str, login: &Login) -> anyhow::Result<Self> {
-        let base = url.trim().trim_end_matches('/').trim_end_matches("/api").to_owned();
+        let base = url
+            .trim()
+            .trim_end_matches('/')
+            .trim_end_matches("/api")
+            .to_owned();
         ensure!(
             base.starts_with("http://") || base.starts_with("https://"),
             "the admin's URL must start with http:// or https://"
         );
-        let user = login.user.as_deref().context("name the admin's administrator with --user")?.trim();
+        let user = login
+            .user
+            .as_deref()
+            .context("name the admin's administrator with --user")?
+            .trim();
         let password = password(user)?;
         let http = builder().timeout(CALL_TIMEOUT).build()?;
-        let mut admin = Self { http, base, cookies: String::new(), ahead: AtomicI64::new(Millis::MIN) };
-        let mut problem = "it has no login there; does the URL lack its path, such as /xxl-job-admin?".to_owned();
+        let mut admin = Self {
+            http,
+            base,
+            cookies: String::new(),
+            ahead: AtomicI64::new(Millis::MIN),
+        };
+        let mut problem =
+            "it has no login there; does the URL lack its path, such as /xxl-job-admin?".to_owned();
         for path in ["login", "auth/doLogin"] {
-            let response = admin.send(path, &[("userName", user), ("password", &password)]).await?;
-            let cookies =
-                response.headers().get_all(SET_COOKIE).iter().filter_map(|cookie| cookie.to_str().ok()?.split(';').next());
+            let response = admin
+                .send(path, &[("userName", user), ("password", &password)])
+                .await?;
+            let cookies = response
+                .headers()
+                .get_all(SET_COOKIE)
+                .iter()
+                .filter_map(|cookie| cookie.to_str().ok()?.split(';').next());
             let cookies = cookies.collect::<Vec<_>>().join("; ");
-            let reply: Reply = serde_json::from_slice(&read_body(response, LARGEST_REPLY).await?).unwrap_or_default();
+            let reply: Reply = serde_json::from_slice(&read_body(response, LARGEST_REPLY).await?)
+                .unwrap_or_default();
             if reply.code == Some(200) && !cookies.is_empty() {
                 admin.cookies = cookies;
                 return Ok(admin);
@@ -70,11 +90,27 @@ impl Admin {
     }
 
     async fn send(&self, path: &str, form: &Form<'_>) -> anyhow::Result<reqwest::Response> {
-        let request = self.http.post(format!("{}/{path}", self.base)).header(COOKIE, &self.cookies).form(form);
-        let response =
-            request.send().await.map_err(|error| anyhow!("cannot reach the admin at {}: {}", self.base, describe(error)))?;
-        if let Some(date) = response.headers().get(DATE).and_then(|date| jiff::fmt::rfc2822::parse(date.to_str().ok()?).ok()) {
-            self.ahead.fetch_max(date.timestamp().as_millisecond() - Timestamp::now().as_millisecond(), Relaxed);
+        let request = self
+            .http
+            .post(format!("{}/{path}", self.base))
+            .header(COOKIE, &self.cookies)
+            .form(form);
+        let response = request.send().await.map_err(|error| {
+            anyhow!(
+                "cannot reach the admin at {}: {}",
+                self.base,
+                describe(error)
+            )
+        })?;
+        if let Some(date) = response
+            .headers()
+            .get(DATE)
+            .and_then(|date| jiff::fmt::rfc2822::parse(date.to_str().ok()?).ok())
+        {
+            self.ahead.fetch_max(
+                date.timestamp().as_millisecond() - Timestamp::now().as_millisecond(),
+                Relaxed,
+            );
         }
         Ok(response)
     }
@@ -82,36 +118,69 @@ impl Admin {
     async fn call(&self, path: &str, form: &Form<'_>) -> anyhow::Result<Reply> {
         let response = self.send(path, form).await?;
         let status = response.status();
-        ensure!(!status.is_redirection(), "the admin has ended our session; did the same user log in elsewhere?");
-        let reply =
-            serde_json::from_slice::<Reply>(&read_body(response, LARGEST_REPLY).await?).ok().filter(|_| status.is_success());
+        ensure!(
+            !status.is_redirection(),
+            "the admin has ended our session; did the same user log in elsewhere?"
+        );
+        let reply = serde_json::from_slice::<Reply>(&read_body(response, LARGEST_REPLY).await?)
+            .ok()
+            .filter(|_| status.is_success());
         let reply = reply
             .with_context(|| format!("the admin answers {path} with HTTP {status} and no JSON; is the user an administrator?"))?;
-        ensure!(reply.code.is_none_or(|code| code == 200), "the admin refuses {path}: {}", reply.msg.unwrap_or_default());
+        ensure!(
+            reply.code.is_none_or(|code| code == 200),
+            "the admin refuses {path}: {}",
+            reply.msg.unwrap_or_default()
+        );
         Ok(reply)
     }
 
     /// Its rows, and how many there are on all pages.
-    async fn page(&self, path: &str, filters: &Form<'_>, offset: usize) -> anyhow::Result<(Vec<Legacy>, usize)> {
+    async fn page(
+        &self,
+        path: &str,
+        filters: &Form<'_>,
+        offset: usize,
+    ) -> anyhow::Result<(Vec<Legacy>, usize)> {
         let (offset, size) = (offset.to_string(), PAGE.to_string());
-        let paging = [("start", &*offset), ("offset", &offset), ("length", &size), ("pagesize", &size)];
+        let paging = [
+            ("start", &*offset),
+            ("offset", &offset),
+            ("length", &size),
+            ("pagesize", &size),
+        ];
         let reply = self.call(path, &[filters, &paging].concat()).await?;
         let (rows, total) = match &reply.data {
             Value::Array(rows) => (Some(rows), reply.records_filtered),
-            page => (page.get("data").and_then(Value::as_array), page.get("total").and_then(Value::as_u64)),
+            page => (
+                page.get("data").and_then(Value::as_array),
+                page.get("total").and_then(Value::as_u64),
+            ),
         };
         let total = total.with_context(|| format!("the admin's reply to {path} is not a list"))?;
-        Ok((rows.into_iter().flatten().map(Legacy::from_json).collect(), total as usize))
+        Ok((
+            rows.into_iter().flatten().map(Legacy::from_json).collect(),
+            total as usize,
+        ))
     }
 
     async fn all(&self, path: &str, filters: &Form<'_>) -> anyhow::Result<Vec<Legacy>> {
         let mut by_id = BTreeMap::new();
         loop {
-            let (before, (rows, total)) = (by_id.len(), self.page(path, filters, by_id.len()).await?);
+            let (before, (rows, total)) =
+                (by_id.len(), self.page(path, filters, by_id.len()).await?);
             let count = rows.len();
-            by_id.extend(rows.into_iter().map(|row| (row.number("id").unwrap_or(0), row)));
-            let is_steady = by_id.len() == before + count && by_id.len() <= total && (count > 0 || by_id.len() == total);
-            ensure!(is_steady, "the admin's list changed while it was read; try again");
+            by_id.extend(
+                rows.into_iter()
+                    .map(|row| (row.number("id").unwrap_or(0), row)),
+            );
+            let is_steady = by_id.len() == before + count
+                && by_id.len() <= total
+                && (count > 0 || by_id.len() == total);
+            ensure!(
+                is_steady,
+                "the admin's list changed while it was read; try again"
+            );
             if by_id.len() == total {
                 return Ok(by_id.into_values().collect());
             }
@@ -131,13 +200,23 @@ impl Admin {
     }
 
     pub async fn inventory(&self) -> anyhow::Result<Inventory> {
-        let groups = self.all("jobgroup/pageList", &[("appname", ""), ("title", ""), ("name", "")]).await?;
-        Ok(Inventory { groups, jobs: self.jobs("0", "").await? })
+        let groups = self
+            .all(
+                "jobgroup/pageList",
+                &[("appname", ""), ("title", ""), ("name", "")],
+            )
+            .await?;
+        Ok(Inventory {
+            groups,
+            jobs: self.jobs("0", "").await?,
+        })
     }
 
     /// The same job as it is now.
     pub async fn again(&self, job: &Legacy) -> anyhow::Result<Legacy> {
-        let similar = self.jobs(job.text("jobGroup"), job.text("executorHandler")).await?;
+        let similar = self
+            .jobs(job.text("jobGroup"), job.text("executorHandler"))
+            .await?;
         similar
             .into_iter()
             .find(|other| other.text("id") == job.text("id"))
@@ -146,11 +225,21 @@ impl Admin {
 
     /// `start` or `stop`.
     pub async fn switch(&self, operation: &str, job: &Legacy) -> anyhow::Result<()> {
-        self.call(&format!("jobinfo/{operation}"), &[("id", job.text("id")), ("ids[]", job.text("id"))]).await.map(drop)
+        self.call(
+            &format!("jobinfo/{operation}"),
+            &[("id", job.text("id")), ("ids[]", job.text("id"))],
+        )
+        .await
+        .map(drop)
     }
 
     pub async fn open_runs(&self, job: &Legacy) -> anyhow::Result<usize> {
-        let running = [("jobGroup", job.text("jobGroup")), ("jobId", job.text("id")), ("logStatus", "3"), ("filterTime", "")];
+        let running = [
+            ("jobGroup", job.text("jobGroup")),
+            ("jobId", job.text("id")),
+            ("logStatus", "3"),
+            ("filterTime", ""),
+        ];
         Ok(self.page("joblog/pageList", &running, 0).await?.1)
     }
 

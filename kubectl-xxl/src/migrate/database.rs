@@ -14,38 +14,65 @@ use crate::args::Login;
 const PATIENCE: Duration = Duration::from_secs(120);
 
 pub async fn inventory(url: &str, login: &Login) -> anyhow::Result<Inventory> {
-    let url =
-        url::Url::parse(url.trim().trim_start_matches("jdbc:")).ok().filter(|url| ["mysql", "mariadb"].contains(&url.scheme()));
+    let url = url::Url::parse(url.trim().trim_start_matches("jdbc:"))
+        .ok()
+        .filter(|url| ["mysql", "mariadb"].contains(&url.scheme()));
     let url = url.context("--mysql must be a URL like mysql://reader@db:3306/xxl_job")?;
     let mut options = MySqlConnectOptions::from_url(&url)?;
-    ensure!(options.get_database().is_some(), "--mysql names no database; end it like /xxl_job");
+    ensure!(
+        options.get_database().is_some(),
+        "--mysql names no database; end it like /xxl_job"
+    );
     if let Some(user) = &login.user {
         options = options.username(user.trim());
     }
-    if url.password().is_none() && (std::env::var_os(PASSWORD_VARIABLE).is_some() || std::io::stdin().is_terminal()) {
+    if url.password().is_none()
+        && (std::env::var_os(PASSWORD_VARIABLE).is_some() || std::io::stdin().is_terminal())
+    {
         let password = password(options.get_username())?;
         options = options.password(&password);
     }
     let read = async {
-        let mut connection = options.connect().await.context("cannot connect to the database")?;
-        sqlx::raw_sql("START TRANSACTION READ ONLY").execute(&mut connection).await?;
+        let mut connection = options
+            .connect()
+            .await
+            .context("cannot connect to the database")?;
+        sqlx::raw_sql("START TRANSACTION READ ONLY")
+            .execute(&mut connection)
+            .await?;
         let groups = rows(&mut connection, "SELECT * FROM xxl_job_group ORDER BY id").await?;
-        Ok(Inventory { groups, jobs: rows(&mut connection, "SELECT * FROM xxl_job_info ORDER BY id").await? })
+        Ok(Inventory {
+            groups,
+            jobs: rows(&mut connection, "SELECT * FROM xxl_job_info ORDER BY id").await?,
+        })
     };
-    tokio::time::timeout(PATIENCE, read).await.context("the database did not answer in two minutes")?
+    tokio::time::timeout(PATIENCE, read)
+        .await
+        .context("the database did not answer in two minutes")?
 }
 
 /// Without parameters, MySQL sends every value as text.
-async fn rows(connection: &mut MySqlConnection, select: &'static str) -> anyhow::Result<Vec<Legacy>> {
+async fn rows(
+    connection: &mut MySqlConnection,
+    select: &'static str,
+) -> anyhow::Result<Vec<Legacy>> {
     let read = |row: &MySqlRow| {
         let mut fields = Legacy::default();
         for column in row.columns() {
             let value = row.try_get_unchecked::<Option<String>, _>(column.ordinal())?;
-            fields.0.extend(value.map(|value| (json_name(column.name()), value)));
+            fields
+                .0
+                .extend(value.map(|value| (json_name(column.name()), value)));
         }
         Ok(fields)
     };
-    sqlx::raw_sql(select).fetch_all(connection).await.context("cannot read the admin's tables")?.iter().map(read).collect()
+    sqlx::raw_sql(select)
+        .fetch_all(connection)
+        .await
+        .context("cannot read the admin's tables")?
+        .iter()
+        .map(read)
+        .collect()
 }
 
 fn json_name(column: &str) -> String {

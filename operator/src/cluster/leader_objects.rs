@@ -25,20 +25,33 @@ fn observed(lease: Lease) -> xxl_scheduler::Lease {
     xxl_scheduler::Lease {
         version: lease.metadata.resource_version.unwrap_or_default(),
         holder: spec.holder_identity.filter(|holder| !holder.is_empty()),
-        renewed: spec.renew_time.map(|time| time.0.into()).unwrap_or_default(),
+        renewed: spec
+            .renew_time
+            .map(|time| time.0.into())
+            .unwrap_or_default(),
     }
 }
 
 fn metadata(version: Option<String>) -> ObjectMeta {
-    ObjectMeta { name: Some(LEADER_OBJECT.to_owned()), resource_version: version, ..ObjectMeta::default() }
+    ObjectMeta {
+        name: Some(LEADER_OBJECT.to_owned()),
+        resource_version: version,
+        ..ObjectMeta::default()
+    }
 }
 
 impl Cluster {
     /// Replaces the object at exactly its resource version, or creates it if it has none.
-    async fn compare_and_swap<K: Resource<DynamicType = ()> + Serialize>(&self, object: K, limit: Duration) -> Written {
+    async fn compare_and_swap<K: Resource<DynamicType = ()> + Serialize>(
+        &self,
+        object: K,
+        limit: Duration,
+    ) -> Written {
         let write = async {
-            let (path, body) =
-                (K::url_path(&(), Some(&self.namespace)), serde_json::to_vec(&object).map_err(kube::Error::SerdeError)?);
+            let (path, body) = (
+                K::url_path(&(), Some(&self.namespace)),
+                serde_json::to_vec(&object).map_err(kube::Error::SerdeError)?,
+            );
             let (requests, params) = (kube::core::Request::new(path), PostParams::default());
             let request = match object.resource_version() {
                 Some(_) => requests.replace(LEADER_OBJECT, &params, body),
@@ -47,12 +60,20 @@ impl Cluster {
             let mut request = request.map_err(kube::Error::BuildRequest)?;
             // Spares the server and us an echo of the payload.
             let metadata_only = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
-            request.headers_mut().insert(http::header::ACCEPT, http::HeaderValue::from_static(metadata_only));
-            self.client.request::<kube::core::PartialObjectMeta<K>>(request).await
+            request.headers_mut().insert(
+                http::header::ACCEPT,
+                http::HeaderValue::from_static(metadata_only),
+            );
+            self.client
+                .request::<kube::core::PartialObjectMeta<K>>(request)
+                .await
         };
         match within(limit, write).await {
             Ok(stored) => Written::Stored(stored.metadata.resource_version.unwrap_or_default()),
-            Err(error) if has_code(&error, &[409]) || (has_code(&error, &[404]) && object.resource_version().is_some()) => {
+            Err(error)
+                if has_code(&error, &[409])
+                    || (has_code(&error, &[404]) && object.resource_version().is_some()) =>
+            {
                 Written::Conflict
             }
             Err(error) => {
@@ -63,7 +84,12 @@ impl Cluster {
     }
 
     pub async fn read_lease(&self) -> Result<Option<xxl_scheduler::Lease>, ()> {
-        match within(LEASE_TIMEOUT, self.api::<Lease>(&self.namespace).get_opt(LEADER_OBJECT)).await {
+        match within(
+            LEASE_TIMEOUT,
+            self.api::<Lease>(&self.namespace).get_opt(LEADER_OBJECT),
+        )
+        .await
+        {
             Ok(lease) => Ok(lease.map(observed)),
             Err(error) => {
                 tracing::warn!(%error, "cannot read the Lease");
@@ -80,12 +106,20 @@ impl Cluster {
             renew_time: Some(MicroTime(now().wall.timestamp())),
             ..LeaseSpec::default()
         };
-        self.compare_and_swap(Lease { metadata: metadata(version), spec: Some(spec) }, LEASE_TIMEOUT).await
+        self.compare_and_swap(
+            Lease {
+                metadata: metadata(version),
+                spec: Some(spec),
+            },
+            LEASE_TIMEOUT,
+        )
+        .await
     }
 
     pub async fn watch_lease(&self, pass_on: impl Fn(Option<xxl_scheduler::Lease>)) {
         let config = watch_config().fields(&format!("metadata.name={LEADER_OBJECT}"));
-        let mut events = std::pin::pin!(watcher::watcher(self.api::<Lease>(&self.namespace), config));
+        let mut events =
+            std::pin::pin!(watcher::watcher(self.api::<Lease>(&self.namespace), config));
         while let Some(event) = events.next().await {
             match event {
                 Ok(Event::Apply(lease) | Event::InitApply(lease)) => pass_on(Some(observed(lease))),
@@ -99,12 +133,22 @@ impl Cluster {
     pub async fn read_ledger(&self) -> Result<Option<Stored>, ()> {
         let stored = |XxlLedger { metadata, spec }| Stored {
             version: metadata.resource_version.unwrap_or_default(),
-            stamp: Stamp { holder: spec.holder, term: spec.term.unsigned_abs(), sequence: spec.sequence.unsigned_abs() },
+            stamp: Stamp {
+                holder: spec.holder,
+                term: spec.term.unsigned_abs(),
+                sequence: spec.sequence.unsigned_abs(),
+            },
             format: spec.format.unsigned_abs(),
             // What is not Base64 is then reported as a damaged payload.
             payload: BASE64_STANDARD.decode(spec.payload).unwrap_or_default(),
         };
-        match within(LEDGER_TIMEOUT, self.api::<XxlLedger>(&self.namespace).get_opt(LEADER_OBJECT)).await {
+        match within(
+            LEDGER_TIMEOUT,
+            self.api::<XxlLedger>(&self.namespace)
+                .get_opt(LEADER_OBJECT),
+        )
+        .await
+        {
             Ok(found) => Ok(found.map(stored)),
             Err(error) => {
                 tracing::warn!(%error, "cannot read the ledger");
@@ -113,7 +157,12 @@ impl Cluster {
         }
     }
 
-    pub async fn write_ledger(&self, version: Option<String>, stamp: Stamp, payload: &[u8]) -> Written {
+    pub async fn write_ledger(
+        &self,
+        version: Option<String>,
+        stamp: Stamp,
+        payload: &[u8],
+    ) -> Written {
         let spec = XxlLedgerSpec {
             holder: stamp.holder,
             term: stamp.term as i64,
@@ -122,7 +171,15 @@ impl Cluster {
             payload: BASE64_STANDARD.encode(payload),
         };
         let timer = self.counters.commit_duration.start_timer();
-        let written = self.compare_and_swap(XxlLedger { metadata: metadata(version), spec }, LEDGER_TIMEOUT).await;
+        let written = self
+            .compare_and_swap(
+                XxlLedger {
+                    metadata: metadata(version),
+                    spec,
+                },
+                LEDGER_TIMEOUT,
+            )
+            .await;
         timer.observe_duration();
         self.counters.count_commit(&written);
         written
@@ -131,7 +188,10 @@ impl Cluster {
     pub async fn server_time(&self) -> anyhow::Result<Wall> {
         let request = http::Request::get("/version").body(kube::client::Body::empty())?;
         let response = within(LEASE_TIMEOUT, self.client.send(request)).await?;
-        let date = response.headers().get(http::header::DATE).ok_or_else(|| anyhow::anyhow!("its reply has no Date header"))?;
+        let date = response
+            .headers()
+            .get(http::header::DATE)
+            .ok_or_else(|| anyhow::anyhow!("its reply has no Date header"))?;
         // The header is cut to seconds.
         Ok(Wall::from(jiff::fmt::rfc2822::parse(date.to_str()?)?.timestamp()) + 500)
     }

@@ -25,7 +25,11 @@ pub fn json_bytes(value: &impl serde::Serialize) -> usize {
 impl Meta {
     pub fn of(metadata: &ObjectMeta) -> Self {
         let (key, version) = key_and_version(metadata);
-        let texts = metadata.annotations.iter().chain(&metadata.labels).flatten();
+        let texts = metadata
+            .annotations
+            .iter()
+            .chain(&metadata.labels)
+            .flatten();
         Self {
             key,
             version,
@@ -33,7 +37,11 @@ impl Meta {
             namespace: metadata.namespace.as_deref().unwrap_or_default().into(),
             name: metadata.name.as_deref().unwrap_or_default().into(),
             generation: metadata.generation.unwrap_or(0),
-            created: metadata.creation_timestamp.as_ref().map(|time| time.0.into()).unwrap_or_default(),
+            created: metadata
+                .creation_timestamp
+                .as_ref()
+                .map(|time| time.0.into())
+                .unwrap_or_default(),
             bytes: texts.map(|(key, value)| key.len() + value.len()).sum(),
         }
     }
@@ -45,9 +53,14 @@ impl Meta {
 
 /// Kubernetes guarantees that the resource versions of one kind are integers that rise.
 pub fn version_number(version: Option<&str>) -> u64 {
-    version.and_then(|version| version.parse().ok()).unwrap_or(0)
+    version
+        .and_then(|version| version.parse().ok())
+        .unwrap_or(0)
 }
 
 pub fn key_and_version(metadata: &ObjectMeta) -> (ObjectKey, u64) {
-    (stable_hash(metadata.uid.as_deref().unwrap_or_default()), version_number(metadata.resource_version.as_deref()))
+    (
+        stable_hash(metadata.uid.as_deref().unwrap_or_default()),
+        version_number(metadata.resource_version.as_deref()),
+    )
 }

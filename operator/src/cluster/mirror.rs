@@ -26,7 +26,13 @@ const LIST_TIMEOUT: Duration = Duration::from_secs(10);
 const CATCH_UP_PATIENCE: Duration = Duration::from_secs(1);
 
 pub trait Mirrored:
-    Resource<DynamicType = (), Scope = NamespaceResourceScope> + Clone + Debug + DeserializeOwned + Send + Sync + 'static
+    Resource<DynamicType = (), Scope = NamespaceResourceScope>
+    + Clone
+    + Debug
+    + DeserializeOwned
+    + Send
+    + Sync
+    + 'static
 {
     const LABEL: Option<&str> = None;
     /// Whether an object counts as gone once it is being deleted, however long a finalizer keeps it.
@@ -71,7 +77,11 @@ struct Seen {
 }
 
 impl Seen {
-    fn take<K: Mirrored>(&mut self, event: Event<DeserializeGuard<K>>, changes: &mut Vec<Change<K>>) {
+    fn take<K: Mirrored>(
+        &mut self,
+        event: Event<DeserializeGuard<K>>,
+        changes: &mut Vec<Change<K>>,
+    ) {
         match event {
             Event::Apply(object) | Event::InitApply(object) => {
                 let mut meta = Meta::of(object.meta());
@@ -98,7 +108,9 @@ impl Seen {
                 for (key, _) in self.versions.extract_if(|key, _| !listed.contains(key)) {
                     changes.push(Change::Removed(key));
                 }
-                changes.push(Change::Listed { is_first: !self.has_listed });
+                changes.push(Change::Listed {
+                    is_first: !self.has_listed,
+                });
                 self.has_listed = true;
             }
         }
@@ -111,7 +123,13 @@ impl Seen {
 
 impl<K: Mirrored> Mirror<K> {
     pub fn new(cluster: Cluster, namespace: Option<String>) -> Self {
-        Self { cluster, namespace, seen: Mutex::default(), restart: Notify::new(), kind: PhantomData }
+        Self {
+            cluster,
+            namespace,
+            seen: Mutex::default(),
+            restart: Notify::new(),
+            kind: PhantomData,
+        }
     }
 
     pub fn namespace(&self) -> Option<&str> {
@@ -128,8 +146,10 @@ impl<K: Mirrored> Mirror<K> {
     pub async fn follow(&self, pass_on: impl Fn(Vec<Change<K>>)) {
         let config = K::LABEL.map_or_else(watch_config, |label| watch_config().labels(label));
         loop {
-            let mut batches = std::pin::pin!(watcher::watcher(self.api(), config.clone()).ready_chunks(BATCH));
-            while let Some(batch) = tokio::select! { batch = batches.next() => batch, () = self.restart.notified() => None } {
+            let mut batches =
+                std::pin::pin!(watcher::watcher(self.api(), config.clone()).ready_chunks(BATCH));
+            while let Some(batch) = tokio::select! { batch = batches.next() => batch, () = self.restart.notified() => None }
+            {
                 match self.take(batch, &pass_on) {
                     Some(error) => self.cluster.back_off(&K::plural(&()), &error).await,
                     None => tokio::task::yield_now().await,
@@ -185,16 +205,28 @@ impl<K: Mirrored> Mirror<K> {
 
     /// A watch delivers changes in order, so seeing one that we make now proves as much as a list, at any size.
     async fn passes_barrier(&self, holder: &Meta) -> bool {
-        let patch = Patch::Merge(serde_json::json!({"status": {"barrier": format!("{:x}", fastrand::u64(..))}}));
+        let patch = Patch::Merge(
+            serde_json::json!({"status": {"barrier": format!("{:x}", fastrand::u64(..))}}),
+        );
         let objects = self.cluster.api::<DeserializeGuard<K>>(&holder.namespace);
-        let Ok(stored) = within(CATCH_UP_PATIENCE, objects.patch_status(&holder.name, &PatchParams::default(), &patch)).await
+        let Ok(stored) = within(
+            CATCH_UP_PATIENCE,
+            objects.patch_status(&holder.name, &PatchParams::default(), &patch),
+        )
+        .await
         else {
             return false;
         };
         let (key, version) = key_and_version(stored.meta());
         // With a definition that lacks the field, nothing was changed and nothing is proved.
-        let is_changed = version > holder.version && stored.0.is_ok_and(|object| object.has_barrier());
-        is_changed && self.comes_to(CATCH_UP_PATIENCE, |seen| seen.has(key, version) && seen.listing.is_none()).await
+        let is_changed =
+            version > holder.version && stored.0.is_ok_and(|object| object.has_barrier());
+        is_changed
+            && self
+                .comes_to(CATCH_UP_PATIENCE, |seen| {
+                    seen.has(key, version) && seen.listing.is_none()
+                })
+                .await
     }
 
     async fn reaches_list(&self, patience: Duration) -> kube::Result<bool> {
@@ -202,7 +234,11 @@ impl<K: Mirrored> Mirror<K> {
         let listed: FxHashSet<_> = missing.iter().map(|(key, _)| *key).collect();
         let has_reached = |seen: &Seen| {
             missing.retain(|(key, version)| !seen.has(*key, *version));
-            missing.is_empty() && seen.versions.iter().all(|(key, version)| *version > list_version || listed.contains(key))
+            missing.is_empty()
+                && seen
+                    .versions
+                    .iter()
+                    .all(|(key, version)| *version > list_version || listed.contains(key))
         };
         Ok(self.comes_to(patience, has_reached).await)
     }
@@ -220,13 +256,24 @@ impl<K: Mirrored> Mirror<K> {
 
     async fn list_versions(&self) -> kube::Result<(u64, Vec<(ObjectKey, u64)>)> {
         let (api, mut versions) = (self.api(), Vec::new());
-        let mut params = ListParams { label_selector: K::LABEL.map(str::to_owned), ..ListParams::default() }.limit(PAGE);
+        let mut params = ListParams {
+            label_selector: K::LABEL.map(str::to_owned),
+            ..ListParams::default()
+        }
+        .limit(PAGE);
         loop {
             let page = within(LIST_TIMEOUT, api.list_metadata(&params)).await?;
-            versions.extend(page.items.iter().map(|item| key_and_version(&item.metadata)));
+            versions.extend(
+                page.items
+                    .iter()
+                    .map(|item| key_and_version(&item.metadata)),
+            );
             params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
             if params.continue_token.is_none() {
-                return Ok((version_number(page.metadata.resource_version.as_deref()), versions));
+                return Ok((
+                    version_number(page.metadata.resource_version.as_deref()),
+                    versions,
+                ));
             }
         }
     }
@@ -234,8 +281,20 @@ impl<K: Mirrored> Mirror<K> {
 
 fn readable<K: Mirrored>(object: DeserializeGuard<K>) -> Result<K, String> {
     object.0.map_err(|invalid| {
-        let (namespace, name) = (invalid.metadata.namespace.unwrap_or_default(), invalid.metadata.name.unwrap_or_default());
-        tracing::error!(namespace, name, error = invalid.error, "this {} cannot be read, and is left out", K::kind(&()));
-        format!("the object cannot be read: {}; correct it and apply it again", invalid.error)
+        let (namespace, name) = (
+            invalid.metadata.namespace.unwrap_or_default(),
+            invalid.metadata.name.unwrap_or_default(),
+        );
+        tracing::error!(
+            namespace,
+            name,
+            error = invalid.error,
+            "this {} cannot be read, and is left out",
+            K::kind(&())
+        );
+        format!(
+            "the object cannot be read: {}; correct it and apply it again",
+            invalid.error
+        )
     })
 }

@@ -33,23 +33,39 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    pub async fn connect(namespace: Option<String>, counters: Arc<Counters>) -> anyhow::Result<Self> {
-        let mut config = kube::Config::infer().await.context("cannot find a cluster: set KUBECONFIG, or run in a pod")?;
+    pub async fn connect(
+        namespace: Option<String>,
+        counters: Arc<Counters>,
+    ) -> anyhow::Result<Self> {
+        let mut config = kube::Config::infer()
+            .await
+            .context("cannot find a cluster: set KUBECONFIG, or run in a pod")?;
         config.default_retry = false;
         config.connect_timeout = Some(Duration::from_secs(2));
         // Above a watch's 30 s.
         config.read_timeout = Some(Duration::from_secs(40));
         let namespace = namespace.unwrap_or_else(|| config.default_namespace.clone());
-        Ok(Self { client: config.try_into()?, namespace, counters })
+        Ok(Self {
+            client: config.try_into()?,
+            namespace,
+            counters,
+        })
     }
 
-    pub fn api<K: Resource<DynamicType = (), Scope = NamespaceResourceScope>>(&self, namespace: &str) -> Api<K> {
+    pub fn api<K: Resource<DynamicType = (), Scope = NamespaceResourceScope>>(
+        &self,
+        namespace: &str,
+    ) -> Api<K> {
         Api::namespaced(self.client.clone(), namespace)
     }
 
     async fn back_off(&self, resource: &str, error: &watcher::Error) {
-        self.counters.watch_errors.with_label_values(&[resource]).inc();
-        let is_missing = matches!(error, watcher::Error::InitialListFailed(error) if has_code(error, &[404]));
+        self.counters
+            .watch_errors
+            .with_label_values(&[resource])
+            .inc();
+        let is_missing =
+            matches!(error, watcher::Error::InitialListFailed(error) if has_code(error, &[404]));
         tracing::warn!(resource, %error, "cannot watch{}", if is_missing { "; are the CRDs installed?" } else { "" });
         tokio::time::sleep(Duration::from_millis(500)).await;
     }
@@ -60,9 +76,14 @@ fn watch_config() -> watcher::Config {
 }
 
 /// A call to the API server, given up after `limit`.
-pub async fn within<T>(limit: Duration, call: impl Future<Output = kube::Result<T>>) -> kube::Result<T> {
+pub async fn within<T>(
+    limit: Duration,
+    call: impl Future<Output = kube::Result<T>>,
+) -> kube::Result<T> {
     let timed_out = |elapsed| Err(kube::Error::Service(Box::new(elapsed)));
-    tokio::time::timeout(limit, call).await.unwrap_or_else(timed_out)
+    tokio::time::timeout(limit, call)
+        .await
+        .unwrap_or_else(timed_out)
 }
 
 pub fn has_code(error: &kube::Error, codes: &[u16]) -> bool {

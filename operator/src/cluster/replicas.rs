@@ -34,12 +34,20 @@ pub struct Address {
 
 impl Address {
     pub fn of(identity: &str) -> Self {
-        Self { url: identity.split('#').next().unwrap_or_default().to_owned(), has_tls: identity.ends_with(TLS_SUFFIX) }
+        Self {
+            url: identity.split('#').next().unwrap_or_default().to_owned(),
+            has_tls: identity.ends_with(TLS_SUFFIX),
+        }
     }
 
     /// For one process at this address.
     pub fn new_identity(&self) -> String {
-        format!("{}#{:08x}{}", self.url, fastrand::u32(..), if self.has_tls { TLS_SUFFIX } else { "" })
+        format!(
+            "{}#{:08x}{}",
+            self.url,
+            fastrand::u32(..),
+            if self.has_tls { TLS_SUFFIX } else { "" }
+        )
     }
 }
 
@@ -59,14 +67,22 @@ impl Tls {
         *self.trusted.0.lock() = certificates;
     }
 
-    pub fn present(&self, certificate: CertificateDer<'static>, key: PrivateKeyDer<'static>) -> anyhow::Result<()> {
-        let server = rustls::ServerConfig::builder_with_provider(tls_provider()).with_safe_default_protocol_versions()?;
+    pub fn present(
+        &self,
+        certificate: CertificateDer<'static>,
+        key: PrivateKeyDer<'static>,
+    ) -> anyhow::Result<()> {
+        let server = rustls::ServerConfig::builder_with_provider(tls_provider())
+            .with_safe_default_protocol_versions()?;
         let server = server.with_client_cert_verifier(Arc::new(AnyClient(algorithms())));
         let server = server.with_single_cert(vec![certificate.clone()], key.clone_key())?;
-        let client = rustls::ClientConfig::builder_with_provider(tls_provider()).with_safe_default_protocol_versions()?;
-        let client = client.dangerous().with_custom_certificate_verifier(self.trusted.clone());
-        let client =
-            xxl_protocol::client::builder().tls_backend_preconfigured(client.with_client_auth_cert(vec![certificate], key)?);
+        let client = rustls::ClientConfig::builder_with_provider(tls_provider())
+            .with_safe_default_protocol_versions()?;
+        let client = client
+            .dangerous()
+            .with_custom_certificate_verifier(self.trusted.clone());
+        let client = xxl_protocol::client::builder()
+            .tls_backend_preconfigured(client.with_client_auth_cert(vec![certificate], key)?);
         *self.own.lock() = Some((Arc::new(server).into(), client.build()?));
         Ok(())
     }
@@ -76,18 +92,41 @@ impl Tls {
     }
 
     pub fn is_replica(&self, chain: &ClientChain) -> bool {
-        chain.0.first().is_some_and(|certificate| self.trusted.0.lock().contains(certificate))
+        chain
+            .0
+            .first()
+            .is_some_and(|certificate| self.trusted.0.lock().contains(certificate))
     }
 
     pub fn post(&self, url: &str, path: &str) -> anyhow::Result<reqwest::RequestBuilder> {
-        let client = self.own.lock().as_ref().context("this replica has no certificate yet")?.1.clone();
+        let client = self
+            .own
+            .lock()
+            .as_ref()
+            .context("this replica has no certificate yet")?
+            .1
+            .clone();
         Ok(client.post(format!("{}{path}", url.replacen("http://", "https://", 1))))
     }
 
     async fn serve(&self, stream: TcpStream, router: Router) {
-        let Some(acceptor) = self.own.lock().as_ref().map(|(acceptor, _)| acceptor.clone()) else { return };
+        let Some(acceptor) = self
+            .own
+            .lock()
+            .as_ref()
+            .map(|(acceptor, _)| acceptor.clone())
+        else {
+            return;
+        };
         if let Ok(Ok(stream)) = timeout(HANDSHAKE_TIMEOUT, acceptor.accept(stream)).await {
-            let chain = ClientChain(stream.get_ref().1.peer_certificates().unwrap_or_default().into());
+            let chain = ClientChain(
+                stream
+                    .get_ref()
+                    .1
+                    .peer_certificates()
+                    .unwrap_or_default()
+                    .into(),
+            );
             serve_connection(stream, router.layer(axum::Extension(chain))).await;
         }
     }
@@ -133,14 +172,28 @@ impl ServerCertVerifier for Trusted {
         _: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
         let is_trusted = self.0.lock().iter().any(|trusted| trusted == certificate);
-        if is_trusted { Ok(ServerCertVerified::assertion()) } else { Err(CertificateError::UnknownIssuer.into()) }
+        if is_trusted {
+            Ok(ServerCertVerified::assertion())
+        } else {
+            Err(CertificateError::UnknownIssuer.into())
+        }
     }
 
-    fn verify_tls12_signature(&self, message: &[u8], certificate: &CertificateDer, signature: &DigitallySignedStruct) -> Signed {
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer,
+        signature: &DigitallySignedStruct,
+    ) -> Signed {
         verify_tls12_signature(message, certificate, signature, &algorithms())
     }
 
-    fn verify_tls13_signature(&self, message: &[u8], certificate: &CertificateDer, signature: &DigitallySignedStruct) -> Signed {
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer,
+        signature: &DigitallySignedStruct,
+    ) -> Signed {
         verify_tls13_signature(message, certificate, signature, &algorithms())
     }
 

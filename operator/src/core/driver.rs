@@ -6,7 +6,9 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use tokio::task::JoinSet;
 use xxl_protocol::process::vital;
-use xxl_scheduler::{Action, Call, Job, JobKey, Kind, LedgerError, Millis, Mono, Now, Record, Target, Wall};
+use xxl_scheduler::{
+    Action, Call, Job, JobKey, Kind, LedgerError, Millis, Mono, Now, Record, Target, Wall,
+};
 
 use super::Core;
 use super::leadership::Leadership;
@@ -59,10 +61,18 @@ impl Core {
             let (actions, pause) = state.replica.tick(now);
             // Under the same hold of the lock, since a new term and a request's progress show from here on.
             for action in &actions {
-                state.index.note_action(&mut state.replica.engine, now, action);
+                state
+                    .index
+                    .note_action(&mut state.replica.engine, now, action);
             }
-            self.may_send_until.store(state.replica.deadline().unwrap_or(Mono::MIN).0, Relaxed);
-            Tick { actions, pause, is_leading: state.replica.is_leading(now), now }
+            self.may_send_until
+                .store(state.replica.deadline().unwrap_or(Mono::MIN).0, Relaxed);
+            Tick {
+                actions,
+                pause,
+                is_leading: state.replica.is_leading(now),
+                now,
+            }
         })
     }
 
@@ -83,13 +93,26 @@ impl Core {
 impl<D: Dispatch, R: Report> Driver<D, R> {
     pub fn new(leadership: Leadership, watches: Watches, dispatch: D, report: R) -> Self {
         let core = leadership.core.clone();
-        Self { core, leadership, watches, dispatch, report, for_sidecars: Vec::new(), refreshing: JoinSet::new() }
+        Self {
+            core,
+            leadership,
+            watches,
+            dispatch,
+            report,
+            for_sidecars: Vec::new(),
+            refreshing: JoinSet::new(),
+        }
     }
 
     pub async fn run(mut self) {
         let mut was_leading = false;
         loop {
-            let Tick { actions, pause, is_leading, now } = self.core.tick();
+            let Tick {
+                actions,
+                pause,
+                is_leading,
+                now,
+            } = self.core.tick();
             if is_leading != was_leading {
                 was_leading = is_leading;
                 tracing::info!(is_leading, "leadership changed");
@@ -114,7 +137,12 @@ impl<D: Dispatch, R: Report> Driver<D, R> {
             match action {
                 Action::Call(call) if call.target.kind == Kind::Stock => calls.push(call),
                 Action::Call(call) => self.for_sidecars.push(call),
-                Action::Probe { job, ticket, idle, candidates } => self.dispatch.probe(job, ticket, idle, candidates),
+                Action::Probe {
+                    job,
+                    ticket,
+                    idle,
+                    candidates,
+                } => self.dispatch.probe(job, ticket, idle, candidates),
                 Action::EndpointDown(target) => self.dispatch.mark_down(&target),
                 Action::Record(record) => {
                     records.push(record);
@@ -123,17 +151,28 @@ impl<D: Dispatch, R: Report> Driver<D, R> {
                     }
                 }
                 Action::LateChanged(job) => self.report.lateness_changed(job),
-                Action::Leading { term, ledger_lost } => self.report.began_leading(term, ledger_lost),
+                Action::Leading { term, ledger_lost } => {
+                    self.report.began_leading(term, ledger_lost)
+                }
                 Action::LedgerUnreadable(error) => self.report.ledger_unreadable(error),
                 Action::ReadLease => start(self.leadership.clone().read_lease()),
-                Action::WriteLease { version, hold } => start(self.leadership.clone().write_lease(version, hold)),
-                Action::ReadLedger => start(self.leadership.clone().read_ledger()),
-                Action::WriteLedger { version, stamp, payload } => {
-                    start(self.leadership.clone().write_ledger(version, stamp, payload))
+                Action::WriteLease { version, hold } => {
+                    start(self.leadership.clone().write_lease(version, hold))
                 }
+                Action::ReadLedger => start(self.leadership.clone().read_ledger()),
+                Action::WriteLedger {
+                    version,
+                    stamp,
+                    payload,
+                } => start(
+                    self.leadership
+                        .clone()
+                        .write_ledger(version, stamp, payload),
+                ),
                 Action::Refresh { round } => {
                     self.refreshing = JoinSet::new();
-                    self.refreshing.spawn(vital("refresh", self.watches.clone().refresh(round)));
+                    self.refreshing
+                        .spawn(vital("refresh", self.watches.clone().refresh(round)));
                 }
                 Action::RegistryChanged(executor) => self.core.rediscover(&executor),
                 // The index has taken these.
@@ -159,11 +198,26 @@ fn start(call: impl Future<Output = ()> + Send + 'static) {
 
 /// Until this wall-clock time or the next change, and at most `longest` whatever the clock does.
 async fn rest(core: &Core, until: Wall, longest: Millis) {
-    let slack = if until.subsecond() == 0 { TIMER_SLACK } else { 0 };
-    let coarse = Duration::from_millis((until - now().wall - slack).clamp(0, longest).unsigned_abs());
-    let is_time = (coarse.is_zero() && slack > 0) || tokio::time::timeout(coarse, core.changed.notified()).await.is_err();
+    let slack = if until.subsecond() == 0 {
+        TIMER_SLACK
+    } else {
+        0
+    };
+    let coarse = Duration::from_millis(
+        (until - now().wall - slack)
+            .clamp(0, longest)
+            .unsigned_abs(),
+    );
+    let is_time = (coarse.is_zero() && slack > 0)
+        || tokio::time::timeout(coarse, core.changed.notified())
+            .await
+            .is_err();
     if is_time && slack > 0 {
-        let left = (UNIX_EPOCH + Duration::from_millis(until.0.unsigned_abs())).duration_since(SystemTime::now());
-        std::thread::sleep(left.unwrap_or_default().min(Duration::from_millis(TIMER_SLACK.unsigned_abs())));
+        let left = (UNIX_EPOCH + Duration::from_millis(until.0.unsigned_abs()))
+            .duration_since(SystemTime::now());
+        std::thread::sleep(
+            left.unwrap_or_default()
+                .min(Duration::from_millis(TIMER_SLACK.unsigned_abs())),
+        );
     }
 }

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use xxl_crds::EndpointStatus;
-use xxl_scheduler::{Answer, Call, Endpoint, Engine, JobKey, Name, Now, Report, RunId, Second, Target, Ticket};
+use xxl_scheduler::{
+    Answer, Call, Endpoint, Engine, JobKey, Name, Now, Report, RunId, Second, Target, Ticket,
+};
 
 use super::Core;
 use super::index::{Need, Status, Subject};
@@ -17,19 +19,32 @@ pub enum Refusal {
 
 /// From executors and people. Each names the commit that will hold it.
 impl Core {
-    fn as_leader<T>(&self, change: impl FnOnce(&mut Engine, Now) -> T) -> Result<(T, Ticket), Refusal> {
+    fn as_leader<T>(
+        &self,
+        change: impl FnOnce(&mut Engine, Now) -> T,
+    ) -> Result<(T, Ticket), Refusal> {
         self.change(|state, now| {
             if !state.replica.is_leading(now) {
                 return Err(Refusal::NotLeading);
             }
-            Ok((change(&mut state.replica.engine, now), state.replica.ticket()))
+            Ok((
+                change(&mut state.replica.engine, now),
+                state.replica.ticket(),
+            ))
         })
     }
 
     pub fn register(&self, executors: &[Name], address: &str) -> Result<Ticket, Refusal> {
-        let (fits, ticket) =
-            self.as_leader(|engine, now| executors.iter().all(|executor| engine.register(now, executor, address)))?;
-        if fits { Ok(ticket) } else { Err(Refusal::RegistryFull) }
+        let (fits, ticket) = self.as_leader(|engine, now| {
+            executors
+                .iter()
+                .all(|executor| engine.register(now, executor, address))
+        })?;
+        if fits {
+            Ok(ticket)
+        } else {
+            Err(Refusal::RegistryFull)
+        }
     }
 
     pub fn deregister(&self, executors: &[Name], address: &str) -> Result<Ticket, Refusal> {
@@ -42,7 +57,11 @@ impl Core {
     }
 
     /// A result counts only if one of `callers` was given the run.
-    pub fn take_results(&self, callers: &[Name], results: Vec<(RunId, Report)>) -> Result<Ticket, Refusal> {
+    pub fn take_results(
+        &self,
+        callers: &[Name],
+        results: Vec<(RunId, Report)>,
+    ) -> Result<Ticket, Refusal> {
         let is_caller = |executor: &str| callers.iter().any(|caller| &**caller == executor);
         let ((), ticket) = self.as_leader(|engine, now| {
             for (id, report) in results {
@@ -53,8 +72,17 @@ impl Core {
     }
 
     /// One run, or all that the job has open. Also returns whether there was anything to end.
-    pub fn kill(&self, namespace: &str, job: &str, run: Option<RunId>) -> Result<(bool, Ticket), Refusal> {
-        let named = self.read().index.job_named(namespace, job).map(|record| record.key());
+    pub fn kill(
+        &self,
+        namespace: &str,
+        job: &str,
+        run: Option<RunId>,
+    ) -> Result<(bool, Ticket), Refusal> {
+        let named = self
+            .read()
+            .index
+            .job_named(namespace, job)
+            .map(|record| record.key());
         self.as_leader(|engine, now| {
             let key = run.map_or(named, |id| engine.job_of(id));
             key.is_some_and(|key| engine.kill(now, key, run))
@@ -88,8 +116,17 @@ impl Core {
     }
 
     /// `usable` are those of `listed` that can take runs.
-    pub fn set_endpoints(&self, executor: &Name, usable: Vec<Endpoint>, listed: Vec<EndpointStatus>) {
-        self.change(|state, _| state.index.set_endpoints(&mut state.replica.engine, executor, usable, listed));
+    pub fn set_endpoints(
+        &self,
+        executor: &Name,
+        usable: Vec<Endpoint>,
+        listed: Vec<EndpointStatus>,
+    ) {
+        self.change(|state, _| {
+            state
+                .index
+                .set_endpoints(&mut state.replica.engine, executor, usable, listed)
+        });
     }
 
     /// What came of a call to the executor's legacy admin. False if that is no news.
@@ -117,7 +154,11 @@ impl Core {
     }
 
     pub fn status_stored(&self, subject: &Subject, version: u64, status: Status) {
-        self.update(|state, _| state.index.take_status(&mut state.replica.engine, subject, version, status));
+        self.update(|state, _| {
+            state
+                .index
+                .take_status(&mut state.replica.engine, subject, version, status)
+        });
     }
 
     /// An XxlTrigger whose ttl has passed. It is given once.

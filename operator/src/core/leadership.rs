@@ -41,13 +41,20 @@ impl Leadership {
         self.tell(|replica, now| replica.ledger_read(now, found));
     }
 
-    pub(super) async fn write_ledger(self, version: Option<String>, stamp: Stamp, payload: Arc<[u8]>) {
+    pub(super) async fn write_ledger(
+        self,
+        version: Option<String>,
+        stamp: Stamp,
+        payload: Arc<[u8]>,
+    ) {
         let written = self.cluster.write_ledger(version, stamp, &payload).await;
         self.tell(|replica, now| replica.ledger_written(now, written));
     }
 
     pub async fn watch_lease(self) {
-        self.cluster.watch_lease(|lease| self.tell(|replica, now| replica.lease_watched(now, lease))).await;
+        self.cluster
+            .watch_lease(|lease| self.tell(|replica, now| replica.lease_watched(now, lease)))
+            .await;
     }
 
     pub async fn check_clock(self) {
@@ -56,7 +63,8 @@ impl Leadership {
             match self.cluster.server_time().await {
                 Ok(_) if now().mono - asked.mono > LONGEST_CLOCK_CHECK => {}
                 Ok(server) => {
-                    self.core.change(|state, now| state.replica.server_time(now, server));
+                    self.core
+                        .change(|state, now| state.replica.server_time(now, server));
                     if !self.core.read().replica.clock_is_sound(now()) {
                         tracing::error!(
                             skew_ms = asked.wall - server,

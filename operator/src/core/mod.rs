@@ -48,7 +48,10 @@ impl Core {
     /// `identity` goes into the Lease.
     pub fn new(identity: String) -> Self {
         Self {
-            state: Mutex::new(State { replica: Replica::new(identity, fastrand::u64(..)), index: Index::default() }),
+            state: Mutex::new(State {
+                replica: Replica::new(identity, fastrand::u64(..)),
+                index: Index::default(),
+            }),
             changed: Notify::new(),
             progress: watch::Sender::new(()),
             may_send_until: AtomicI64::new(Mono::MIN.0),
@@ -84,7 +87,10 @@ impl Core {
     /// The holder of the Lease, if that is another process.
     pub fn other_leader(&self) -> Option<Address> {
         let replica = &self.read().replica;
-        replica.holder().filter(|holder| *holder != replica.identity()).map(Address::of)
+        replica
+            .holder()
+            .filter(|holder| *holder != replica.identity())
+            .map(Address::of)
     }
 
     pub fn progress(&self) -> watch::Receiver<()> {
@@ -101,7 +107,8 @@ impl Core {
 
     /// Waits for the ticket's commit. False if this replica will never know whether that landed.
     pub async fn lands(&self, ticket: Ticket) -> bool {
-        self.until(|replica, _| replica.is_committed(ticket) != Some(false)).await;
+        self.until(|replica, _| replica.is_committed(ticket) != Some(false))
+            .await;
         self.read().replica.is_committed(ticket) == Some(true)
     }
 }

@@ -31,8 +31,14 @@ impl Stage {
     /// With an executor and its token, in the namespace `shop`.
     pub fn standby() -> Self {
         let core = Arc::new(Core::new("http://127.0.0.1:1#self".to_owned()));
-        let mut stage =
-            Self { core, calls: Vec::new(), records: Vec::new(), holds_commits: false, has_unanswered_commit: false, version: 0 };
+        let mut stage = Self {
+            core,
+            calls: Vec::new(),
+            records: Vec::new(),
+            holds_commits: false,
+            has_unanswered_commit: false,
+            version: 0,
+        };
         stage.apply::<XxlExecutor>("billing", json!({"spec": {"registry": {}}}));
         let token = k8s_openapi::ByteString(TOKEN.into());
         stage.apply::<Secret>("billing-xxl-token", json!({"data": {"token": token}}));
@@ -46,13 +52,20 @@ impl Stage {
     }
 
     pub async fn lead(&mut self) {
-        self.core.change(|state, now| state.replica.server_time(now, now.wall));
-        self.until(|stage| stage.core.read().replica.is_leading(now())).await;
+        self.core
+            .change(|state, now| state.replica.server_time(now, now.wall));
+        self.until(|stage| stage.core.read().replica.is_leading(now()))
+            .await;
     }
 
     pub fn follow(&mut self, leader: &str) {
-        let lease = Lease { version: self.next_version(), holder: Some(format!("{leader}#other")), renewed: now().wall };
-        self.core.change(|state, now| state.replica.lease_watched(now, Some(lease)));
+        let lease = Lease {
+            version: self.next_version(),
+            holder: Some(format!("{leader}#other")),
+            renewed: now().wall,
+        };
+        self.core
+            .change(|state, now| state.replica.lease_watched(now, Some(lease)));
         self.core.progress.send_replace(());
     }
 
@@ -71,15 +84,19 @@ impl Stage {
         object["metadata"]["uid"] = format!("{kind} {name}").into();
         object["metadata"]["resourceVersion"] = version.into();
         object["metadata"]["generation"] = self.version.into();
-        object["metadata"]["creationTimestamp"] = (now().second() - 1000 + self.version as i64).to_string().into();
+        object["metadata"]["creationTimestamp"] = (now().second() - 1000 + self.version as i64)
+            .to_string()
+            .into();
         let meta = Meta::of(&serde_json::from_value(object["metadata"].clone()).unwrap());
         let content = serde_json::from_value::<K>(object).map_err(|error| error.to_string());
-        self.core.take_changes(None, vec![Change::Applied(meta.clone(), content)]);
+        self.core
+            .take_changes(None, vec![Change::Applied(meta.clone(), content)]);
         meta
     }
 
     pub fn remove<K: Indexed>(&self, meta: &Meta) {
-        self.core.take_changes::<K>(None, vec![Change::Removed(meta.key)]);
+        self.core
+            .take_changes::<K>(None, vec![Change::Removed(meta.key)]);
     }
 
     /// `spec` adds to the least that a job needs.
@@ -91,8 +108,19 @@ impl Stage {
 
     /// Gives the executor one stock endpoint, and returns the call that starts a run of `job` there.
     pub async fn start_run(&mut self, job: &str, trigger: &str) -> Call {
-        let target = Target { executor: EXECUTOR.into(), address: "http://127.0.0.1:2/".into(), ..Target::default() };
-        self.core.set_endpoints(&EXECUTOR.into(), vec![Endpoint { target: target.into(), ..Endpoint::default() }], Vec::new());
+        let target = Target {
+            executor: EXECUTOR.into(),
+            address: "http://127.0.0.1:2/".into(),
+            ..Target::default()
+        };
+        self.core.set_endpoints(
+            &EXECUTOR.into(),
+            vec![Endpoint {
+                target: target.into(),
+                ..Endpoint::default()
+            }],
+            Vec::new(),
+        );
         self.calls.clear();
         self.apply::<XxlTrigger>(trigger, json!({"spec": {"job": job}}));
         self.until(|stage| !stage.calls.is_empty()).await;
@@ -110,7 +138,8 @@ impl Stage {
             if self.has_unanswered_commit && !self.holds_commits {
                 self.has_unanswered_commit = false;
                 let written = Written::Stored(self.next_version());
-                self.core.change(|state, now| state.replica.ledger_written(now, written));
+                self.core
+                    .change(|state, now| state.replica.ledger_written(now, written));
             }
             self.core.progress.send_replace(());
             tokio::time::sleep(Duration::from_millis(1)).await;
@@ -120,11 +149,19 @@ impl Stage {
     fn perform(&mut self, action: Action) {
         let written = Written::Stored(self.next_version());
         match action {
-            Action::ReadLease => self.core.change(|state, now| state.replica.lease_read(now, Ok(None))),
-            Action::WriteLease { .. } => self.core.change(|state, now| state.replica.lease_written(now, written)),
-            Action::ReadLedger => self.core.change(|state, now| state.replica.ledger_read(now, Ok(None))),
+            Action::ReadLease => self
+                .core
+                .change(|state, now| state.replica.lease_read(now, Ok(None))),
+            Action::WriteLease { .. } => self
+                .core
+                .change(|state, now| state.replica.lease_written(now, written)),
+            Action::ReadLedger => self
+                .core
+                .change(|state, now| state.replica.ledger_read(now, Ok(None))),
             Action::WriteLedger { .. } => self.has_unanswered_commit = true,
-            Action::Refresh { round } => self.core.change(|state, _| state.replica.refreshed(round)),
+            Action::Refresh { round } => {
+                self.core.change(|state, _| state.replica.refreshed(round))
+            }
             Action::Call(call) => self.calls.push(call),
             Action::Record(record) => {
                 self.core.take_records(std::slice::from_ref(&record));

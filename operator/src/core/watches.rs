@@ -18,7 +18,9 @@ impl Core {
     /// `scope` is the namespace that the watch is confined to.
     pub(super) fn take_changes<K: Indexed>(&self, scope: Option<&str>, changes: Vec<Change<K>>) {
         let needs_discovery = self.change(|state, now| {
-            state.index.take(&mut state.replica.engine, now, scope, changes);
+            state
+                .index
+                .take(&mut state.replica.engine, now, scope, changes);
             state.index.has_listed() && !state.index.undiscovered.is_empty()
         });
         if needs_discovery {
@@ -55,11 +57,26 @@ impl Watches {
     pub fn new(core: Arc<Core>, cluster: &Cluster, scopes: &[Option<String>]) -> Self {
         let mut all: Vec<Arc<dyn Watch>> = Vec::new();
         for scope in scopes {
-            all.push(Arc::new(Mirror::<XxlExecutor>::new(cluster.clone(), scope.clone())));
-            all.push(Arc::new(Mirror::<XxlCalendar>::new(cluster.clone(), scope.clone())));
-            all.push(Arc::new(Mirror::<Secret>::new(cluster.clone(), scope.clone())));
-            all.push(Arc::new(Mirror::<XxlJob>::new(cluster.clone(), scope.clone())));
-            all.push(Arc::new(Mirror::<XxlTrigger>::new(cluster.clone(), scope.clone())));
+            all.push(Arc::new(Mirror::<XxlExecutor>::new(
+                cluster.clone(),
+                scope.clone(),
+            )));
+            all.push(Arc::new(Mirror::<XxlCalendar>::new(
+                cluster.clone(),
+                scope.clone(),
+            )));
+            all.push(Arc::new(Mirror::<Secret>::new(
+                cluster.clone(),
+                scope.clone(),
+            )));
+            all.push(Arc::new(Mirror::<XxlJob>::new(
+                cluster.clone(),
+                scope.clone(),
+            )));
+            all.push(Arc::new(Mirror::<XxlTrigger>::new(
+                cluster.clone(),
+                scope.clone(),
+            )));
         }
         core.update(|state, _| state.index.await_lists(all.len()));
         Self { core, all }
@@ -94,14 +111,20 @@ pub struct PodWatches {
 
 impl PodWatches {
     pub fn new(core: Arc<Core>, cluster: Cluster) -> Self {
-        Self { core, cluster, running: HashMap::new() }
+        Self {
+            core,
+            cluster,
+            running: HashMap::new(),
+        }
     }
 
     /// Waits for executors whose endpoints must be worked out again, and whose pods are known.
     pub async fn next_undiscovered(&mut self) -> Vec<Name> {
         self.core.undiscovered.notified().await;
         let (namespaces, executors) = self.core.change(|state, now| {
-            let namespaces = state.index.keep_pods_of_executors(&mut state.replica.engine, now);
+            let namespaces = state
+                .index
+                .keep_pods_of_executors(&mut state.replica.engine, now);
             (namespaces, state.index.take_undiscovered())
         });
         self.follow(namespaces);
@@ -109,11 +132,18 @@ impl PodWatches {
     }
 
     fn follow(&mut self, namespaces: HashSet<Name>) {
-        self.running.retain(|namespace, _| namespaces.contains(namespace));
+        self.running
+            .retain(|namespace, _| namespaces.contains(namespace));
         for namespace in namespaces {
             if !self.running.contains_key(&namespace) {
-                let (core, mirror) = (self.core.clone(), Mirror::<Pod>::new(self.cluster.clone(), Some(namespace.to_string())));
-                self.running.entry(namespace).or_default().spawn(vital("pods", async move { mirror.feed(&core).await }));
+                let (core, mirror) = (
+                    self.core.clone(),
+                    Mirror::<Pod>::new(self.cluster.clone(), Some(namespace.to_string())),
+                );
+                self.running
+                    .entry(namespace)
+                    .or_default()
+                    .spawn(vital("pods", async move { mirror.feed(&core).await }));
             }
         }
     }

@@ -23,9 +23,17 @@ impl Dispatcher {
         while let Some(batch) = link.lane.next_batch() {
             let Some(first) = batch.first() else { continue };
             // A reply that we fail on proves as little as none.
-            let exchanged = AssertUnwindSafe(self.exchange(&link, first, &batch)).catch_unwind().await;
+            let exchanged = AssertUnwindSafe(self.exchange(&link, first, &batch))
+                .catch_unwind()
+                .await;
             let answers = exchanged.unwrap_or_else(|_| vec![Answer::Silent; batch.len()]);
-            if matches!((&first.kind, answers.first()), (CallKind::Send(_), Some(Answer::Silent | Answer::Rejected(_)))) {
+            if matches!(
+                (&first.kind, answers.first()),
+                (
+                    CallKind::Send(_),
+                    Some(Answer::Silent | Answer::Rejected(_))
+                )
+            ) {
                 link.poke();
             }
             self.counters.count_accepted(&batch, &answers);
@@ -39,7 +47,8 @@ impl Dispatcher {
         let is_send = matches!(first.kind, CallKind::Send(_));
         let route = link.route().await;
         let now = now();
-        let is_stale = matches!(&first.kind, CallKind::Send(order) if now.wall - order.sent >= LONGEST_WAIT);
+        let is_stale =
+            matches!(&first.kind, CallKind::Send(order) if now.wall - order.sent >= LONGEST_WAIT);
         let route = match route {
             Some(route) if self.core.may_send(now) && !is_stale => route,
             _ if is_send => {
@@ -58,9 +67,15 @@ impl Dispatcher {
             Some(instance) => call_sidecar(&route, instance, &first.kind, batch).await,
         };
         match reply {
-            Ok(reply) if first.target.kind == Kind::Stock => for_all(wire::stock_answer(&first.kind, reply, &route.credentials)),
+            Ok(reply) if first.target.kind == Kind::Stock => {
+                for_all(wire::stock_answer(&first.kind, reply, &route.credentials))
+            }
             // A name may stand for several sidecars, and an HTTP status may be a proxy's: neither shows that the run's has gone.
-            Ok(reply) if !is_send && !reply.is_ok() && (link.is_named() || reply.msg.starts_with("HTTP ")) => {
+            Ok(reply)
+                if !is_send
+                    && !reply.is_ok()
+                    && (link.is_named() || reply.msg.starts_with("HTTP ")) =>
+            {
                 for_all(Answer::Silent)
             }
             Ok(reply) => wire::sidecar_answers(reply, batch.len(), &route.credentials),
@@ -80,20 +95,52 @@ impl Dispatcher {
 
 async fn call_stock(Route { peer, credentials }: &Route, call: &Call) -> Result<Reply, CallError> {
     let operation = match &call.kind {
-        CallKind::Send(order) => return peer.run(credentials, json(&wire::run_request(call, order))).await,
+        CallKind::Send(order) => {
+            return peer
+                .run(credentials, json(&wire::run_request(call, order)))
+                .await;
+        }
         CallKind::Ask => "idleBeat",
         CallKind::Stop | CallKind::Release => "kill",
     };
-    peer.call(credentials, operation, json(&JobRequest { job_id: call.wire_id })).await
+    peer.call(
+        credentials,
+        operation,
+        json(&JobRequest {
+            job_id: call.wire_id,
+        }),
+    )
+    .await
 }
 
-async fn call_sidecar(route: &Route, instance: u64, kind: &CallKind, batch: &[Call]) -> Result<Reply, CallError> {
-    let about_ids = |ended| json(&IdBatch { instance, ids: batch.iter().map(|call| call.id).collect(), ended });
-    let request = |call: &Call| if let CallKind::Send(order) = &call.kind { Some(wire::run_request(call, order)) } else { None };
-    let (path, body) = match kind {
-        CallKind::Send(_) => {
-            (extension::RUN_PATH, json(&RunBatch { instance, runs: batch.iter().filter_map(request).collect() }))
+async fn call_sidecar(
+    route: &Route,
+    instance: u64,
+    kind: &CallKind,
+    batch: &[Call],
+) -> Result<Reply, CallError> {
+    let about_ids = |ended| {
+        json(&IdBatch {
+            instance,
+            ids: batch.iter().map(|call| call.id).collect(),
+            ended,
+        })
+    };
+    let request = |call: &Call| {
+        if let CallKind::Send(order) = &call.kind {
+            Some(wire::run_request(call, order))
+        } else {
+            None
         }
+    };
+    let (path, body) = match kind {
+        CallKind::Send(_) => (
+            extension::RUN_PATH,
+            json(&RunBatch {
+                instance,
+                runs: batch.iter().filter_map(request).collect(),
+            }),
+        ),
         CallKind::Ask => (extension::ASK_PATH, about_ids(false)),
         CallKind::Stop => (extension::STOP_PATH, about_ids(false)),
         CallKind::Release => (extension::STOP_PATH, about_ids(true)),

@@ -50,47 +50,83 @@ pub(super) fn discover(links: &Arc<Links>, id: &Name) {
     let found = examine(links, &state, id, executor);
     let must_wait = found.is_partial && executor.usable.is_empty();
     drop(state);
-    if must_wait { core.rediscover(id) } else { core.set_endpoints(id, found.usable, found.listed) }
+    if must_wait {
+        core.rediscover(id)
+    } else {
+        core.set_endpoints(id, found.usable, found.listed)
+    }
 }
 
 /// Fixed addresses in their given order, then the rest as XXL-JOB sorts them.
-fn candidates(state: &State, id: &Name, executor: &ExecutorRecord, unready: &mut Vec<EndpointStatus>) -> Vec<Candidate> {
-    let Ok(spec) = &executor.spec else { return Vec::new() };
+fn candidates(
+    state: &State,
+    id: &Name,
+    executor: &ExecutorRecord,
+    unready: &mut Vec<EndpointStatus>,
+) -> Vec<Candidate> {
+    let Ok(spec) = &executor.spec else {
+        return Vec::new();
+    };
     let mut found: Vec<Candidate> = Vec::new();
-    if let (Some(selector), Some(pods)) = (executor.selector(), state.index.pods.get(&executor.meta.namespace)) {
+    if let (Some(selector), Some(pods)) = (
+        executor.selector(),
+        state.index.pods.get(&executor.meta.namespace),
+    ) {
         for pod in pods.all().filter(|pod| selector.matches(&pod.labels)) {
             match (pod.ips.first(), pod.port(&spec.port)) {
-                (Some(ip), Some(port)) => {
-                    found.push((format!("http://{}/", SocketAddr::new(*ip, port)).into(), Some(pod.clone())))
-                }
+                (Some(ip), Some(port)) => found.push((
+                    format!("http://{}/", SocketAddr::new(*ip, port)).into(),
+                    Some(pod.clone()),
+                )),
                 (Some(ip), None) => unready.push(EndpointStatus {
                     address: ip.to_string(),
                     pod: Some(pod.name.to_string()),
-                    message: Some("the pod has no container port with the name in spec.port".to_owned()),
+                    message: Some(
+                        "the pod has no container port with the name in spec.port".to_owned(),
+                    ),
                     ..EndpointStatus::default()
                 }),
                 (None, _) => {}
             }
         }
     }
-    let selected: HashSet<_> = found.iter().map(|(address, _)| address.trim_end_matches('/').to_owned()).collect();
+    let selected: HashSet<_> = found
+        .iter()
+        .map(|(address, _)| address.trim_end_matches('/').to_owned())
+        .collect();
     if spec.registry.is_some() {
-        let registered = state.replica.engine.registered(id).filter(|address| !selected.contains(address.trim_end_matches('/')));
+        let registered = state
+            .replica
+            .engine
+            .registered(id)
+            .filter(|address| !selected.contains(address.trim_end_matches('/')));
         found.extend(registered.map(|address| (address.clone(), None)));
     }
     found.sort_by_key(|(address, pod)| (address.clone(), pod.as_ref().map(|pod| pod.hindrance)));
-    spec.addresses.iter().map(|address| (address.url.trim().into(), None)).chain(found).collect()
+    spec.addresses
+        .iter()
+        .map(|address| (address.url.trim().into(), None))
+        .chain(found)
+        .collect()
 }
 
 fn examine(links: &Arc<Links>, state: &State, id: &Name, executor: &ExecutorRecord) -> Found {
     let pods = state.index.pods.get(&executor.meta.namespace);
     let mut found = Found::default();
     let candidates = candidates(state, id, executor, &mut found.listed);
-    let addresses = candidates.iter().map(|(address, _)| address.clone()).collect();
+    let addresses = candidates
+        .iter()
+        .map(|(address, _)| address.clone())
+        .collect();
     let kept = links.keep(id, executor.credentials.clone().ok(), addresses);
     let (mut sockets, mut instances) = (HashSet::new(), HashSet::new());
     for ((address, selected), link) in candidates.into_iter().zip(kept) {
-        let Health { socket, condition, sidecar, .. } = link.health();
+        let Health {
+            socket,
+            condition,
+            sidecar,
+            ..
+        } = link.health();
         let pod = selected.or_else(|| pods?.at(socket?).cloned());
         link.notice_pod(pod.as_ref());
         // Several addresses can lead to one process.
@@ -106,8 +142,14 @@ fn examine(links: &Arc<Links>, state: &State, id: &Name, executor: &ExecutorReco
         }
         found.is_partial |= condition == Condition::Unchecked && link.age() <= FIRST_BEAT_PATIENCE;
         let (is_up, remark) = match condition {
-            _ if executor.credentials.is_err() => (false, Some("the executor has no token".to_owned())),
-            Condition::Up(remark) if socket.is_some_and(|socket| links.reach.permits(pods, socket)) => (true, remark),
+            _ if executor.credentials.is_err() => {
+                (false, Some("the executor has no token".to_owned()))
+            }
+            Condition::Up(remark)
+                if socket.is_some_and(|socket| links.reach.permits(pods, socket)) =>
+            {
+                (true, remark)
+            }
             Condition::Up(_) => (false, Some("its pod is gone".to_owned())),
             Condition::Down(problem) => (false, Some(problem)),
             Condition::Unchecked => (false, Some("it has not answered yet".to_owned())),
@@ -118,33 +160,63 @@ fn examine(links: &Arc<Links>, state: &State, id: &Name, executor: &ExecutorReco
             address: address.to_string(),
             ready,
             pod: pod.as_ref().map(|pod| pod.name.to_string()),
-            sidecar: sidecar.as_ref().map(|sidecar| sidecar.version.chars().take(32).collect()),
+            sidecar: sidecar
+                .as_ref()
+                .map(|sidecar| sidecar.version.chars().take(32).collect()),
             message: hindrance.map(str::to_owned).or(remark),
         });
         if ready && let Some(socket) = socket {
-            found.usable.push(endpoint(id, address, socket.port(), pod.as_deref(), sidecar.as_deref()));
+            found.usable.push(endpoint(
+                id,
+                address,
+                socket.port(),
+                pod.as_deref(),
+                sidecar.as_deref(),
+            ));
         }
     }
     found
 }
 
-fn endpoint(executor: &Name, address: Name, port: u16, pod: Option<&PodFacts>, sidecar: Option<&Sidecar>) -> Endpoint {
+fn endpoint(
+    executor: &Name,
+    address: Name,
+    port: u16,
+    pod: Option<&PodFacts>,
+    sidecar: Option<&Sidecar>,
+) -> Endpoint {
     let target = Target {
         executor: executor.clone(),
         address,
-        kind: sidecar.map_or(Kind::Stock, |sidecar| Kind::Sidecar { instance: sidecar.instance }),
+        kind: sidecar.map_or(Kind::Stock, |sidecar| Kind::Sidecar {
+            instance: sidecar.instance,
+        }),
         pod: pod.map(|pod| pod.reference(port, sidecar.is_some())),
     };
-    let mut endpoint = Endpoint { labels: pod.map(|pod| pod.labels.clone()), ..Endpoint::default() };
+    let mut endpoint = Endpoint {
+        labels: pod.map(|pod| pod.labels.clone()),
+        ..Endpoint::default()
+    };
     if let Some(sidecar) = sidecar {
-        let in_application = |kind| Arc::new(Target { kind, pod: pod.map(PodFacts::upstream_reference), ..target.clone() });
+        let in_application = |kind| {
+            Arc::new(Target {
+                kind,
+                pod: pod.map(PodFacts::upstream_reference),
+                ..target.clone()
+            })
+        };
         endpoint.handlers = Arc::new(sidecar.handlers.clone());
         if sidecar.upstream {
-            endpoint.upstream = Some(in_application(Kind::Fronted { instance: sidecar.instance }));
+            endpoint.upstream = Some(in_application(Kind::Fronted {
+                instance: sidecar.instance,
+            }));
         }
         if !sidecar.http.is_empty() {
             endpoint.http = Some((Arc::new(sidecar.http.clone()), in_application(target.kind)));
         }
     }
-    Endpoint { target: Arc::new(target), ..endpoint }
+    Endpoint {
+        target: Arc::new(target),
+        ..endpoint
+    }
 }

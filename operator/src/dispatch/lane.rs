@@ -50,7 +50,11 @@ impl Lane {
 
     /// One call to a stock executor, or like calls to one sidecar. `None` ends the worker.
     pub fn next_batch(&self) -> Option<Vec<Call>> {
-        let Queues { sends, questions, workers } = &mut *self.0.lock();
+        let Queues {
+            sends,
+            questions,
+            workers,
+        } = &mut *self.0.lock();
         let queue = if sends.is_empty() { questions } else { sends };
         let Some(first) = queue.front() else {
             *workers -= 1;
@@ -70,10 +74,19 @@ impl Lane {
 
 fn can_go_together(first: &Call, other: &Call) -> bool {
     let instance = first.target.kind.instance();
-    instance.is_some() && instance == other.target.kind.instance() && discriminant(&first.kind) == discriminant(&other.kind)
+    instance.is_some()
+        && instance == other.target.kind.instance()
+        && discriminant(&first.kind) == discriminant(&other.kind)
 }
 
 fn size_of(call: &Call) -> usize {
-    let CallKind::Send(order) = &call.kind else { return 0 };
-    order.params.len() + if let Task::Script(script) = &call.job.task { script.source.len() } else { 0 }
+    let CallKind::Send(order) = &call.kind else {
+        return 0;
+    };
+    order.params.len()
+        + if let Task::Script(script) = &call.job.task {
+            script.source.len()
+        } else {
+            0
+        }
 }

@@ -20,7 +20,8 @@ use super::reach::Reach;
 use super::wire::without_tokens;
 use crate::core::index::{PodFacts, namespace_of};
 
-pub const OUTSIDE: &str = "the address is neither a pod of this namespace nor inside the operator's --allow-cidr";
+pub const OUTSIDE: &str =
+    "the address is neither a pod of this namespace nor inside the operator's --allow-cidr";
 const BEAT_EVERY: Duration = Duration::from_secs(10);
 const BEAT_WHILE_DOWN: Duration = Duration::from_millis(500);
 /// An address that is no longer listed is kept this long after its last call.
@@ -86,7 +87,12 @@ impl Link {
             opened: Instant::now(),
             health: watch::Sender::default(),
             check_now: Notify::new(),
-            usage: Mutex::new(Usage { credentials, is_listed, last_call: Instant::now(), pod: None }),
+            usage: Mutex::new(Usage {
+                credentials,
+                is_listed,
+                last_call: Instant::now(),
+                pod: None,
+            }),
         }
     }
 
@@ -97,7 +103,11 @@ impl Link {
     /// Why there is no route.
     pub fn obstacle(&self) -> String {
         match self.health() {
-            Health { condition: Condition::Down(problem), peer: None, .. } => problem,
+            Health {
+                condition: Condition::Down(problem),
+                peer: None,
+                ..
+            } => problem,
             _ => OUTSIDE.to_owned(),
         }
     }
@@ -111,7 +121,9 @@ impl Link {
     }
 
     pub fn path(&self) -> &str {
-        self.url.as_ref().map_or("", |url| url.path().trim_end_matches('/'))
+        self.url
+            .as_ref()
+            .map_or("", |url| url.path().trim_end_matches('/'))
     }
 
     pub fn update(&self, credentials: Option<Arc<Credentials>>, is_listed: bool) {
@@ -142,7 +154,8 @@ impl Link {
     }
 
     pub fn mark_down(&self, problem: &str) {
-        self.health.send_modify(|health| health.condition = Condition::Down(problem.to_owned()));
+        self.health
+            .send_modify(|health| health.condition = Condition::Down(problem.to_owned()));
         self.poke();
         self.reach.core.rediscover(&self.executor);
     }
@@ -162,7 +175,9 @@ impl Link {
             let mut health = self.health.subscribe();
             let _ = timeout(
                 CALL_TIMEOUT,
-                health.wait_for(|health| health.peer.is_some() || health.condition != Condition::Unchecked),
+                health.wait_for(|health| {
+                    health.peer.is_some() || health.condition != Condition::Unchecked
+                }),
             )
             .await;
         }
@@ -175,11 +190,17 @@ impl Link {
         }
         let mut usage = self.usage.lock();
         usage.last_call = Instant::now();
-        Some(Route { peer: peer?, credentials: usage.credentials.clone()? })
+        Some(Route {
+            peer: peer?,
+            credentials: usage.credentials.clone()?,
+        })
     }
 
     pub async fn call(&self, operation: &str, body: Bytes) -> Result<Reply, CallError> {
-        let Route { peer, credentials } = self.route().await.ok_or_else(|| CallError::NotSent(OUTSIDE.to_owned()))?;
+        let Route { peer, credentials } = self
+            .route()
+            .await
+            .ok_or_else(|| CallError::NotSent(OUTSIDE.to_owned()))?;
         peer.call(&credentials, operation, body).await
     }
 
@@ -193,18 +214,28 @@ impl Link {
                     found
                 }
                 // A Java executor serves one request at a time, so one silence is not enough.
-                Err(CallError::NoReply(_)) if matches!(before.condition, Condition::Up(_)) && !was_silent => {
+                Err(CallError::NoReply(_))
+                    if matches!(before.condition, Condition::Up(_)) && !was_silent =>
+                {
                     was_silent = true;
                     continue;
                 }
                 Err(error) => {
                     let credentials = self.usage.lock().credentials.clone().unwrap_or_default();
-                    (Condition::Down(without_tokens(error.to_string(), &credentials)), before.sidecar.clone())
+                    (
+                        Condition::Down(without_tokens(error.to_string(), &credentials)),
+                        before.sidecar.clone(),
+                    )
                 }
             };
-            let pause = if matches!(condition, Condition::Up(None)) { BEAT_EVERY } else { BEAT_WHILE_DOWN };
+            let pause = if matches!(condition, Condition::Up(None)) {
+                BEAT_EVERY
+            } else {
+                BEAT_WHILE_DOWN
+            };
             let has_changed = self.health.send_if_modified(|health| {
-                let has_changed = (&health.condition, &health.sidecar, health.socket) != (&condition, &sidecar, before.socket);
+                let has_changed = (&health.condition, &health.sidecar, health.socket)
+                    != (&condition, &sidecar, before.socket);
                 (health.condition, health.sidecar) = (condition, sidecar);
                 has_changed
             });
@@ -227,7 +258,9 @@ impl Link {
             let usage = self.usage.lock();
             (usage.credentials.clone(), usage.is_listed)
         };
-        let Some(credentials) = credentials.filter(|_| is_listed) else { return down("it has not answered yet") };
+        let Some(credentials) = credentials.filter(|_| is_listed) else {
+            return down("it has not answered yet");
+        };
         let reply = peer.call(&credentials, "beat", "{}".into()).await?;
         // Not the reply's own words, which may repeat the token.
         let condition = match &reply.sidecar {
@@ -245,26 +278,50 @@ impl Link {
         let found: Vec<SocketAddr> = match url.domain().zip(url.port_or_known_default()) {
             Some(name) => match timeout(CONNECT_TIMEOUT, tokio::net::lookup_host(name)).await {
                 Ok(Ok(sockets)) => sockets.collect(),
-                _ => self.health.borrow().socket.map(|known| vec![known]).ok_or("its name does not resolve")?,
+                _ => self
+                    .health
+                    .borrow()
+                    .socket
+                    .map(|known| vec![known])
+                    .ok_or("its name does not resolve")?,
             },
             None => url.socket_addrs(|| None).unwrap_or_default(),
         };
         let known = self.health();
-        let permitted: Vec<_> = found.iter().copied().filter(|socket| self.is_permitted(*socket)).collect();
-        let position = permitted.iter().position(|socket| Some(*socket) == known.socket);
+        let permitted: Vec<_> = found
+            .iter()
+            .copied()
+            .filter(|socket| self.is_permitted(*socket))
+            .collect();
+        let position = permitted
+            .iter()
+            .position(|socket| Some(*socket) == known.socket);
         // A name with several addresses moves on to the next while the one in use is down.
-        let position =
-            position.map_or(0, |at| (at + usize::from(matches!(known.condition, Condition::Down(_)))) % permitted.len());
+        let position = position.map_or(0, |at| {
+            (at + usize::from(matches!(known.condition, Condition::Down(_)))) % permitted.len()
+        });
         let Some(&socket) = permitted.get(position) else {
-            self.health.send_modify(|health| (health.socket, health.peer) = (found.first().copied(), None));
+            self.health.send_modify(|health| {
+                (health.socket, health.peer) = (found.first().copied(), None)
+            });
             return Err(OUTSIDE.to_owned());
         };
         if let Some(peer) = known.peer.filter(|_| known.socket == Some(socket)) {
             return Ok(peer);
         }
-        let pinned = |name| xxl_protocol::client::builder().resolve(name, socket).build().map_err(|error| error.to_string());
-        let peer = Peer::new(url.domain().map_or(Ok(self.reach.http.clone()), pinned)?, url.as_str());
-        self.health.send_modify(|health| (health.socket, health.peer) = (Some(socket), Some(peer.clone())));
+        let pinned = |name| {
+            xxl_protocol::client::builder()
+                .resolve(name, socket)
+                .build()
+                .map_err(|error| error.to_string())
+        };
+        let peer = Peer::new(
+            url.domain().map_or(Ok(self.reach.http.clone()), pinned)?,
+            url.as_str(),
+        );
+        self.health.send_modify(|health| {
+            (health.socket, health.peer) = (Some(socket), Some(peer.clone()))
+        });
         Ok(peer)
     }
 }

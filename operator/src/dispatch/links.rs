@@ -25,17 +25,36 @@ struct Group {
 
 impl Links {
     pub fn new(reach: Reach) -> Arc<Self> {
-        Arc::new(Self { reach: reach.into(), groups: Mutex::default() })
+        Arc::new(Self {
+            reach: reach.into(),
+            groups: Mutex::default(),
+        })
     }
 
-    fn open(self: &Arc<Self>, group: &mut Group, executor: &Name, address: &Name, is_listed: bool) -> Arc<Link> {
+    fn open(
+        self: &Arc<Self>,
+        group: &mut Group,
+        executor: &Name,
+        address: &Name,
+        is_listed: bool,
+    ) -> Arc<Link> {
         if let Some(link) = group.links.get(address) {
             return link.clone();
         }
-        let link = Arc::new(Link::new(self.reach.clone(), executor, address, group.credentials.clone(), is_listed));
+        let link = Arc::new(Link::new(
+            self.reach.clone(),
+            executor,
+            address,
+            group.credentials.clone(),
+            is_listed,
+        ));
         group.links.insert(address.clone(), link.clone());
         let (links, checked) = (self.clone(), link.clone());
-        tokio::spawn(vital("link", async move { checked.keep_checking(|| !links.close_if_spent(&checked)).await }));
+        tokio::spawn(vital("link", async move {
+            checked
+                .keep_checking(|| !links.close_if_spent(&checked))
+                .await
+        }));
         link
     }
 
@@ -52,7 +71,10 @@ impl Links {
         if credentials.is_some() {
             group.credentials = credentials;
         }
-        let kept = addresses.iter().map(|address| self.open(group, executor, address, true)).collect();
+        let kept = addresses
+            .iter()
+            .map(|address| self.open(group, executor, address, true))
+            .collect();
         let listed: FxHashSet<_> = addresses.into_iter().collect();
         for (address, link) in &group.links {
             link.update(group.credentials.clone(), listed.contains(address));
@@ -61,18 +83,33 @@ impl Links {
     }
 
     pub fn to(self: &Arc<Self>, executor: &Name, address: &Name) -> Arc<Link> {
-        self.open(self.groups.lock().entry(executor.clone()).or_default(), executor, address, false)
+        self.open(
+            self.groups.lock().entry(executor.clone()).or_default(),
+            executor,
+            address,
+            false,
+        )
     }
 
     /// Has the endpoint at this address checked now, if there is one and it is down.
     pub fn poke(&self, executor: &str, address: &str) {
-        if let Some(link) = self.groups.lock().get(executor).and_then(|group| group.links.get(address)) {
+        if let Some(link) = self
+            .groups
+            .lock()
+            .get(executor)
+            .and_then(|group| group.links.get(address))
+        {
             link.poke_if_down();
         }
     }
 
     pub fn queued(&self) -> usize {
-        self.groups.lock().values().flat_map(|group| group.links.values()).map(|link| link.lane.depth()).sum()
+        self.groups
+            .lock()
+            .values()
+            .flat_map(|group| group.links.values())
+            .map(|link| link.lane.depth())
+            .sum()
     }
 
     /// False if the link is still wanted.

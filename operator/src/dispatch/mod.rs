@@ -42,7 +42,12 @@ pub struct Dispatcher {
 
 impl Dispatcher {
     pub fn new(core: Arc<Core>, links: Arc<Links>, counters: Arc<Counters>) -> Self {
-        Self { core, links, answers: Arc::default(), counters }
+        Self {
+            core,
+            links,
+            answers: Arc::default(),
+            counters,
+        }
     }
 
     pub async fn pass_on_answers(self) {
@@ -50,17 +55,35 @@ impl Dispatcher {
     }
 
     /// The first candidate that is alive or, if `idle`, not running the job.
-    async fn first_to_pass(&self, job: &Job, idle: bool, candidates: Vec<Arc<Target>>) -> Option<Arc<Target>> {
-        let (operation, body) =
-            if idle { ("idleBeat", json(&JobRequest { job_id: job.wire_id })) } else { ("beat", "{}".into()) };
+    async fn first_to_pass(
+        &self,
+        job: &Job,
+        idle: bool,
+        candidates: Vec<Arc<Target>>,
+    ) -> Option<Arc<Target>> {
+        let (operation, body) = if idle {
+            (
+                "idleBeat",
+                json(&JobRequest {
+                    job_id: job.wire_id,
+                }),
+            )
+        } else {
+            ("beat", "{}".into())
+        };
         let ask = |target: Arc<Target>| {
-            let (link, body) = (self.links.to(&target.executor, &target.address), body.clone());
+            let (link, body) = (
+                self.links.to(&target.executor, &target.address),
+                body.clone(),
+            );
             async move {
                 let reply = tokio::time::timeout(PROBE_TIMEOUT, link.call(operation, body)).await;
                 matches!(reply, Ok(Ok(reply)) if reply.is_ok()).then_some(target)
             }
         };
-        let answers = futures::stream::iter(candidates).map(ask).buffered(PROBES_AT_ONCE);
+        let answers = futures::stream::iter(candidates)
+            .map(ask)
+            .buffered(PROBES_AT_ONCE);
         answers.filter_map(std::future::ready).next().await
     }
 }
@@ -69,10 +92,15 @@ impl Dispatch for Dispatcher {
     fn submit(&self, calls: Vec<Call>) {
         let mut by_target = FxHashMap::<*const Target, Vec<Call>>::default();
         for call in calls {
-            by_target.entry(Arc::as_ptr(&call.target)).or_default().push(call);
+            by_target
+                .entry(Arc::as_ptr(&call.target))
+                .or_default()
+                .push(call);
         }
         for calls in by_target.into_values() {
-            let Some(Call { target, .. }) = calls.first() else { continue };
+            let Some(Call { target, .. }) = calls.first() else {
+                continue;
+            };
             let link = self.links.to(&target.executor, &target.address);
             for _ in 0..link.lane.enqueue(calls) {
                 tokio::spawn(vital("dispatch", self.clone().work(link.clone())));
@@ -89,6 +117,8 @@ impl Dispatch for Dispatcher {
     }
 
     fn mark_down(&self, target: &Target) {
-        self.links.to(&target.executor, &target.address).mark_down("it turned a run away");
+        self.links
+            .to(&target.executor, &target.address)
+            .mark_down("it turned a run away");
     }
 }

@@ -18,11 +18,15 @@ pub struct Reach {
 impl Reach {
     /// For a caller that is reading the index, and has the namespace's pods from it.
     pub fn permits(&self, pods: Option<&Pods>, socket: SocketAddr) -> bool {
-        let is_allowed = self.allowed.iter().any(|range| range.contains(&socket.ip().to_canonical()));
+        let is_allowed = self
+            .allowed
+            .iter()
+            .any(|range| range.contains(&socket.ip().to_canonical()));
         is_allowed || pods.is_some_and(|pods| pods.at(socket).is_some())
     }
 
     pub fn permits_in(&self, namespace: &str, socket: SocketAddr) -> bool {
-        self.permits(None, socket) || self.permits(self.core.read().index.pods.get(namespace), socket)
+        self.permits(None, socket)
+            || self.permits(self.core.read().index.pods.get(namespace), socket)
     }
 }

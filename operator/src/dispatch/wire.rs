@@ -48,19 +48,32 @@ pub fn run_request(call: &Call, order: &Order) -> RunRequest {
             (Scope::Executor, Block::CoverEarly) => COVER_EARLY,
         }
         .into(),
-        executor_timeout: job.timeout.map_or(0, |timeout| (timeout / 1000).try_into().unwrap_or(i32::MAX)),
+        executor_timeout: job
+            .timeout
+            .map_or(0, |timeout| (timeout / 1000).try_into().unwrap_or(i32::MAX)),
         log_date_time: order.sent.0,
         glue_type: BEAN.into(),
         broadcast_index: order.shard.into(),
         broadcast_total: order.shards.into(),
-        xxl: call.target.kind.instance().map(|_| RunContext { job: job.name.clone(), due: order.due.0, attempt: order.attempt }),
+        xxl: call.target.kind.instance().map(|_| RunContext {
+            job: job.name.clone(),
+            due: order.due.0,
+            attempt: order.attempt,
+        }),
         ..RunRequest::default()
     };
     match &job.task {
         Task::Handler(name) => request.executor_handler = name.clone(),
         Task::Script(script) => {
-            (request.glue_type, request.glue_source, request.glue_updatetime) =
-                (script.glue_type.into(), script.source.clone(), script.version);
+            (
+                request.glue_type,
+                request.glue_source,
+                request.glue_updatetime,
+            ) = (
+                script.glue_type.into(),
+                script.source.clone(),
+                script.version,
+            );
         }
     }
     request
@@ -68,7 +81,11 @@ pub fn run_request(call: &Call, order: &Order) -> RunRequest {
 
 /// An executor's own words, which reach status and logs, may repeat what it was sent.
 pub fn without_tokens(mut text: String, credentials: &Credentials) -> String {
-    for token in credentials.tokens.iter().filter_map(|token| str::from_utf8(token.as_bytes()).ok()) {
+    for token in credentials
+        .tokens
+        .iter()
+        .filter_map(|token| str::from_utf8(token.as_bytes()).ok())
+    {
         // A short one would match by chance, and give itself away by what is cut.
         if token.len() >= 8 && text.contains(token) {
             text = text.replace(token, "[token]");
@@ -93,9 +110,14 @@ fn split_message(reason: &str, message: String) -> (String, String) {
 }
 
 pub fn report_of(mut result: RunResult, credentials: &Credentials) -> Report {
-    result.log_tail.truncate(result.log_tail.floor_char_boundary(LONGEST_TAIL));
-    let known = SIDECAR_REASONS.into_iter().find(|known| *known == result.reason);
-    let (message, said) = split_message(&result.reason, without_tokens(result.message, credentials));
+    result
+        .log_tail
+        .truncate(result.log_tail.floor_char_boundary(LONGEST_TAIL));
+    let known = SIDECAR_REASONS
+        .into_iter()
+        .find(|known| *known == result.reason);
+    let (message, said) =
+        split_message(&result.reason, without_tokens(result.message, credentials));
     Report {
         phase: match result.ending {
             Ending::Succeeded => Phase::Succeeded,
@@ -109,13 +131,16 @@ pub fn report_of(mut result: RunResult, credentials: &Credentials) -> Report {
         reason: known.unwrap_or("Other").into(),
         message,
         said,
-        times: result.times.map(|(started, finished)| (Wall(started), Wall(finished))),
+        times: result
+            .times
+            .map(|(started, finished)| (Wall(started), Wall(finished))),
         log_tail: without_tokens(result.log_tail, credentials),
     }
 }
 
 pub fn stock_answer(kind: &CallKind, reply: Reply, credentials: &Credentials) -> Answer {
-    let was_turned_away = reply.refuses_token() || reply.lacks_path() || (300..500).contains(&reply.code);
+    let was_turned_away =
+        reply.refuses_token() || reply.lacks_path() || (300..500).contains(&reply.code);
     match kind {
         CallKind::Send(_) if reply.is_ok() => Answer::Open,
         CallKind::Send(_) if reply.is_busy() => Answer::Busy,
@@ -134,7 +159,9 @@ pub fn sidecar_answers(reply: Reply, count: usize, credentials: &Credentials) ->
         RunState::Forgotten => Answer::Forgotten,
     };
     let for_all = match reply {
-        reply if reply.is_ok() && reply.runs.len() == count => return reply.runs.into_iter().map(answer).collect(),
+        reply if reply.is_ok() && reply.runs.len() == count => {
+            return reply.runs.into_iter().map(answer).collect();
+        }
         reply if reply.is_ok() => Answer::Silent,
         reply if reply.code == extension::OTHER_INSTANCE || reply.lacks_path() => Answer::Replaced,
         reply => Answer::Rejected(without_tokens(reply.msg, credentials)),

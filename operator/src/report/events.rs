@@ -32,7 +32,13 @@ pub struct Events {
 
 impl Events {
     pub fn new(cluster: Cluster, counters: Arc<Counters>) -> Self {
-        Self { cluster, counters, queue: Mutex::default(), said: Mutex::default(), queued: Notify::new() }
+        Self {
+            cluster,
+            counters,
+            queue: Mutex::default(),
+            said: Mutex::default(),
+            queued: Notify::new(),
+        }
     }
 
     pub fn depth(&self) -> usize {
@@ -52,7 +58,9 @@ impl Events {
 
     /// For a status that has just been written: tells of the conditions that it turned.
     pub fn about_conditions(&self, resource: &ApiResource, meta: &Meta, conditions: &Conditions) {
-        let has_turned = |condition: &&Condition| now().second() - Second::from(condition.last_transition_time.0) <= 2;
+        let has_turned = |condition: &&Condition| {
+            now().second() - Second::from(condition.last_transition_time.0) <= 2
+        };
         for condition in conditions.0.iter().filter(has_turned) {
             let is_warning = match (&*condition.type_, &*condition.status) {
                 ("Ready", "False") | ("Failing" | "Late" | "Failed" | "Expiring", "True") => true,
@@ -67,7 +75,12 @@ impl Events {
                 uid: Some(meta.uid.to_string()),
                 ..ObjectReference::default()
             };
-            self.publish(object, &condition.reason, condition.message.clone(), is_warning);
+            self.publish(
+                object,
+                &condition.reason,
+                condition.message.clone(),
+                is_warning,
+            );
         }
     }
 
@@ -83,14 +96,25 @@ impl Events {
         }
         said.insert(subject, now.mono);
         let name = object.name.as_deref().unwrap_or_default();
-        let name = format!("{}.{:x}", head(name, 200).trim_end_matches(['.', '-']), fastrand::u64(..));
+        let name = format!(
+            "{}.{:x}",
+            head(name, 200).trim_end_matches(['.', '-']),
+            fastrand::u64(..)
+        );
         queue.push_back(Event {
-            metadata: ObjectMeta { name: Some(name), namespace: object.namespace.clone(), ..ObjectMeta::default() },
+            metadata: ObjectMeta {
+                name: Some(name),
+                namespace: object.namespace.clone(),
+                ..ObjectMeta::default()
+            },
             involved_object: object,
             reason: Some(reason.to_owned()),
             message: Some(message),
             type_: Some(if is_warning { "Warning" } else { "Normal" }.to_owned()),
-            source: Some(EventSource { component: Some("xxl-operator".to_owned()), host: None }),
+            source: Some(EventSource {
+                component: Some("xxl-operator".to_owned()),
+                host: None,
+            }),
             first_timestamp: Some(Time(now.wall.timestamp())),
             last_timestamp: Some(Time(now.wall.timestamp())),
             count: Some(1),
@@ -105,8 +129,15 @@ impl Events {
                 self.queued.notified().await;
                 continue;
             };
-            let events = self.cluster.api::<Event>(event.metadata.namespace.as_deref().unwrap_or_default());
-            if let Err(error) = within(Duration::from_secs(5), events.create(&PostParams::default(), &event)).await {
+            let events = self
+                .cluster
+                .api::<Event>(event.metadata.namespace.as_deref().unwrap_or_default());
+            if let Err(error) = within(
+                Duration::from_secs(5),
+                events.create(&PostParams::default(), &event),
+            )
+            .await
+            {
                 self.counters.count_dropped("events", 1);
                 tracing::debug!(%error, "cannot create an Event");
             }

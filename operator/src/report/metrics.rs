@@ -11,10 +11,22 @@ use crate::core::{Core, State};
 use crate::counters::{Counters, registered};
 
 const PER_JOB: [(&str, &str); 4] = [
-    ("xxl_job_last_success_timestamp_seconds", "When a trigger last wholly succeeded."),
-    ("xxl_job_next_fire_timestamp_seconds", "When the job next starts."),
-    ("xxl_job_success_due_timestamp_seconds", "The first fire time after the last success."),
-    ("xxl_job_failing", "Whether the last trigger failed for good."),
+    (
+        "xxl_job_last_success_timestamp_seconds",
+        "When a trigger last wholly succeeded.",
+    ),
+    (
+        "xxl_job_next_fire_timestamp_seconds",
+        "When the job next starts.",
+    ),
+    (
+        "xxl_job_success_due_timestamp_seconds",
+        "The first fire time after the last success.",
+    ),
+    (
+        "xxl_job_failing",
+        "Whether the last trigger failed for good.",
+    ),
 ];
 
 /// How much waits in a queue.
@@ -38,16 +50,21 @@ impl Gauges {
     }
 
     fn single(&self, name: &str, help: &str, value: f64) -> prometheus::Result<()> {
-        self.family(name, help, &[]).map(|gauge| gauge.with_label_values::<&str>(&[]).set(value))
+        self.family(name, help, &[])
+            .map(|gauge| gauge.with_label_values::<&str>(&[]).set(value))
     }
 }
 
 impl Metrics {
     pub fn render(&self) -> prometheus::Result<String> {
         let (gauges, mut page) = (Gauges(Registry::new()), String::new());
-        gauges.family("xxl_build_info", "Always 1.", &["version"])?.with_label_values(&[env!("CARGO_PKG_VERSION")]).set(1.0);
+        gauges
+            .family("xxl_build_info", "Always 1.", &["version"])?
+            .with_label_values(&[env!("CARGO_PKG_VERSION")])
+            .set(1.0);
         let depths = gauges.family("xxl_queue_depth", "What waits in a queue.", &["queue"])?;
-        let set_depth = |queue: &str, depth: usize| depths.with_label_values(&[queue]).set(depth as f64);
+        let set_depth =
+            |queue: &str, depth: usize| depths.with_label_values(&[queue]).set(depth as f64);
         for (queue, depth) in &self.queues {
             set_depth(queue, depth());
         }
@@ -55,53 +72,104 @@ impl Metrics {
 
         let (state, now) = (self.core.read(), now());
         let is_leading = state.replica.is_leading(now);
-        gauges.single("xxl_leader", "Whether this replica leads.", u8::from(is_leading).into())?;
+        gauges.single(
+            "xxl_leader",
+            "Whether this replica leads.",
+            u8::from(is_leading).into(),
+        )?;
         let skew = state.replica.clock_skew(now).unwrap_or(0) as f64 / 1000.0;
-        gauges.single("xxl_clock_skew_seconds", "How far the clock is ahead of the API server's, to a second.", skew)?;
+        gauges.single(
+            "xxl_clock_skew_seconds",
+            "How far the clock is ahead of the API server's, to a second.",
+            skew,
+        )?;
         if is_leading {
             let load = state.replica.engine.load();
             set_depth("status", statuses);
             set_depth("requests", load.waiting_requests);
             let in_base64 = (load.ledger_bytes * 4 / 3) as f64;
-            gauges.single("xxl_ledger_bytes", "The size of the last commit's payload, as stored.", in_base64)?;
-            gauges.single("xxl_ledger_entries", "Open runs and queued triggers.", load.ledger_entries as f64)?;
+            gauges.single(
+                "xxl_ledger_bytes",
+                "The size of the last commit's payload, as stored.",
+                in_base64,
+            )?;
+            gauges.single(
+                "xxl_ledger_entries",
+                "Open runs and queued triggers.",
+                load.ledger_entries as f64,
+            )?;
             describe_executors(&gauges, &state)?;
             page = describe_jobs(&gauges, &state, now, self.job_limit)?;
         }
         drop(state);
-        TextEncoder::new().encode_utf8(&[self.counters.gather(), gauges.0.gather()].concat(), &mut page)?;
+        TextEncoder::new().encode_utf8(
+            &[self.counters.gather(), gauges.0.gather()].concat(),
+            &mut page,
+        )?;
         Ok(page)
     }
 }
 
 fn describe_executors(gauges: &Gauges, state: &State) -> prometheus::Result<()> {
-    let endpoints = gauges.family("xxl_executor_endpoints", "Known endpoints.", &["executor_namespace", "executor", "state"])?;
+    let endpoints = gauges.family(
+        "xxl_executor_endpoints",
+        "Known endpoints.",
+        &["executor_namespace", "executor", "state"],
+    )?;
     for executor in state.index.executors.values() {
-        let (ready, all) = (executor.usable.len(), executor.endpoints.as_ref().map_or(0, Vec::len));
+        let (ready, all) = (
+            executor.usable.len(),
+            executor.endpoints.as_ref().map_or(0, Vec::len),
+        );
         for (label, count) in [("ready", ready), ("unready", all.saturating_sub(ready))] {
-            endpoints.with_label_values(&[&executor.meta.namespace, &executor.meta.name, label]).set(count as f64);
+            endpoints
+                .with_label_values(&[&executor.meta.namespace, &executor.meta.name, label])
+                .set(count as f64);
         }
     }
     Ok(())
 }
 
-fn describe_jobs(gauges: &Gauges, state: &State, now: Now, limit: usize) -> prometheus::Result<String> {
+fn describe_jobs(
+    gauges: &Gauges,
+    state: &State,
+    now: Now,
+    limit: usize,
+) -> prometheus::Result<String> {
     let mut jobs: Vec<_> = state.index.jobs.values().collect();
-    let unready = jobs.iter().filter(|job| job.problem.is_some() || job.status.is_unready);
-    let (counts, unready) = (gauges.family("xxl_jobs", "XxlJobs.", &["ready"])?, unready.count());
-    counts.with_label_values(&["true"]).set((jobs.len() - unready) as f64);
+    let unready = jobs
+        .iter()
+        .filter(|job| job.problem.is_some() || job.status.is_unready);
+    let (counts, unready) = (
+        gauges.family("xxl_jobs", "XxlJobs.", &["ready"])?,
+        unready.count(),
+    );
+    counts
+        .with_label_values(&["true"])
+        .set((jobs.len() - unready) as f64);
     counts.with_label_values(&["false"]).set(unready as f64);
-    gauges.single("xxl_job_series_omitted", "Jobs beyond --job-metrics-limit.", jobs.len().saturating_sub(limit) as f64)?;
+    gauges.single(
+        "xxl_job_series_omitted",
+        "Jobs beyond --job-metrics-limit.",
+        jobs.len().saturating_sub(limit) as f64,
+    )?;
     // The oldest jobs keep their series, whichever replica leads.
     if jobs.len() > limit {
         jobs.select_nth_unstable_by_key(limit, |job| (job.meta.created, job.meta.key));
     }
     // As text, since the library takes 5 KB for each job. Kubernetes names hold nothing that needs escaping.
-    let mut families = PER_JOB.map(|(name, help)| format!("# HELP {name} {help}\n# TYPE {name} gauge\n"));
+    let mut families =
+        PER_JOB.map(|(name, help)| format!("# HELP {name} {help}\n# TYPE {name} gauge\n"));
     for record in jobs.into_iter().take(limit) {
         let (namespace, job) = (&record.meta.namespace, &record.meta.name);
-        for ((text, (name, _)), value) in families.iter_mut().zip(PER_JOB).zip(job_values(state, now, record)) {
-            text.extend(value.map(|value| format!("{name}{{job_name=\"{job}\",job_namespace=\"{namespace}\"}} {value}\n")));
+        for ((text, (name, _)), value) in families
+            .iter_mut()
+            .zip(PER_JOB)
+            .zip(job_values(state, now, record))
+        {
+            text.extend(value.map(|value| {
+                format!("{name}{{job_name=\"{job}\",job_namespace=\"{namespace}\"}} {value}\n")
+            }));
         }
     }
     Ok(families.concat())
@@ -112,12 +180,26 @@ fn job_values(state: &State, now: Now, record: &JobRecord) -> [Option<i64>; 4] {
     let summary = state.replica.engine.summary(now, record.key());
     let succeeded = record.last_success().map(Wall::second);
     let mut success_due = None;
-    if let (Some(schedule), Some(summary)) = (record.job.as_ref().and_then(|job| job.active_schedule()), &summary) {
+    if let (Some(schedule), Some(summary)) = (
+        record.job.as_ref().and_then(|job| job.active_schedule()),
+        &summary,
+    ) {
         let rested = succeeded.map(|time| time + schedule.delay().unwrap_or(0));
         let after = rested.unwrap_or_default().max(summary.mark.since);
-        success_due = schedule.next_not_off(after).map(|due| due + schedule.offset);
+        success_due = schedule
+            .next_not_off(after)
+            .map(|due| due + schedule.offset);
     }
-    let [succeeded, next, success_due] =
-        [succeeded, summary.and_then(|summary| summary.next_fire), success_due].map(|time| time.map(|second| second.0));
-    [succeeded, next, success_due, Some(record.is_failing().into())]
+    let [succeeded, next, success_due] = [
+        succeeded,
+        summary.and_then(|summary| summary.next_fire),
+        success_due,
+    ]
+    .map(|time| time.map(|second| second.0));
+    [
+        succeeded,
+        next,
+        success_due,
+        Some(record.is_failing().into()),
+    ]
 }

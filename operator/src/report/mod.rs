@@ -26,7 +26,15 @@ pub struct Reporter {
 }
 
 impl Reporter {
-    fn log_and_count(&self, Record { job, outcome, corrects, .. }: &Record) {
+    fn log_and_count(
+        &self,
+        Record {
+            job,
+            outcome,
+            corrects,
+            ..
+        }: &Record,
+    ) {
         let (namespace, job, phase) = (&*job.namespace, &*job.name, outcome.phase.name());
         let (run, due) = (outcome.id, outcome.due.0);
         if corrects.is_some() {
@@ -34,7 +42,16 @@ impl Reporter {
         }
         self.counters.count_run(outcome);
         if outcome.phase.is_failure() {
-            tracing::warn!(namespace, job, run, due, phase, reason = &*outcome.reason, detail = outcome.message, "run ended");
+            tracing::warn!(
+                namespace,
+                job,
+                run,
+                due,
+                phase,
+                reason = &*outcome.reason,
+                detail = outcome.message,
+                "run ended"
+            );
         } else {
             tracing::debug!(namespace, job, run, due, phase, "run ended");
         }
@@ -43,7 +60,10 @@ impl Reporter {
 
 impl Report for Reporter {
     fn records(&self, records: Vec<Record>, newly_failed: Vec<JobKey>) {
-        for record in records.iter().filter(|record| !record.replayed && record.outcome.phase.is_over()) {
+        for record in records
+            .iter()
+            .filter(|record| !record.replayed && record.outcome.phase.is_over())
+        {
             self.log_and_count(record);
         }
         for job in newly_failed {
@@ -60,20 +80,33 @@ impl Report for Reporter {
         self.counters.leader_changes.inc();
         let (identity, predecessor) = {
             let replica = &self.core.read().replica;
-            (replica.identity().to_owned(), replica.predecessor().cloned())
+            (
+                replica.identity().to_owned(),
+                replica.predecessor().cloned(),
+            )
         };
-        self.history.begin_term(&identity, term, predecessor.as_ref());
-        self.events.about_lease("LeaderElected", format!("{identity} leads, in term {term}"), false);
+        self.history
+            .begin_term(&identity, term, predecessor.as_ref());
+        self.events.about_lease(
+            "LeaderElected",
+            format!("{identity} leads, in term {term}"),
+            false,
+        );
         if ledger_lost {
             let message = "The ledger was missing. Schedules restart from now; due times since the last commit were not fired, \
                            and runs that were open are no longer followed";
             tracing::error!("{message}");
-            self.events.about_lease("LedgerLost", message.to_owned(), true);
+            self.events
+                .about_lease("LedgerLost", message.to_owned(), true);
         }
     }
 
     fn ledger_unreadable(&self, error: LedgerError) {
         tracing::error!("cannot lead, because the ledger cannot be read: {error}");
-        self.events.about_lease("LedgerUnreadable", format!("The ledger cannot be read: {error}"), true);
+        self.events.about_lease(
+            "LedgerUnreadable",
+            format!("The ledger cannot be read: {error}"),
+            true,
+        );
     }
 }

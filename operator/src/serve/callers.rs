@@ -11,7 +11,11 @@ pub async fn authenticate(core: &Core, token: &[u8]) -> Result<Arc<[Name]>, Repl
     // A replica that has only just started knows no tokens yet, and some executors never try again.
     for _ in 0..100 {
         if core.read().index.has_listed() {
-            return core.read().index.callers_with(token).ok_or_else(|| Reply::error(WRONG_TOKEN));
+            return core
+                .read()
+                .index
+                .callers_with(token)
+                .ok_or_else(|| Reply::error(WRONG_TOKEN));
         }
         tokio::time::sleep(Duration::from_millis(20)).await;
     }

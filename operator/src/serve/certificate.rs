@@ -7,7 +7,9 @@ use std::time::Duration;
 use anyhow::Context;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use k8s_openapi::ByteString;
-use k8s_openapi::api::admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration};
+use k8s_openapi::api::admissionregistration::v1::{
+    MutatingWebhookConfiguration, ValidatingWebhookConfiguration,
+};
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::kube_aggregator::pkg::apis::apiregistration::v1::APIService;
 use kube::api::{ApiResource, DynamicObject, Patch, PatchParams, PostParams};
@@ -51,7 +53,13 @@ pub struct Certificate {
 
 impl Certificate {
     pub fn new(settings: Settings, cluster: Cluster, tls: Arc<Tls>, history: Arc<History>) -> Self {
-        Self { settings, cluster, tls, history, is_in_place: AtomicBool::new(false) }
+        Self {
+            settings,
+            cluster,
+            tls,
+            history,
+            is_in_place: AtomicBool::new(false),
+        }
     }
 
     pub fn is_in_place(&self) -> bool {
@@ -62,8 +70,16 @@ impl Certificate {
         let mut published = None;
         loop {
             let result = self.check(published.as_deref()).await;
-            let pause = if result.is_ok() { CHECK_EVERY } else { Duration::from_secs(1) };
-            published = result.inspect_err(|error| tracing::warn!("cannot keep the serving certificate current: {error:#}")).ok();
+            let pause = if result.is_ok() {
+                CHECK_EVERY
+            } else {
+                Duration::from_secs(1)
+            };
+            published = result
+                .inspect_err(|error| {
+                    tracing::warn!("cannot keep the serving certificate current: {error:#}")
+                })
+                .ok();
             tokio::time::sleep(pause).await;
         }
     }
@@ -73,7 +89,8 @@ impl Certificate {
         let secret = self.current_secret().await?;
         let bundle = field(&secret, "ca.crt");
         self.history.set_released_key(field(&secret, PEER_KEY));
-        self.tls.trust(CertificateDer::pem_slice_iter(bundle).flatten().collect());
+        self.tls
+            .trust(CertificateDer::pem_slice_iter(bundle).flatten().collect());
         // A running server changes over a round after the bundle went out, when the API server has surely taken it up.
         if !self.tls.is_presenting() || published == Some(bundle) {
             let (certificate, key) = certificate_and_key(&secret)?;
@@ -85,31 +102,73 @@ impl Certificate {
     }
 
     async fn current_secret(&self) -> anyhow::Result<Secret> {
-        let (secrets, name) = (self.cluster.api::<Secret>(&self.cluster.namespace), format!("{}-tls", self.settings.service));
-        let mut secret = within(CALL_TIMEOUT, secrets.get_opt(&name)).await?.unwrap_or_default();
-        let renew_at = secret.annotations().get(RENEW_ANNOTATION).and_then(|time| clock::parse(time));
+        let (secrets, name) = (
+            self.cluster.api::<Secret>(&self.cluster.namespace),
+            format!("{}-tls", self.settings.service),
+        );
+        let mut secret = within(CALL_TIMEOUT, secrets.get_opt(&name))
+            .await?
+            .unwrap_or_default();
+        let renew_at = secret
+            .annotations()
+            .get(RENEW_ANNOTATION)
+            .and_then(|time| clock::parse(time));
         if renew_at.is_some_and(|at| at > now().wall) && certificate_and_key(&secret).is_ok() {
             return Ok(secret);
         }
-        let (certificate, key) = issue(format!("{}.{}.svc", self.settings.service, self.cluster.namespace))?;
+        let (certificate, key) = issue(format!(
+            "{}.{}.svc",
+            self.settings.service, self.cluster.namespace
+        ))?;
         // The old certificate stays trusted, because replicas change over one by one.
         let bundle = [certificate.as_bytes(), field(&secret, "tls.crt")].concat();
-        let data = [("tls.crt", certificate.into_bytes()), ("tls.key", key.into_bytes()), ("ca.crt", bundle)];
-        secret.data = Some(data.into_iter().map(|(key, value)| (key.to_owned(), ByteString(value))).collect());
-        secret.annotations_mut().insert(RENEW_ANNOTATION.to_owned(), (now().wall + RENEW_AFTER).to_string());
+        let data = [
+            ("tls.crt", certificate.into_bytes()),
+            ("tls.key", key.into_bytes()),
+            ("ca.crt", bundle),
+        ];
+        secret.data = Some(
+            data.into_iter()
+                .map(|(key, value)| (key.to_owned(), ByteString(value)))
+                .collect(),
+        );
+        secret.annotations_mut().insert(
+            RENEW_ANNOTATION.to_owned(),
+            (now().wall + RENEW_AFTER).to_string(),
+        );
         tracing::info!(secret = name, "issuing a serving certificate");
         let stored = match secret.metadata.name.replace(name.clone()) {
-            Some(_) => within(CALL_TIMEOUT, secrets.replace(&name, &PostParams::default(), &secret)).await,
-            None => within(CALL_TIMEOUT, secrets.create(&PostParams::default(), &secret)).await,
+            Some(_) => {
+                within(
+                    CALL_TIMEOUT,
+                    secrets.replace(&name, &PostParams::default(), &secret),
+                )
+                .await
+            }
+            None => {
+                within(
+                    CALL_TIMEOUT,
+                    secrets.create(&PostParams::default(), &secret),
+                )
+                .await
+            }
         };
-        stored.with_context(|| format!("cannot store Secret {name}; another replica may have just done so"))
+        stored.with_context(|| {
+            format!("cannot store Secret {name}; another replica may have just done so")
+        })
     }
 
     async fn publish_bundle(&self, bundle: &[u8]) -> anyhow::Result<()> {
         let mut holders = Vec::new();
         if let Some(name) = self.settings.webhook_config.as_deref() {
-            holders.push((ApiResource::erase::<MutatingWebhookConfiguration>(&()), name));
-            holders.push((ApiResource::erase::<ValidatingWebhookConfiguration>(&()), name));
+            holders.push((
+                ApiResource::erase::<MutatingWebhookConfiguration>(&()),
+                name,
+            ));
+            holders.push((
+                ApiResource::erase::<ValidatingWebhookConfiguration>(&()),
+                name,
+            ));
         }
         if self.settings.api_service {
             holders.push((ApiResource::erase::<APIService>(&()), API_SERVICE));
@@ -117,16 +176,28 @@ impl Certificate {
         let bundle = Value::from(BASE64_STANDARD.encode(bundle));
         for (resource, name) in holders {
             let objects = Api::<DynamicObject>::all_with(self.cluster.client.clone(), &resource);
-            let Some(object) = within(CALL_TIMEOUT, objects.get_opt(name)).await? else { continue };
+            let Some(object) = within(CALL_TIMEOUT, objects.get_opt(name)).await? else {
+                continue;
+            };
             let paths = match object.data.get("webhooks").and_then(Value::as_array) {
-                Some(webhooks) => (0..webhooks.len()).map(|index| format!("/webhooks/{index}/clientConfig/caBundle")).collect(),
+                Some(webhooks) => (0..webhooks.len())
+                    .map(|index| format!("/webhooks/{index}/clientConfig/caBundle"))
+                    .collect(),
                 None => vec!["/spec/caBundle".to_owned()],
             };
-            let stale = paths.into_iter().filter(|path| object.data.pointer(path) != Some(&bundle));
-            let patch: Vec<_> = stale.map(|path| json!({"op": "add", "path": path, "value": bundle})).collect();
+            let stale = paths
+                .into_iter()
+                .filter(|path| object.data.pointer(path) != Some(&bundle));
+            let patch: Vec<_> = stale
+                .map(|path| json!({"op": "add", "path": path, "value": bundle}))
+                .collect();
             if !patch.is_empty() {
                 let patch = Patch::<()>::Json(serde_json::from_value(patch.into())?);
-                within(CALL_TIMEOUT, objects.patch(name, &PatchParams::default(), &patch)).await?;
+                within(
+                    CALL_TIMEOUT,
+                    objects.patch(name, &PatchParams::default(), &patch),
+                )
+                .await?;
             }
         }
         Ok(())
@@ -134,7 +205,11 @@ impl Certificate {
 }
 
 fn field<'a>(secret: &'a Secret, key: &str) -> &'a [u8] {
-    secret.data.as_ref().and_then(|data| data.get(key)).map_or(&[], |value| &value.0)
+    secret
+        .data
+        .as_ref()
+        .and_then(|data| data.get(key))
+        .map_or(&[], |value| &value.0)
 }
 
 fn issue(host: String) -> anyhow::Result<(String, String)> {
@@ -144,14 +219,25 @@ fn issue(host: String) -> anyhow::Result<(String, String)> {
         rcgen::date_time_ymd(date.year().into(), date.month() as u8, date.day() as u8)
     };
     (params.not_before, params.not_after) = (day(now().wall - DAY), day(now().wall + VALID_FOR));
-    params.distinguished_name.push(rcgen::DnType::CommonName, format!("xxl-operator {}", now().wall.0));
+    params.distinguished_name.push(
+        rcgen::DnType::CommonName,
+        format!("xxl-operator {}", now().wall.0),
+    );
     let key = rcgen::KeyPair::generate()?;
     Ok((params.self_signed(&key)?.pem(), key.serialize_pem()))
 }
 
-fn certificate_and_key(secret: &Secret) -> anyhow::Result<(CertificateDer<'static>, PrivateKeyDer<'static>)> {
-    let (certificate, key) =
-        (CertificateDer::from_pem_slice(field(secret, "tls.crt"))?, PrivateKeyDer::from_pem_slice(field(secret, "tls.key"))?);
-    rustls::sign::CertifiedKey::from_der(vec![certificate.clone()], key.clone_key(), &xxl_protocol::client::tls_provider())?;
+fn certificate_and_key(
+    secret: &Secret,
+) -> anyhow::Result<(CertificateDer<'static>, PrivateKeyDer<'static>)> {
+    let (certificate, key) = (
+        CertificateDer::from_pem_slice(field(secret, "tls.crt"))?,
+        PrivateKeyDer::from_pem_slice(field(secret, "tls.key"))?,
+    );
+    rustls::sign::CertifiedKey::from_der(
+        vec![certificate.clone()],
+        key.clone_key(),
+        &xxl_protocol::client::tls_provider(),
+    )?;
     Ok((certificate, key))
 }

@@ -32,7 +32,10 @@ impl Probes {
 }
 
 async fn metrics(State(probes): State<Arc<Probes>>) -> impl IntoResponse {
-    let text = probes.metrics.render().map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()));
+    let text = probes
+        .metrics
+        .render()
+        .map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()));
     ([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], text)
 }
 
@@ -47,7 +50,9 @@ async fn ready(State(probes): State<Arc<Probes>>) -> (StatusCode, &'static str) 
     let obstacle = match &probes.certificate {
         _ if !probes.core.read().index.has_listed() => "the watches have not listed everything yet",
         Some(certificate) if !certificate.is_in_place() => "the webhooks have no certificate yet",
-        Some(_) if !probes.history.has_caught_up() => "the history is still being copied from the other replicas",
+        Some(_) if !probes.history.has_caught_up() => {
+            "the history is still being copied from the other replicas"
+        }
         _ => return (StatusCode::OK, "ok"),
     };
     (StatusCode::SERVICE_UNAVAILABLE, obstacle)

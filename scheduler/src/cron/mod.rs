@@ -39,33 +39,68 @@ impl FromStr for Cron {
     type Err = CronError;
 
     fn from_str(expression: &str) -> Result<Self, CronError> {
-        Self::parse(expression).map_err(|problem| CronError { expression: expression.to_owned(), problem })
+        Self::parse(expression).map_err(|problem| CronError {
+            expression: expression.to_owned(),
+            problem,
+        })
     }
 }
 
 impl Cron {
     fn parse(expression: &str) -> Result<Self, String> {
-        let canonical = expression.split_whitespace().collect::<Vec<_>>().join(" ").to_ascii_uppercase();
+        let canonical = expression
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ")
+            .to_ascii_uppercase();
         if let Some(other) = canonical.chars().find(|c| !c.is_ascii()) {
-            return Err(format!("{other:?} is not ASCII; retype full-width characters in half width"));
+            return Err(format!(
+                "{other:?} is not ASCII; retype full-width characters in half width"
+            ));
         }
-        let mut fields: Vec<&str> = expand_macro(&canonical)?.split(' ').filter(|field| !field.is_empty()).collect();
+        let mut fields: Vec<&str> = expand_macro(&canonical)?
+            .split(' ')
+            .filter(|field| !field.is_empty())
+            .collect();
         let count = fields.len();
         if count == 5 {
             fields.insert(0, "0");
         }
-        let ([second, minute, hour, day, month, weekday] | [second, minute, hour, day, month, weekday, _]) = *fields else {
-            return Err(format!("it has {count} fields; write second minute hour day month weekday, as in \"0 0 2 * * ?\""));
+        let ([second, minute, hour, day, month, weekday]
+        | [second, minute, hour, day, month, weekday, _]) = *fields
+        else {
+            return Err(format!(
+                "it has {count} fields; write second minute hour day month weekday, as in \"0 0 2 * * ?\""
+            ));
         };
         let hours = HOUR.values(hour)?;
-        let clock = [SECOND.values(second)?, MINUTE.values(minute)?, hours.clone()]
-            .map(|values| values.iter().map(u32::to_string).collect::<Vec<_>>().join(","));
+        let clock = [
+            SECOND.values(second)?,
+            MINUTE.values(minute)?,
+            hours.clone(),
+        ]
+        .map(|values| {
+            values
+                .iter()
+                .map(u32::to_string)
+                .collect::<Vec<_>>()
+                .join(",")
+        });
         Ok(Self {
-            times: format!("{} * * *", clock.join(" ")).parse().map_err(|error| format!("{error}"))?,
+            times: format!("{} * * *", clock.join(" "))
+                .parse()
+                .map_err(|error| format!("{error}"))?,
             every_hour: hours.len() == 24,
             days: parse_days(day, weekday, count)?,
-            months: MONTH.values(month)?.into_iter().fold(0, |mask, month| mask | 1 << month),
-            years: fields.get(6).filter(|years| **years != "*").map(|years| YEAR.values(years)).transpose()?,
+            months: MONTH
+                .values(month)?
+                .into_iter()
+                .fold(0, |mask, month| mask | 1 << month),
+            years: fields
+                .get(6)
+                .filter(|years| **years != "*")
+                .map(|years| YEAR.values(years))
+                .transpose()?,
             canonical,
         })
     }
@@ -77,7 +112,11 @@ impl Cron {
     /// The first firing time strictly after `after`.
     pub fn next_after(&self, after: Second, zone: &TimeZone) -> Option<Second> {
         let after = Timestamp::from_second(after.0).ok()?;
-        if self.every_hour { self.next_in_real_time(after, zone) } else { self.next_on_the_wall(after, zone) }
+        if self.every_hour {
+            self.next_in_real_time(after, zone)
+        } else {
+            self.next_on_the_wall(after, zone)
+        }
     }
 
     /// Whatever the clock shows counts, so a repeated hour fires twice and a skipped one not at all.
@@ -85,7 +124,9 @@ impl Cron {
         let mut from = Timestamp::from_second(after.as_second() + 1).ok()?;
         loop {
             let offset = zone.to_offset(from);
-            let found = offset.to_timestamp(self.first_from(offset.to_datetime(from))?).ok()?;
+            let found = offset
+                .to_timestamp(self.first_from(offset.to_datetime(from))?)
+                .ok()?;
             match zone.following(from).next().map(|change| change.timestamp()) {
                 Some(change) if change <= found => from = change,
                 _ => return Some(found.into()),
@@ -100,8 +141,11 @@ impl Cron {
             wall = self.first_from(wall.checked_add(jiff::SignedDuration::from_secs(1)).ok()?)?;
             let at = |offset: Offset| offset.to_timestamp(wall).ok();
             let found = match zone.to_ambiguous_timestamp(wall).offset() {
-                AmbiguousOffset::Unambiguous { offset } | AmbiguousOffset::Fold { before: offset, .. } => at(offset)?,
-                AmbiguousOffset::Gap { after: offset, .. } => zone.following(at(offset)?).next()?.timestamp(),
+                AmbiguousOffset::Unambiguous { offset }
+                | AmbiguousOffset::Fold { before: offset, .. } => at(offset)?,
+                AmbiguousOffset::Gap { after: offset, .. } => {
+                    zone.following(at(offset)?).next()?.timestamp()
+                }
             };
             if found > after {
                 return Some(found.into());
@@ -123,21 +167,43 @@ impl Cron {
     fn first_time(&self, from: Time) -> Option<Time> {
         // Any day will do, since `times` matches them all.
         const MIDNIGHT: i64 = 10 * 86_400;
-        let before = chrono::DateTime::from_timestamp(MIDNIGHT + from.duration_since(Time::midnight()).as_secs() - 1, 0)?;
-        let next = self.times.after(&before).next().filter(|next| next.timestamp() < MIDNIGHT + 86_400)?;
-        Time::new(next.hour() as i8, next.minute() as i8, next.second() as i8, 0).ok()
+        let before = chrono::DateTime::from_timestamp(
+            MIDNIGHT + from.duration_since(Time::midnight()).as_secs() - 1,
+            0,
+        )?;
+        let next = self
+            .times
+            .after(&before)
+            .next()
+            .filter(|next| next.timestamp() < MIDNIGHT + 86_400)?;
+        Time::new(
+            next.hour() as i8,
+            next.minute() as i8,
+            next.second() as i8,
+            0,
+        )
+        .ok()
     }
 
     fn first_date(&self, mut from: Date) -> Option<Date> {
         while from.year() <= YEAR.max as i16 {
-            let year_matches = self.years.as_ref().is_none_or(|years| years.contains(&(from.year() as u32)));
+            let year_matches = self
+                .years
+                .as_ref()
+                .is_none_or(|years| years.contains(&(from.year() as u32)));
             if year_matches
                 && self.months & 1 << from.month() != 0
                 && let Some(day) = self.days.first_in_month(from)
             {
                 return Date::new(from.year(), from.month(), day).ok();
             }
-            from = if year_matches { from.last_of_month() } else { from.last_of_year() }.tomorrow().ok()?;
+            from = if year_matches {
+                from.last_of_month()
+            } else {
+                from.last_of_year()
+            }
+            .tomorrow()
+            .ok()?;
         }
         None
     }
@@ -158,7 +224,11 @@ fn expand_macro(expression: &str) -> Result<&str, String> {
 }
 
 fn parse_days(day: &str, weekday: &str, field_count: usize) -> Result<Days, String> {
-    let numbered = |item: &str| item.split('#').next().is_some_and(|day| day.contains(|c: char| c.is_ascii_digit()));
+    let numbered = |item: &str| {
+        item.split('#')
+            .next()
+            .is_some_and(|day| day.contains(|c: char| c.is_ascii_digit()))
+    };
     match (day, weekday) {
         ("?", "?") => Err("only one of the two day fields may be ?; write * in the other".into()),
         ("*" | "?", "*" | "?") => Ok(Days::EVERY),
@@ -167,7 +237,17 @@ fn parse_days(day: &str, weekday: &str, field_count: usize) -> Result<Days, Stri
             "Spring and Quartz number weekdays differently, so {weekday} is ambiguous; use names such as MON, \
              or write ? as the day of month to count from Sunday as 1"
         )),
-        ("*" | "?", _) => Days::of_week(weekday, if field_count == 5 { &CRONTAB_WEEKDAY } else { &QUARTZ_WEEKDAY }),
-        _ => Err("it restricts both the day of month and the day of week; write ? for one of them".into()),
+        ("*" | "?", _) => Days::of_week(
+            weekday,
+            if field_count == 5 {
+                &CRONTAB_WEEKDAY
+            } else {
+                &QUARTZ_WEEKDAY
+            },
+        ),
+        _ => Err(
+            "it restricts both the day of month and the day of week; write ? for one of them"
+                .into(),
+        ),
     }
 }

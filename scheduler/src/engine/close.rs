@@ -19,8 +19,17 @@ fn is_worth_a_retry(job: &Job, run: &Run, result: Phase) -> bool {
 
 impl Engine {
     /// Afterwards the run at `position` is its retry, or the trigger's next.
-    pub(super) fn close(&mut self, now: Now, job: &Arc<Job>, trigger: &mut Trigger, position: usize, report: Report) {
-        let Some(run) = trigger.runs.get(position) else { return };
+    pub(super) fn close(
+        &mut self,
+        now: Now,
+        job: &Arc<Job>,
+        trigger: &mut Trigger,
+        position: usize,
+        report: Report,
+    ) {
+        let Some(run) = trigger.runs.get(position) else {
+            return;
+        };
         let mut outcome = self.describe(job, trigger, run);
         outcome.retrying = is_worth_a_retry(job, run, report.phase);
         let mut run = trigger.runs.remove(position);
@@ -28,7 +37,10 @@ impl Engine {
         if outcome.retrying {
             // At least a millisecond, so that one pass makes one attempt.
             let pause = job.retry.pause_after(run.attempt).max(1);
-            trigger.runs.insert(position, Run::new(run.shard, run.attempt + 1, now.wall + pause));
+            trigger.runs.insert(
+                position,
+                Run::new(run.shard, run.attempt + 1, now.wall + pause),
+            );
             trigger.began.get_or_insert(now.wall);
             self.store_terms(trigger, Need::Text);
             self.lead.agenda.touch(job.key);
@@ -41,7 +53,11 @@ impl Engine {
             }
         }
         if outcome.completes_trigger() && job.ready {
-            for child in job.children.iter().filter_map(|name| self.catalog.named(&job.namespace, name)) {
+            for child in job
+                .children
+                .iter()
+                .filter_map(|name| self.catalog.named(&job.namespace, name))
+            {
                 self.lead.spawned.push((child.key, trigger.due));
             }
         }
@@ -49,14 +65,26 @@ impl Engine {
     }
 
     /// Ends the runs that no executor has.
-    pub(super) fn close_unsent(&mut self, now: Now, job: &Arc<Job>, trigger: &mut Trigger, report: &Report) {
+    pub(super) fn close_unsent(
+        &mut self,
+        now: Now,
+        job: &Arc<Job>,
+        trigger: &mut Trigger,
+        report: &Report,
+    ) {
         while let Some(position) = trigger.runs.iter().position(|run| !run.is_sent()) {
             self.close(now, job, trigger, position, report.clone());
         }
     }
 
     /// Ends what waits and has the rest stopped. False if that had been done before.
-    pub(super) fn stop_trigger(&mut self, now: Now, job: &Arc<Job>, trigger: &mut Trigger, stop: Stop) -> bool {
+    pub(super) fn stop_trigger(
+        &mut self,
+        now: Now,
+        job: &Arc<Job>,
+        trigger: &mut Trigger,
+        stop: Stop,
+    ) -> bool {
         let before = trigger.runs.len();
         let mut report = stopped(stop, job);
         if stop == Stop::Covered && trigger.is_untouched() {
@@ -75,7 +103,13 @@ impl Engine {
         if times.origin.is_scheduled() {
             self.note_handled(job, times.due..=times.until);
         }
-        let outcome = Outcome { job: job.key, shards: 1, attempt: 1, verdict: Some((report.phase, 1)), ..times };
+        let outcome = Outcome {
+            job: job.key,
+            shards: 1,
+            attempt: 1,
+            verdict: Some((report.phase, 1)),
+            ..times
+        };
         self.conclude(now, job, outcome, report);
     }
 
@@ -87,7 +121,10 @@ impl Engine {
         self.note_progress(&outcome);
         self.note_doubt(now, &outcome);
         self.begin_inactive_rest(now, job, &outcome);
-        self.publish(Record { log_tail, ..self.record_of(job, outcome) });
+        self.publish(Record {
+            log_tail,
+            ..self.record_of(job, outcome)
+        });
     }
 
     /// Once it is committed. The ledger keeps it for a while, for a successor to report again.
@@ -111,7 +148,9 @@ pub(super) fn take_in(now: Now, outcome: &mut Outcome, report: Report) -> String
     outcome.reason = report.reason;
     outcome.message = report.message;
     outcome.said = report.said;
-    outcome.said.truncate(outcome.said.floor_char_boundary(limits::MESSAGE));
+    outcome
+        .said
+        .truncate(outcome.said.floor_char_boundary(limits::MESSAGE));
     outcome.finished = Some(now.wall);
     // The executor's clock counts only where it is plausible.
     if let (Some(sent), Some((started, finished))) = (outcome.started, report.times)

@@ -21,8 +21,16 @@ impl Engine {
             self.lead.agenda.touch(outcome.job);
         }
         // Only what a correction repeats is worth the space.
-        let outcome = Outcome { reason: "".into(), message: String::new(), params: None, ..brief(outcome) };
-        if let Some(released) = self.lead.ledger.doubts.push(Doubt { outcome, blocks_until }) {
+        let outcome = Outcome {
+            reason: "".into(),
+            message: String::new(),
+            params: None,
+            ..brief(outcome)
+        };
+        if let Some(released) = self.lead.ledger.doubts.push(Doubt {
+            outcome,
+            blocks_until,
+        }) {
             self.lead.agenda.touch(released);
         }
     }
@@ -39,15 +47,28 @@ impl Engine {
 
     pub(super) fn expire_doubts(&mut self, now: Now) {
         self.release_doubts(|doubt| doubt.blocks_until <= Some(now.wall));
-        self.lead.ledger.doubts.forget_before(now.wall - limits::DOUBTS_FOR);
+        self.lead
+            .ledger
+            .doubts
+            .forget_before(now.wall - limits::DOUBTS_FOR);
     }
 
     /// Takes a result for a run that is no longer open. It starts no retry and no child: people may have stepped in by now.
-    pub(super) fn correct(&mut self, now: Now, id: RunId, is_caller: impl Fn(&str) -> bool, report: Report) {
-        let Some(mut outcome) = self.lead.ledger.doubts.settle(id, report.phase, is_caller) else { return };
+    pub(super) fn correct(
+        &mut self,
+        now: Now,
+        id: RunId,
+        is_caller: impl Fn(&str) -> bool,
+        report: Report,
+    ) {
+        let Some(mut outcome) = self.lead.ledger.doubts.settle(id, report.phase, is_caller) else {
+            return;
+        };
         self.commits.note_change();
         self.lead.agenda.touch(outcome.job);
-        let Some(job) = self.catalog.get(outcome.job).cloned() else { return };
+        let Some(job) = self.catalog.get(outcome.job).cloned() else {
+            return;
+        };
 
         let corrects = outcome.finished;
         let log_tail = take_in(now, &mut outcome, report);
@@ -59,13 +80,19 @@ impl Engine {
         }
         self.correct_progress(&outcome);
         self.lead.ledger.recent.forget_doubted(id);
-        self.publish(Record { log_tail, corrects, ..self.record_of(&job, outcome) });
+        self.publish(Record {
+            log_tail,
+            corrects,
+            ..self.record_of(&job, outcome)
+        });
     }
 
     /// For a broadcast whose other shards are still open.
     fn acquit_shard(&mut self, outcome: &Outcome) {
         for trigger in self.lead.ledger.triggers_of_mut(outcome.job) {
-            if (trigger.due, trigger.origin) == (outcome.due, outcome.origin) && trigger.unsuccessful > 0 {
+            if (trigger.due, trigger.origin) == (outcome.due, outcome.origin)
+                && trigger.unsuccessful > 0
+            {
                 trigger.unsuccessful -= 1;
                 if trigger.unsuccessful == 0 {
                     trigger.worst = Phase::Succeeded;

@@ -31,13 +31,24 @@ pub fn after_send(now: Now, job: &Job, claim: &mut Claim, answer: Answer) -> Fin
             Finding::Open
         }
         Answer::Finished(report) => Finding::Over(report),
-        Answer::Busy if job.block == Block::DiscardLater => {
-            Finding::Over(Report::new(Phase::Skipped, "Overlap", "the executor was still running this job"))
-        }
-        Answer::Busy => Finding::Over(Report::new(Phase::Failed, "ExecutorBusy", "the executor cannot queue another run")),
-        Answer::Rejected(said) => Finding::Over(Report { said, ..Report::new(Phase::Failed, "Rejected", "") }),
+        Answer::Busy if job.block == Block::DiscardLater => Finding::Over(Report::new(
+            Phase::Skipped,
+            "Overlap",
+            "the executor was still running this job",
+        )),
+        Answer::Busy => Finding::Over(Report::new(
+            Phase::Failed,
+            "ExecutorBusy",
+            "the executor cannot queue another run",
+        )),
+        Answer::Rejected(said) => Finding::Over(Report {
+            said,
+            ..Report::new(Phase::Failed, "Rejected", "")
+        }),
         // An id is sent only once, so a refusal of this send proves that the run never started.
-        Answer::Refused | Answer::Replaced | Answer::Withdrawn | Answer::Forgotten => Finding::NeverStarted,
+        Answer::Refused | Answer::Replaced | Answer::Withdrawn | Answer::Forgotten => {
+            Finding::NeverStarted
+        }
         Answer::Silent | Answer::Idle => {
             claim.silent_since = Some(claim.sent);
             Finding::Open
@@ -46,26 +57,46 @@ pub fn after_send(now: Now, job: &Job, claim: &mut Claim, answer: Answer) -> Fin
 }
 
 /// `was_stop`: the call told the executor to stop the run.
-pub fn after_question(now: Now, job: &Job, claim: &mut Claim, was_stop: bool, answer: Answer) -> Finding {
+pub fn after_question(
+    now: Now,
+    job: &Job,
+    claim: &mut Claim,
+    was_stop: bool,
+    answer: Answer,
+) -> Finding {
     let stop_is_next = claim.must_be_stopped() && !was_stop;
-    claim.ask_at = if stop_is_next { now.wall } else { now.wall + limits::ASK_EVERY };
+    claim.ask_at = if stop_is_next {
+        now.wall
+    } else {
+        now.wall + limits::ASK_EVERY
+    };
     match (answer, claim.death.clone()) {
         (Answer::Finished(report), _) => Finding::Over(interpret(now, job, claim, report)),
         (Answer::Withdrawn, _) => Finding::NeverStarted,
-        (Answer::Forgotten, _) => unconfirmed("Forgotten", "the sidecar no longer remembers the run"),
-        (Answer::Replaced, None) => {
-            Finding::Over(Report::new(Phase::Lost, "ExecutorReplaced", "another sidecar has its address"))
+        (Answer::Forgotten, _) => {
+            unconfirmed("Forgotten", "the sidecar no longer remembers the run")
         }
+        (Answer::Replaced, None) => Finding::Over(Report::new(
+            Phase::Lost,
+            "ExecutorReplaced",
+            "another sidecar has its address",
+        )),
         // The sidecar has the run, so the container that ended was an earlier one.
         (Answer::Open | Answer::Queued, Some(_)) if !claim.target.kind.ends_in_stock() => {
             claim.death = None;
             Finding::Open
         }
         (_, Some(cause)) => Finding::Over(lost(&cause)),
-        (Answer::Refused | Answer::Silent | Answer::Rejected(_), None) => after_silence(now, job, claim, was_stop),
-        (Answer::Idle, None) if claim.stop_delivered && claim.idle_since.is_none() => after_idleness_on_a_kill(now, claim),
+        (Answer::Refused | Answer::Silent | Answer::Rejected(_), None) => {
+            after_silence(now, job, claim, was_stop)
+        }
+        (Answer::Idle, None) if claim.stop_delivered && claim.idle_since.is_none() => {
+            after_idleness_on_a_kill(now, claim)
+        }
         (Answer::Idle, None) if !was_stop => after_idleness(now, claim),
-        (answer, None) => after_sign_of_life(now, claim, was_stop, matches!(answer, Answer::Queued)),
+        (answer, None) => {
+            after_sign_of_life(now, claim, was_stop, matches!(answer, Answer::Queued))
+        }
     }
 }
 
@@ -73,7 +104,10 @@ fn after_silence(now: Now, job: &Job, claim: &mut Claim, was_stop: bool) -> Find
     let silence = now.wall - *claim.silent_since.get_or_insert(now.wall);
     claim.ask_at = now.wall + ASK_AGAIN_SOON;
     if has_waited_out(now, claim.idle_since) {
-        return unconfirmed("NoResult", "no result came, and the executor was not running the job");
+        return unconfirmed(
+            "NoResult",
+            "no result came, and the executor was not running the job",
+        );
     }
     if claim.idle_since.is_none()
         && let Some(message) = reason_to_give_up(now, job, claim, silence, was_stop)
@@ -98,7 +132,10 @@ fn after_idleness(now: Now, claim: &mut Claim) -> Finding {
     claim.silent_since = None;
     claim.idle_since.get_or_insert(now.wall);
     if has_waited_out(now, claim.idle_since) {
-        return unconfirmed("NoResult", "no result came, and the executor has not been running the job for a minute");
+        return unconfirmed(
+            "NoResult",
+            "no result came, and the executor has not been running the job for a minute",
+        );
     }
     Finding::Open
 }
@@ -110,7 +147,8 @@ fn after_sign_of_life(now: Now, claim: &mut Claim, was_stop: bool, is_queued: bo
         claim.ask_at = now.wall + limits::REPORT_GRACE;
     }
     // A stock executor that was seen idle is now busy with a later run, not with this one.
-    let speaks_of_this_run = claim.target.kind != Kind::Stock || (!was_stop && claim.idle_since.is_none());
+    let speaks_of_this_run =
+        claim.target.kind != Kind::Stock || (!was_stop && claim.idle_since.is_none());
     if speaks_of_this_run {
         claim.stage = Stage::Accepted;
         claim.idle_since = None;
@@ -119,13 +157,22 @@ fn after_sign_of_life(now: Now, claim: &mut Claim, was_stop: bool, is_queued: bo
         claim.timed_from = now.wall;
     }
     if has_waited_out(now, claim.idle_since) {
-        return unconfirmed("NoResult", "the executor went on to later runs with no result");
+        return unconfirmed(
+            "NoResult",
+            "the executor went on to later runs with no result",
+        );
     }
     Finding::Open
 }
 
 /// For a run whose executor has not answered for `silence`, and which may well be going on.
-fn reason_to_give_up(now: Now, job: &Job, claim: &Claim, silence: Millis, was_stop: bool) -> Option<&'static str> {
+fn reason_to_give_up(
+    now: Now,
+    job: &Job,
+    claim: &Claim,
+    silence: Millis,
+    was_stop: bool,
+) -> Option<&'static str> {
     if silence < limits::OUT_OF_REACH_AFTER {
         return None;
     }
@@ -139,7 +186,9 @@ fn reason_to_give_up(now: Now, job: &Job, claim: &Claim, silence: Millis, was_st
         Some(timeout) if now.wall >= claim.timed_from + timeout + limits::REPORT_GRACE => {
             Some("its timeout has passed, and its executor is out of reach")
         }
-        None if silence >= limits::BLIND_HOLD => Some("no result came, and the executor has been out of reach for ten minutes"),
+        None if silence >= limits::BLIND_HOLD => {
+            Some("no result came, and the executor has been out of reach for ten minutes")
+        }
         _ => None,
     }
 }
@@ -148,15 +197,30 @@ fn reason_to_give_up(now: Now, job: &Job, claim: &Claim, silence: Millis, was_st
 pub fn interpret(now: Now, job: &Job, claim: &Claim, report: Report) -> Report {
     let kind = claim.target.kind;
     let elapsed = now.wall - claim.timed_from;
-    let at_timeout = job.timeout.is_some_and(|timeout| (timeout..timeout + limits::REPORT_GRACE).contains(&elapsed));
+    let at_timeout = job
+        .timeout
+        .is_some_and(|timeout| (timeout..timeout + limits::REPORT_GRACE).contains(&elapsed));
     let meant = match (report.phase, claim.stop, &claim.death) {
-        (Phase::Lost | Phase::Killed, None, Some(cause)) | (Phase::Unconfirmed, _, Some(cause)) => lost(cause),
+        (Phase::Lost | Phase::Killed, None, Some(cause)) | (Phase::Unconfirmed, _, Some(cause)) => {
+            lost(cause)
+        }
         (Phase::Killed, Some(stop), _) => stopped(stop, job),
         // A stock executor has no code for a kill, and only Java has one for a timeout.
         (Phase::Failed, Some(stop), _) if kind == Kind::Stock => stopped(stop, job),
-        (Phase::Failed, None, _) if kind.ends_in_stock() && at_timeout => stopped(Stop::Timeout, job),
+        (Phase::Failed, None, _) if kind.ends_in_stock() && at_timeout => {
+            stopped(Stop::Timeout, job)
+        }
         _ => return report,
     };
-    let said = if kind.ends_in_stock() { report.said } else { String::new() };
-    Report { said, times: report.times, log_tail: report.log_tail, ..meant }
+    let said = if kind.ends_in_stock() {
+        report.said
+    } else {
+        String::new()
+    };
+    Report {
+        said,
+        times: report.times,
+        log_tail: report.log_tail,
+        ..meant
+    }
 }

@@ -38,7 +38,9 @@ impl Engine {
 
     /// Its runs that are out are followed to their end; nothing more starts.
     pub fn remove_job(&mut self, now: Now, key: JobKey) {
-        let Some((gone, old)) = self.catalog.delete(key) else { return };
+        let Some((gone, old)) = self.catalog.delete(key) else {
+            return;
+        };
         if self.is_leading {
             self.replace_job(now, &gone, &old);
             self.lead.agenda.touch(key);
@@ -66,7 +68,14 @@ impl Engine {
         }
         let since = self.lead.ledger.present(now.wall);
         if job.generation == 1 && since > job.born + SEEN_LATE {
-            self.miss_between(now, job, job.born + SEEN_LATE, since, "SeenLate", "the operator learnt of the job too late");
+            self.miss_between(
+                now,
+                job,
+                job.born + SEEN_LATE,
+                since,
+                "SeenLate",
+                "the operator learnt of the job too late",
+            );
         }
         self.begin(job, since, keep_mark);
     }
@@ -81,7 +90,14 @@ impl Engine {
         }
         if let Some(due) = place.next_due {
             let why = "the job changed while the operator could not fire it";
-            self.miss_between(now, old, due - 1, now.second() - old.offset() - 1, CHANGED, why);
+            self.miss_between(
+                now,
+                old,
+                due - 1,
+                now.second() - old.offset() - 1,
+                CHANGED,
+                why,
+            );
         }
         self.withdraw_planned(now, job);
         // An `at` that passed while the job was suspended has not arrived late.
@@ -105,17 +121,27 @@ impl Engine {
         } else if let Some(schedule) = old.active_schedule()
             && let Some(due) = schedule.next_not_off(now.second() - schedule.offset)
         {
-            self.lead.timetable.note_stall(job.key, due + schedule.offset, due);
+            self.lead
+                .timetable
+                .note_stall(job.key, due + schedule.offset, due);
         }
     }
 
     /// Drops triggers planned for an instant that has not come and that the schedule no longer has.
     fn withdraw_planned(&mut self, now: Now, job: &Job) {
         let ledger = &mut self.lead.ledger;
-        let Some(queue) = ledger.queues.get_mut(&job.key) else { return };
+        let Some(queue) = ledger.queues.get_mut(&job.key) else {
+            return;
+        };
         for mut trigger in std::mem::take(queue) {
-            let is_planned = trigger.origin == Origin::Schedule && !trigger.is_due(now.wall) && trigger.is_untouched();
-            if !is_planned || job.active_schedule().is_some_and(|schedule| schedule.has(trigger.due)) {
+            let is_planned = trigger.origin == Origin::Schedule
+                && !trigger.is_due(now.wall)
+                && trigger.is_untouched();
+            if !is_planned
+                || job
+                    .active_schedule()
+                    .is_some_and(|schedule| schedule.has(trigger.due))
+            {
                 queue.push_back(trigger);
                 continue;
             }
@@ -126,11 +152,15 @@ impl Engine {
                 ledger.handled_ats.remove(&job.key);
             }
         }
-        self.lead.capacity.set(job, queue.iter().map(|trigger| trigger.runs.len()).sum());
+        self.lead
+            .capacity
+            .set(job, queue.iter().map(|trigger| trigger.runs.len()).sum());
     }
 
     pub(super) fn inherit_schedule(&mut self, now: Now, key: JobKey, ledger_lost: bool) {
-        let Some(job) = self.catalog.get(key).cloned() else { return };
+        let Some(job) = self.catalog.get(key).cloned() else {
+            return;
+        };
         let shown = self.catalog.shown(key);
         if !self.lead.ledger.has_extras {
             self.infer_start_of_rest(&job);
@@ -144,8 +174,18 @@ impl Engine {
         }
         if ledger_lost {
             // The times just ahead may have been planned in the lost ledger, so they cannot be fired.
-            let (after, through) = (now.second() - job.offset() - 1, self.lead.ledger.planned_through - job.offset());
-            self.miss_between(now, &job, after, through, "LedgerLost", "the ledger was deleted, so it may have run already");
+            let (after, through) = (
+                now.second() - job.offset() - 1,
+                self.lead.ledger.planned_through - job.offset(),
+            );
+            self.miss_between(
+                now,
+                &job,
+                after,
+                through,
+                "LedgerLost",
+                "the ledger was deleted, so it may have run already",
+            );
         }
         self.set_shown(key, shown);
     }
@@ -155,7 +195,9 @@ impl Engine {
         if let Some(old) = self.catalog.take_superseded(job.key)
             && old.fingerprint() == mark.fingerprint
         {
-            let after = mark.since.max(self.lead.ledger.planned_through - old.offset());
+            let after = mark
+                .since
+                .max(self.lead.ledger.planned_through - old.offset());
             let why = "the job was rescheduled or suspended while no leader could fire it";
             self.miss_between(now, &old, after, now.second() - old.offset(), CHANGED, why);
         }
@@ -182,7 +224,14 @@ impl Engine {
         let (mut since, present) = (job.born + 1, self.lead.ledger.present(now.wall));
         if job.generation != 1 {
             let why = "the job was edited before any leader had seen it";
-            self.miss_between(now, job, since.max(self.lead.ledger.planned_through), present, CHANGED, why);
+            self.miss_between(
+                now,
+                job,
+                since.max(self.lead.ledger.planned_through),
+                present,
+                CHANGED,
+                why,
+            );
             return self.begin(job, present, true);
         }
         // An `at` counts however close to the job's creation it is.
@@ -198,7 +247,9 @@ impl Engine {
     fn carry_on(&mut self, now: Now, job: &Arc<Job>, mut mark: Mark) {
         // Two edits that we did not see apart may have been a suspension and its end.
         if job.generation > mark.generation + 1 {
-            let after = mark.since.max(self.lead.ledger.planned_through - job.offset());
+            let after = mark
+                .since
+                .max(self.lead.ledger.planned_through - job.offset());
             let through = now.second() - job.offset();
             let why = "the job was edited more than once while no leader saw it, and may have been suspended";
             if self.miss_between(now, job, after, through, CHANGED, why) {
@@ -216,7 +267,8 @@ impl Engine {
     /// Starts a schedule with its first due time after `since`.
     pub(super) fn begin(&mut self, job: &Arc<Job>, since: Second, keep_mark: bool) {
         let ledger = &self.lead.ledger;
-        let has_begun = !keep_mark && (ledger.rests.contains_key(&job.key) || ledger.has_scheduled_trigger(job.key));
+        let has_begun = !keep_mark
+            && (ledger.rests.contains_key(&job.key) || ledger.has_scheduled_trigger(job.key));
         if !has_begun {
             self.adjust_rest(job, since);
         }
@@ -227,7 +279,11 @@ impl Engine {
 
     /// With `keep`, the ledger has the mark until the job's status does.
     pub(super) fn set_mark(&mut self, job: &Job, since: Second, keep: bool) {
-        let mark = Mark { generation: job.generation, fingerprint: job.fingerprint(), since };
+        let mark = Mark {
+            generation: job.generation,
+            fingerprint: job.fingerprint(),
+            since,
+        };
         let marks = &mut self.lead.ledger.marks;
         if marks.contains_key(&job.key) || (keep && marks.len() < limits::MARKS) {
             marks.insert(job.key, mark);
@@ -236,7 +292,9 @@ impl Engine {
     }
 
     pub(super) fn commit_before_showing(&mut self, job: JobKey) {
-        self.lead.timetable.show_after(job, self.commits.note_change());
+        self.lead
+            .timetable
+            .show_after(job, self.commits.note_change());
     }
 
     /// Puts the job's first unplanned time on the wheel.
@@ -245,7 +303,9 @@ impl Engine {
             None => None,
             Some(schedule) if schedule.delay().is_some() => self.end_of_rest(job),
             Some(_) if job.at().is_some() && self.handled_at(job) == job.at() => None,
-            Some(schedule) => schedule.next_after(since.max(self.lead.ledger.planned_through - schedule.offset)),
+            Some(schedule) => {
+                schedule.next_after(since.max(self.lead.ledger.planned_through - schedule.offset))
+            }
         };
         self.lead.timetable.aim(job, next);
         if next.is_none() && job.active_delay().is_some() {
@@ -256,6 +316,11 @@ impl Engine {
 
 /// Such a due time is still owed, if the new schedule has it too.
 fn only_waits_out_its_jitter(now: Now, due: Second, job: &Job, old: &Job) -> bool {
-    let (Some(old), Some(new)) = (old.active_schedule(), job.active_schedule()) else { return false };
-    new.delay().is_none() && old.offset == new.offset && due + old.offset > now.second() && new.has(due)
+    let (Some(old), Some(new)) = (old.active_schedule(), job.active_schedule()) else {
+        return false;
+    };
+    new.delay().is_none()
+        && old.offset == new.offset
+        && due + old.offset > now.second()
+        && new.has(due)
 }

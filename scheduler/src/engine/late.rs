@@ -27,7 +27,13 @@ impl Engine {
 
     pub(super) fn review_lateness(&mut self, now: Now, job: &Job) {
         let mut late = None;
-        match self.lead.ledger.queues.get(&job.key).and_then(first_to_be_late) {
+        match self
+            .lead
+            .ledger
+            .queues
+            .get(&job.key)
+            .and_then(first_to_be_late)
+        {
             None => {}
             Some(_) if self.executors.is_suspended(&job.executor) => {}
             Some((from, found)) if from <= now.wall => late = Some(found),
@@ -45,14 +51,31 @@ impl Engine {
 
 /// With the time from which it is, if nothing changes.
 fn first_to_be_late(queue: &VecDeque<Trigger>) -> Option<(Wall, Late)> {
-    let mut due_times = queue.iter().filter(|trigger| trigger.origin.request().is_none());
+    let mut due_times = queue
+        .iter()
+        .filter(|trigger| trigger.origin.request().is_none());
     while let Some(trigger) = due_times.next() {
         if let Some(since) = trigger.starved_since {
-            return Some((since + limits::LATE_AFTER, Late { due: trigger.due, cause: LateCause::NoEndpoint }));
+            return Some((
+                since + limits::LATE_AFTER,
+                Late {
+                    due: trigger.due,
+                    cause: LateCause::NoEndpoint,
+                },
+            ));
         }
         if is_behind_a_run(trigger) {
-            let from = due_times.next()?.start.max(trigger.start + limits::LATE_AFTER);
-            return Some((from, Late { due: trigger.due, cause: LateCause::EarlierRun }));
+            let from = due_times
+                .next()?
+                .start
+                .max(trigger.start + limits::LATE_AFTER);
+            return Some((
+                from,
+                Late {
+                    due: trigger.due,
+                    cause: LateCause::EarlierRun,
+                },
+            ));
         }
     }
     None
@@ -61,5 +84,6 @@ fn first_to_be_late(queue: &VecDeque<Trigger>) -> Option<(Wall, Late)> {
 /// In our queue or in an executor's. Times that are being made up were late to begin with, and do not count.
 fn is_behind_a_run(trigger: &Trigger) -> bool {
     let is_in_executors_queue = || trigger.claims().any(|claim| claim.was_queued);
-    trigger.origin != Origin::Misfire && ((trigger.excused && trigger.is_untouched()) || is_in_executors_queue())
+    trigger.origin != Origin::Misfire
+        && ((trigger.excused && trigger.is_untouched()) || is_in_executors_queue())
 }

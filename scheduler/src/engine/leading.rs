@@ -10,15 +10,25 @@ const FIRST_QUESTION: Millis = 150;
 
 impl Engine {
     /// No earlier leader has sent anything after `predecessors_until`.
-    pub(crate) fn assume(&mut self, now: Now, term: u64, mut ledger: Ledger, predecessors_until: Option<Wall>) {
-        let ledger_lost = ledger.blank && (ledger.replaces_lost || self.catalog.was_ever_scheduled());
+    pub(crate) fn assume(
+        &mut self,
+        now: Now,
+        term: u64,
+        mut ledger: Ledger,
+        predecessors_until: Option<Wall>,
+    ) {
+        let ledger_lost =
+            ledger.blank && (ledger.replaces_lost || self.catalog.was_ever_scheduled());
         self.term = term;
         self.is_leading = true;
         self.commits = Commits::default();
         if ledger.blank {
             // What was sent before is unknown, so start beyond anything that could have been.
-            let sent_until =
-                if ledger_lost { now.wall.max(predecessors_until.unwrap_or_default()) + limits::LEAD } else { now.wall };
+            let sent_until = if ledger_lost {
+                now.wall.max(predecessors_until.unwrap_or_default()) + limits::LEAD
+            } else {
+                now.wall
+            };
             ledger.planned_through = sent_until.second();
             ledger.blank = false;
             ledger.replaces_lost = false;
@@ -43,10 +53,18 @@ impl Engine {
         ledger.queues.retain(|key, _| catalog.contains(*key));
         ledger.marks.retain(|key, _| catalog.contains(*key));
         ledger.rests.retain(|key, _| catalog.contains(*key));
-        ledger.handled_ats.retain(|key, time| catalog.get(*key).is_some_and(|job| job.handled_at < Some(*time)));
+        ledger.handled_ats.retain(|key, time| {
+            catalog
+                .get(*key)
+                .is_some_and(|job| job.handled_at < Some(*time))
+        });
         ledger.doubts.retain_jobs(|key| catalog.contains(key));
-        ledger.requests.retain(|key, _| self.requests.get(*key).is_some());
-        ledger.registry.retain_executors(|executor| self.executors.contains(executor));
+        ledger
+            .requests
+            .retain(|key, _| self.requests.get(*key).is_some());
+        ledger
+            .registry
+            .retain_executors(|executor| self.executors.contains(executor));
     }
 
     fn replay_recent(&mut self) {
@@ -54,14 +72,19 @@ impl Engine {
         outcomes.sort_by_key(|outcome| outcome.finished);
         for outcome in outcomes {
             if let Some(job) = self.catalog.get(outcome.job) {
-                self.actions.push(Action::Record(Record { replayed: true, ..self.record_of(job, outcome) }));
+                self.actions.push(Action::Record(Record {
+                    replayed: true,
+                    ..self.record_of(job, outcome)
+                }));
             }
         }
     }
 
     fn inherit_runs(&mut self, now: Now) {
         for (key, mut queue) in std::mem::take(&mut self.lead.ledger.queues) {
-            let Some(job) = self.catalog.get(key).cloned() else { continue };
+            let Some(job) = self.catalog.get(key).cloned() else {
+                continue;
+            };
             for trigger in &mut queue {
                 self.inherit_terms(&job, trigger);
                 self.lead.capacity.add(&job, trigger.runs.len());
@@ -69,7 +92,8 @@ impl Engine {
             for claim in queue.iter_mut().flat_map(Trigger::claims_mut) {
                 self.lead.claims.insert(claim.id, key);
                 claim.ask_at = now.wall + FIRST_QUESTION;
-                let may_not_have_begun = job.scope == Scope::Executor || claim.stage == Stage::Doubtful;
+                let may_not_have_begun =
+                    job.scope == Scope::Executor || claim.stage == Stage::Doubtful;
                 if may_not_have_begun {
                     claim.timed_from = now.wall;
                 }
@@ -96,7 +120,10 @@ impl Engine {
     /// Gives up the claims that were never sent, so that the next leader need not doubt them.
     pub(crate) fn wind_down(&mut self) {
         let triggers = self.lead.ledger.queues.values_mut().flatten();
-        for run in triggers.flat_map(|trigger| &mut trigger.runs).filter(|run| !run.is_sent()) {
+        for run in triggers
+            .flat_map(|trigger| &mut trigger.runs)
+            .filter(|run| !run.is_sent())
+        {
             self.lead.claims.release(run);
         }
     }
@@ -121,15 +148,28 @@ impl Engine {
     /// Returns its number and its payload.
     pub(crate) fn stage_commit(&mut self, now: Now) -> (u64, Vec<u8>) {
         let triggers = || self.lead.ledger.queues.values().flatten();
-        debug_assert_eq!(self.lead.claims.count(), triggers().flat_map(Trigger::claims).count());
-        debug_assert_eq!(self.lead.capacity.entries(), triggers().map(|trigger| trigger.runs.len()).sum::<usize>());
+        debug_assert_eq!(
+            self.lead.claims.count(),
+            triggers().flat_map(Trigger::claims).count()
+        );
+        debug_assert_eq!(
+            self.lead.capacity.entries(),
+            triggers().map(|trigger| trigger.runs.len()).sum::<usize>()
+        );
 
         // The outcomes that this commit carries for the first time stay, however long it was held up.
-        let unreported = self.commits.unstaged().iter().find_map(|action| match action {
-            Action::Record(record) => record.outcome.finished,
-            _ => None,
-        });
-        self.lead.ledger.recent.forget_before(unreported.unwrap_or(now.wall).min(now.wall) - limits::RECENT_FOR);
+        let unreported = self
+            .commits
+            .unstaged()
+            .iter()
+            .find_map(|action| match action {
+                Action::Record(record) => record.outcome.finished,
+                _ => None,
+            });
+        self.lead
+            .ledger
+            .recent
+            .forget_before(unreported.unwrap_or(now.wall).min(now.wall) - limits::RECENT_FOR);
         let payload = self.lead.ledger.encode();
         self.lead.capacity.note_payload(payload.len());
         (self.commits.stage(), payload)

@@ -9,7 +9,8 @@ use crate::{Job, Now, Second};
 impl Engine {
     /// The latest `at` of the job that has been fired or missed.
     pub(super) fn handled_at(&self, job: &Job) -> Option<Second> {
-        job.handled_at.max(self.lead.ledger.handled_ats.get(&job.key).copied())
+        job.handled_at
+            .max(self.lead.ledger.handled_ats.get(&job.key).copied())
     }
 
     /// Notes that these due times have been fired or missed.
@@ -31,7 +32,8 @@ impl Engine {
 
     /// The time that the job's annotation should have and lacks.
     pub(super) fn at_to_annotate(&self, now: Now, job: &Job) -> Option<Second> {
-        let has_passed = job.active_schedule().is_some() && self.lead.timetable.place(job.key).next_due.is_none();
+        let has_passed = job.active_schedule().is_some()
+            && self.lead.timetable.place(job.key).next_due.is_none();
         let handled = match self.lead.ledger.handled_ats.get(&job.key) {
             Some(time) => *time,
             None if has_passed => job.at()?,
@@ -43,7 +45,9 @@ impl Engine {
     /// Starts an `at` schedule whose time has come already. False for any other schedule.
     pub(super) fn begin_late(&mut self, now: Now, job: &Arc<Job>, keep_mark: bool) -> bool {
         let present = self.lead.ledger.present(now.wall);
-        let (Some(time), Some(schedule)) = (job.at(), job.active_schedule()) else { return false };
+        let (Some(time), Some(schedule)) = (job.at(), job.active_schedule()) else {
+            return false;
+        };
         if time > present || !schedule.has(time) {
             return false;
         }

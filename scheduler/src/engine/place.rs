@@ -7,7 +7,10 @@ use rustc_hash::FxHashSet;
 use super::Engine;
 use super::reasons::{ledger_full, no_endpoints};
 use crate::ledger::{Claim, Probe, Run, Stage, Trigger};
-use crate::{Action, Call, CallKind, Job, JobKey, Misfire, Name, Now, Order, Phase, Report, Route, Target, Wall, limits};
+use crate::{
+    Action, Call, CallKind, Job, JobKey, Misfire, Name, Now, Order, Phase, Report, Route, Target,
+    Wall, limits,
+};
 
 enum Placement {
     At(Arc<Target>),
@@ -19,14 +22,22 @@ enum Placement {
 
 impl Engine {
     pub(super) fn place(&mut self, now: Now, job: &Arc<Job>, trigger: &mut Trigger) {
-        let pod = self.requests.behind(trigger.origin).and_then(|request| request.pod.clone());
+        let pod = self
+            .requests
+            .behind(trigger.origin)
+            .and_then(|request| request.pod.clone());
         self.drop_vanished_targets(job, trigger);
         if !self.fix_shard_total(job, trigger, pod.as_deref()) {
             return self.close_unsent(now, job, trigger, &ledger_full());
         }
         if !self.fix_terms(job, trigger) {
             let message = "params were edited during the trigger, and a new leader cannot tell what its other shards were given";
-            return self.close_unsent(now, job, trigger, &Report::new(Phase::Failed, "ParamsLost", message));
+            return self.close_unsent(
+                now,
+                job,
+                trigger,
+                &Report::new(Phase::Failed, "ParamsLost", message),
+            );
         }
         let mut occupied = FxHashSet::default();
         if trigger.shards > 1 {
@@ -57,28 +68,61 @@ impl Engine {
         }
     }
 
-    fn claim(&mut self, now: Now, job: &Job, trigger: &mut Trigger, position: usize, target: Arc<Target>) {
-        let Some(run) = trigger.runs.get_mut(position) else { return };
+    fn claim(
+        &mut self,
+        now: Now,
+        job: &Job,
+        trigger: &mut Trigger,
+        position: usize,
+        target: Arc<Target>,
+    ) {
+        let Some(run) = trigger.runs.get_mut(position) else {
+            return;
+        };
         let id = self.new_id(now);
-        let stage = Stage::Unsent { commit: self.commits.covering() };
-        let wire_id = trigger.terms.as_ref().map_or(job.wire_id, |terms| terms.wire_id);
-        run.claim = Some(Claim { wire_id, ..Claim::new(id, target, trigger.start.max(now.wall), stage) });
+        let stage = Stage::Unsent {
+            commit: self.commits.covering(),
+        };
+        let wire_id = trigger
+            .terms
+            .as_ref()
+            .map_or(job.wire_id, |terms| terms.wire_id);
+        run.claim = Some(Claim {
+            wire_id,
+            ..Claim::new(id, target, trigger.start.max(now.wall), stage)
+        });
         self.lead.claims.insert(id, job.key);
         trigger.starved_since = None;
     }
 
     /// False once the run has waited for as long as it may.
-    fn wait_for_endpoint(&mut self, now: Now, job: &Job, trigger: &mut Trigger, backoff_ends: Wall) -> bool {
+    fn wait_for_endpoint(
+        &mut self,
+        now: Now,
+        job: &Job,
+        trigger: &mut Trigger,
+        backoff_ends: Wall,
+    ) -> bool {
         if trigger.starved_since.is_none() {
             self.commits.note_change();
         }
         let starved_since = *trigger.starved_since.get_or_insert(now.wall);
-        let since = if can_misfire(job, trigger) { trigger.start } else { starved_since.max(backoff_ends) };
+        let since = if can_misfire(job, trigger) {
+            trigger.start
+        } else {
+            starved_since.max(backoff_ends)
+        };
         let is_request = trigger.origin.request().is_some();
-        let patience = if is_request { limits::REQUEST_ENDPOINT_PATIENCE } else { job.allowance(trigger.due) };
+        let patience = if is_request {
+            limits::REQUEST_ENDPOINT_PATIENCE
+        } else {
+            job.allowance(trigger.due)
+        };
         let capacity = &self.lead.capacity;
         let piles_up = !is_request && capacity.entries_of(job.key) > trigger.runs.len();
-        if now.wall >= since + patience || (piles_up && !capacity.has_room(&job.namespace, limits::ROOM_TO_WAIT)) {
+        if now.wall >= since + patience
+            || (piles_up && !capacity.has_room(&job.namespace, limits::ROOM_TO_WAIT))
+        {
             return false;
         }
         self.lead.agenda.wake_at(job.key, since + patience);
@@ -88,7 +132,11 @@ impl Engine {
 
     fn drop_vanished_targets(&mut self, job: &Job, trigger: &mut Trigger) {
         for run in &mut trigger.runs {
-            if run.claim.as_ref().is_some_and(|claim| !claim.is_sent() && !self.executors.offers(job, &claim.target)) {
+            if run
+                .claim
+                .as_ref()
+                .is_some_and(|claim| !claim.is_sent() && !self.executors.offers(job, &claim.target))
+            {
                 self.unclaim(run);
             }
         }
@@ -102,7 +150,10 @@ impl Engine {
         let total = match (job.route, job.shards) {
             (Route::ShardingBroadcast, Some(shards)) => shards,
             (Route::ShardingBroadcast, None) => {
-                let endpoints = self.executors.candidates(job, pod).map_or(0, |candidates| candidates.count());
+                let endpoints = self
+                    .executors
+                    .candidates(job, pod)
+                    .map_or(0, |candidates| candidates.count());
                 endpoints.min(limits::SHARDS.into()) as u16
             }
             _ => 1,
@@ -116,14 +167,26 @@ impl Engine {
             trigger.shards = 0;
             return false;
         }
-        let (attempt, not_before) = trigger.runs.first().map_or((1, Wall::default()), |run| (run.attempt, run.not_before));
-        trigger.runs.extend((1..total).map(|shard| Run::new(shard, attempt, not_before)));
+        let (attempt, not_before) = trigger
+            .runs
+            .first()
+            .map_or((1, Wall::default()), |run| (run.attempt, run.not_before));
+        trigger
+            .runs
+            .extend((1..total).map(|shard| Run::new(shard, attempt, not_before)));
         self.lead.capacity.add(job, more);
         true
     }
 
     /// `occupied` has the addresses of the trigger's other shards.
-    fn choose(&mut self, now: Now, job: &Arc<Job>, run: &mut Run, pod: Option<&str>, occupied: &FxHashSet<Name>) -> Placement {
+    fn choose(
+        &mut self,
+        now: Now,
+        job: &Arc<Job>,
+        run: &mut Run,
+        pod: Option<&str>,
+        occupied: &FxHashSet<Name>,
+    ) -> Placement {
         if run.claim.is_some() {
             return Placement::Later;
         }
@@ -140,8 +203,18 @@ impl Engine {
     }
 
     /// `None` if there is no candidate.
-    fn choose_for_shard(&self, job: &Job, shard: u16, pod: Option<&str>, occupied: &FxHashSet<Name>) -> Option<Placement> {
-        for endpoint in self.executors.candidates(job, pod)?.starting_at(shard.into()) {
+    fn choose_for_shard(
+        &self,
+        job: &Job,
+        shard: u16,
+        pod: Option<&str>,
+        occupied: &FxHashSet<Name>,
+    ) -> Option<Placement> {
+        for endpoint in self
+            .executors
+            .candidates(job, pod)?
+            .starting_at(shard.into())
+        {
             let target = endpoint.target_for(job);
             // A stock executor's own overlap rules would act between shards, so it gets one at a time.
             if !target.kind.ends_in_stock() || !occupied.contains(&target.address) {
@@ -152,14 +225,24 @@ impl Engine {
     }
 
     /// `None` if there is no candidate.
-    fn choose_by_probe(&mut self, now: Now, job: &Arc<Job>, run: &mut Run, pod: Option<&str>) -> Option<Placement> {
+    fn choose_by_probe(
+        &mut self,
+        now: Now,
+        job: &Arc<Job>,
+        run: &mut Run,
+        pod: Option<&str>,
+    ) -> Option<Placement> {
         let candidates = self.executors.candidates(job, pod)?;
         let idle = job.route == Route::BusyOver;
         Some(match std::mem::take(&mut run.probe) {
-            Probe::Answered(Some(target)) if self.executors.offers(job, &target) => Placement::At(target),
-            Probe::Answered(None) if idle => {
-                Placement::Never(Report::new(Phase::Failed, "AllBusy", "every endpoint is busy with this job"))
+            Probe::Answered(Some(target)) if self.executors.offers(job, &target) => {
+                Placement::At(target)
             }
+            Probe::Answered(None) if idle => Placement::Never(Report::new(
+                Phase::Failed,
+                "AllBusy",
+                "every endpoint is busy with this job",
+            )),
             Probe::Answered(None) => self.probe_again_at(job, run, now.wall + limits::PROBE_EVERY),
             Probe::Resting(until) if until > now.wall => self.probe_again_at(job, run, until),
             asked @ Probe::Asked(_) => {
@@ -170,8 +253,16 @@ impl Engine {
                 self.lead.probes += 1;
                 let ticket = self.term << 40 | self.lead.probes;
                 run.probe = Probe::Asked(ticket);
-                let candidates = candidates.starting_at(0).map(|endpoint| endpoint.target_for(job).clone()).collect();
-                self.actions.push(Action::Probe { job: job.clone(), ticket, idle, candidates });
+                let candidates = candidates
+                    .starting_at(0)
+                    .map(|endpoint| endpoint.target_for(job).clone())
+                    .collect();
+                self.actions.push(Action::Probe {
+                    job: job.clone(),
+                    ticket,
+                    idle,
+                    candidates,
+                });
                 Placement::Later
             }
         })
@@ -180,31 +271,55 @@ impl Engine {
     fn probe_again_at(&mut self, job: &Job, run: &mut Run, time: Wall) -> Placement {
         run.probe = Probe::Resting(time);
         self.lead.agenda.wake_at(job.key, time);
-        Placement::Nowhere(Report::new(Phase::Failed, "NoEndpoints", "no endpoint answered"))
+        Placement::Nowhere(Report::new(
+            Phase::Failed,
+            "NoEndpoints",
+            "no endpoint answered",
+        ))
     }
 
     pub fn probed(&mut self, job: JobKey, ticket: u64, found: Option<Arc<Target>>) {
-        let mut runs = self.lead.ledger.triggers_of_mut(job).flat_map(|trigger| &mut trigger.runs);
-        if let Some(run) = runs.find(|run| matches!(run.probe, Probe::Asked(asked) if asked == ticket)) {
+        let mut runs = self
+            .lead
+            .ledger
+            .triggers_of_mut(job)
+            .flat_map(|trigger| &mut trigger.runs);
+        if let Some(run) =
+            runs.find(|run| matches!(run.probe, Probe::Asked(asked) if asked == ticket))
+        {
             run.probe = Probe::Answered(found);
             self.lead.agenda.touch(job);
         }
     }
 
     /// Sends the committed claims, except to addresses that an earlier trigger must reach first.
-    pub(super) fn send(&mut self, now: Now, job: &Arc<Job>, trigger: &mut Trigger, held_back: &[Name]) {
+    pub(super) fn send(
+        &mut self,
+        now: Now,
+        job: &Arc<Job>,
+        trigger: &mut Trigger,
+        held_back: &[Name],
+    ) {
         let params = self.params_of(job, trigger);
         let has_waited = trigger.excused || trigger.began.is_some();
         for run in &mut trigger.runs {
-            let Some(claim) = &mut run.claim else { continue };
-            let Stage::Unsent { commit } = claim.stage else { continue };
+            let Some(claim) = &mut run.claim else {
+                continue;
+            };
+            let Stage::Unsent { commit } = claim.stage else {
+                continue;
+            };
             if !self.commits.has_landed(commit) {
                 self.commits.wake_on_landing(job.key);
             } else if !held_back.contains(&claim.target.address) {
                 let order = Order {
                     params: params.clone(),
                     due: trigger.due,
-                    planned: if has_waited { None } else { Some(trigger.start) },
+                    planned: if has_waited {
+                        None
+                    } else {
+                        Some(trigger.start)
+                    },
                     sent: now.wall,
                     attempt: run.attempt,
                     shard: run.shard,
@@ -222,8 +337,14 @@ impl Engine {
     pub(super) fn call(&mut self, job: &Arc<Job>, claim: &mut Claim, kind: CallKind) {
         debug_assert!(!claim.calling, "a run has one call at a time");
         claim.calling = true;
-        let call =
-            Call { term: self.term, id: claim.id, job: job.clone(), wire_id: claim.wire_id, target: claim.target.clone(), kind };
+        let call = Call {
+            term: self.term,
+            id: claim.id,
+            job: job.clone(),
+            wire_id: claim.wire_id,
+            target: claim.target.clone(),
+            kind,
+        };
         self.actions.push(Action::Call(call));
     }
 
@@ -247,5 +368,7 @@ impl Engine {
 
 /// Whether it is dropped, rather than run, once it is later than its job allows.
 fn can_misfire(job: &Job, trigger: &Trigger) -> bool {
-    job.misfire == Misfire::DoNothing && trigger.should_be_punctual() && job.active_delay().is_none()
+    job.misfire == Misfire::DoNothing
+        && trigger.should_be_punctual()
+        && job.active_delay().is_none()
 }

@@ -14,25 +14,43 @@ pub fn may_still_be_going(reason: &str) -> bool {
 }
 
 pub fn lost(cause: &str) -> Report {
-    Report::new(Phase::Lost, "ContainerEnded", format!("the executor's container ended during the run: {cause}"))
+    Report::new(
+        Phase::Lost,
+        "ContainerEnded",
+        format!("the executor's container ended during the run: {cause}"),
+    )
 }
 
 pub fn stopped(stop: Stop, job: &Job) -> Report {
     match stop {
         Stop::Requested => Report::new(Phase::Killed, "Requested", "killed on request"),
         Stop::Covered => Report::new(Phase::Killed, "Covered", "a later trigger took its place"),
-        Stop::Timeout => Report::new(Phase::TimedOut, "Timeout", format!("not done after {} s", job.timeout.unwrap_or(0) / 1000)),
+        Stop::Timeout => Report::new(
+            Phase::TimedOut,
+            "Timeout",
+            format!("not done after {} s", job.timeout.unwrap_or(0) / 1000),
+        ),
     }
 }
 
 pub fn ledger_full() -> Report {
-    Report::new(Phase::Skipped, "LedgerFull", "the namespace has used up its share of open runs")
+    Report::new(
+        Phase::Skipped,
+        "LedgerFull",
+        "the namespace has used up its share of open runs",
+    )
 }
 
 pub fn no_endpoints(job: &Job, pod: Option<&str>) -> Report {
     let message = match (pod, &job.pod_selector) {
-        (Some(pod), _) => format!("pod {pod} is not a ready endpoint of executor {}", job.executor),
-        (None, Some(_)) => format!("no ready endpoint of executor {} matches podSelector", job.executor),
+        (Some(pod), _) => format!(
+            "pod {pod} is not a ready endpoint of executor {}",
+            job.executor
+        ),
+        (None, Some(_)) => format!(
+            "no ready endpoint of executor {} matches podSelector",
+            job.executor
+        ),
         (None, None) => format!("executor {} has no ready endpoint", job.executor),
     };
     Report::new(Phase::Failed, "NoEndpoints", message)

@@ -37,7 +37,14 @@ impl Engine {
 
     /// Only a leader knows the registrations, so all of them come and go with its term.
     pub(super) fn announce_registry(&mut self) {
-        self.actions.extend(self.lead.ledger.registry.executors().cloned().map(Action::RegistryChanged));
+        self.actions.extend(
+            self.lead
+                .ledger
+                .registry
+                .executors()
+                .cloned()
+                .map(Action::RegistryChanged),
+        );
     }
 
     fn registry_changed(&mut self, executor: &Name) {

@@ -5,7 +5,10 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Engine;
-use crate::{Action, Backfill, Job, Mono, Name, Now, Origin, Outcome, Phase, Progress, Request, RequestKey, Second, limits};
+use crate::{
+    Action, Backfill, Job, Mono, Name, Now, Origin, Outcome, Phase, Progress, Request, RequestKey,
+    Second, limits,
+};
 
 enum Admission {
     Wait,
@@ -26,10 +29,15 @@ impl Engine {
 
     /// Forgets a request that was deleted or shows its final status.
     pub fn remove_request(&mut self, key: RequestKey) {
-        let Some(request) = self.requests.remove(key) else { return };
+        let Some(request) = self.requests.remove(key) else {
+            return;
+        };
         self.lead.ledger.requests.remove(&key);
         if self.is_leading
-            && let Some(job) = self.catalog.named(&request.namespace, &request.job).map(|job| job.key)
+            && let Some(job) = self
+                .catalog
+                .named(&request.namespace, &request.job)
+                .map(|job| job.key)
         {
             self.keep_terms_without(job, &request);
             self.lead.agenda.touch(job);
@@ -39,8 +47,10 @@ impl Engine {
     /// A request's progress, once that is committed.
     pub fn progress(&self, key: RequestKey) -> Option<&Progress> {
         // Its outcomes come out first, so that a final status lacks none of its runs.
-        let has_unpublished_news =
-            self.actions.iter().any(|action| matches!(action, Action::RequestChanged(changed) if *changed == key));
+        let has_unpublished_news = self
+            .actions
+            .iter()
+            .any(|action| matches!(action, Action::RequestChanged(changed) if *changed == key));
         if has_unpublished_news || !self.commits.has_landed(self.requests.commit_of(key)) {
             return None;
         }
@@ -49,16 +59,30 @@ impl Engine {
 
     pub(super) fn inherit_requests(&mut self, ledger_lost: bool) {
         let triggers = self.lead.ledger.queues.values().flatten();
-        let open: FxHashSet<_> = triggers.filter_map(|trigger| trigger.origin.request()).collect();
+        let open: FxHashSet<_> = triggers
+            .filter_map(|trigger| trigger.origin.request())
+            .collect();
         for request in self.requests.all() {
             match self.lead.ledger.requests.get(&request.key) {
-                Some(progress) if progress.finished < progress.triggers && !open.contains(&request.key) => {
-                    self.refuse(request.key, Phase::Unconfirmed, "JobDeleted", "the job was deleted during the run".into());
+                Some(progress)
+                    if progress.finished < progress.triggers && !open.contains(&request.key) =>
+                {
+                    self.refuse(
+                        request.key,
+                        Phase::Unconfirmed,
+                        "JobDeleted",
+                        "the job was deleted during the run".into(),
+                    );
                 }
                 Some(_) => self.actions.push(Action::RequestChanged(request.key)),
                 None if ledger_lost && request.ended.is_none() => {
                     let message = "the ledger was deleted, so this may have run already; check, then create a new XxlTrigger";
-                    self.refuse(request.key, Phase::Unconfirmed, "LedgerLost", message.into());
+                    self.refuse(
+                        request.key,
+                        Phase::Unconfirmed,
+                        "LedgerLost",
+                        message.into(),
+                    );
                 }
                 None => self.requests.await_admission(&request),
             }
@@ -70,7 +94,13 @@ impl Engine {
             return;
         }
         let mut under_way = FxHashMap::<Name, usize>::default();
-        for request in self.lead.ledger.requests.keys().filter_map(|key| self.requests.get(*key)) {
+        for request in self
+            .lead
+            .ledger
+            .requests
+            .keys()
+            .filter_map(|key| self.requests.get(*key))
+        {
             *under_way.entry(request.namespace.clone()).or_default() += 1;
         }
         for request in self.requests.unadmitted() {
@@ -80,9 +110,17 @@ impl Engine {
             }
             match self.admission(now, &request) {
                 Admission::Wait => continue,
-                Admission::Refuse(phase, reason, message) => self.refuse(request.key, phase, reason, message),
+                Admission::Refuse(phase, reason, message) => {
+                    self.refuse(request.key, phase, reason, message)
+                }
                 Admission::Open(job, origin, times) => {
-                    self.set_progress(request.key, Progress { triggers: times.len() as u32, ..Progress::default() });
+                    self.set_progress(
+                        request.key,
+                        Progress {
+                            triggers: times.len() as u32,
+                            ..Progress::default()
+                        },
+                    );
                     for due in times {
                         self.enqueue(now, &job, origin, due, now.wall);
                     }
@@ -103,29 +141,63 @@ impl Engine {
             Some(_) => return self.without_job(now, request, "JobNotReady", "is not Ready"),
             None => return self.without_job(now, request, "JobNotFound", "does not exist"),
         };
-        let requested = self.lead.ledger.triggers_of(job.key).filter(|trigger| trigger.origin.request().is_some()).count();
-        let fits = |count: usize| requested + count <= limits::BACKFILL && self.lead.capacity.has_room(&job.namespace, count);
+        let requested = self
+            .lead
+            .ledger
+            .triggers_of(job.key)
+            .filter(|trigger| trigger.origin.request().is_some())
+            .count();
+        let fits = |count: usize| {
+            requested + count <= limits::BACKFILL
+                && self.lead.capacity.has_room(&job.namespace, count)
+        };
         if !fits(1) {
             return Admission::Wait;
         }
-        let Some(range) = &request.backfill else { return Admission::Open(job, Origin::Manual(request.key), vec![now.second()]) };
+        let Some(range) = &request.backfill else {
+            return Admission::Open(job, Origin::Manual(request.key), vec![now.second()]);
+        };
         match backfill_times(now, &job, range) {
-            Ok(times) if fits(times.len()) => Admission::Open(job, Origin::Backfill(request.key), times),
+            Ok(times) if fits(times.len()) => {
+                Admission::Open(job, Origin::Backfill(request.key), times)
+            }
             Ok(_) => Admission::Wait,
-            Err(problem) => Admission::Refuse(Phase::Failed, "InvalidBackfill", format!("spec.backfill: {problem}")),
+            Err(problem) => Admission::Refuse(
+                Phase::Failed,
+                "InvalidBackfill",
+                format!("spec.backfill: {problem}"),
+            ),
         }
     }
 
-    fn without_job(&mut self, now: Now, request: &Request, reason: &'static str, problem: &str) -> Admission {
+    fn without_job(
+        &mut self,
+        now: Now,
+        request: &Request,
+        reason: &'static str,
+        problem: &str,
+    ) -> Admission {
         let since = self.requests.note_jobless(request.key, now.mono);
         if now.mono - since < limits::REQUEST_PATIENCE {
             return Admission::Wait;
         }
-        Admission::Refuse(Phase::Failed, reason, format!("spec.job: XxlJob {} {problem}", request.job))
+        Admission::Refuse(
+            Phase::Failed,
+            reason,
+            format!("spec.job: XxlJob {} {problem}", request.job),
+        )
     }
 
     fn refuse(&mut self, key: RequestKey, worst: Phase, reason: &str, message: String) {
-        self.set_progress(key, Progress { worst, reason: reason.to_owned(), message, ..Progress::default() });
+        self.set_progress(
+            key,
+            Progress {
+                worst,
+                reason: reason.to_owned(),
+                message,
+                ..Progress::default()
+            },
+        );
     }
 
     /// The request that this is the last attempt for, if that has no final status yet.
@@ -138,7 +210,9 @@ impl Engine {
     }
 
     pub(super) fn note_progress(&mut self, outcome: &Outcome) {
-        let Some((key, mut progress)) = self.progress_before(outcome) else { return };
+        let Some((key, mut progress)) = self.progress_before(outcome) else {
+            return;
+        };
         if outcome.phase > progress.worst {
             take_cause(&mut progress, outcome);
         }
@@ -149,14 +223,18 @@ impl Engine {
 
     /// For a late result.
     pub(super) fn correct_progress(&mut self, outcome: &Outcome) {
-        let Some((key, mut progress)) = self.progress_before(outcome) else { return };
+        let Some((key, mut progress)) = self.progress_before(outcome) else {
+            return;
+        };
         progress.succeeded += u32::from(outcome.completes_trigger());
         let has_spoilt_trigger = self
             .lead
             .ledger
             .triggers_of(outcome.job)
             .any(|trigger| trigger.origin.request() == Some(key) && trigger.unsuccessful > 0);
-        let is_all_well = progress.succeeded == progress.finished && outcome.phase == Phase::Succeeded && !has_spoilt_trigger;
+        let is_all_well = progress.succeeded == progress.finished
+            && outcome.phase == Phase::Succeeded
+            && !has_spoilt_trigger;
         let decides_alone = progress.triggers == 1 && outcome.verdict.is_some();
         if is_all_well || decides_alone {
             take_cause(&mut progress, outcome);
@@ -165,7 +243,9 @@ impl Engine {
     }
 
     fn set_progress(&mut self, key: RequestKey, progress: Progress) {
-        debug_assert!(progress.succeeded <= progress.finished && progress.finished <= progress.triggers);
+        debug_assert!(
+            progress.succeeded <= progress.finished && progress.finished <= progress.triggers
+        );
         self.lead.ledger.requests.insert(key, progress);
         self.requests.note_progress(key, self.commits.note_change());
         self.commits.after_next(Action::RequestChanged(key));
@@ -179,15 +259,37 @@ fn take_cause(progress: &mut Progress, outcome: &Outcome) {
     progress.said.clone_from(&outcome.said);
 }
 
-fn backfill_times(now: Now, job: &Job, Backfill { from, to, except }: &Backfill) -> Result<Vec<Second>, String> {
-    let schedule = job.schedule.as_ref().filter(|schedule| schedule.delay().is_none());
-    let schedule = schedule.ok_or("the job has no cron, fixedRate or at schedule to take due times from")?;
-    let times: Vec<_> = schedule.working_times(*from - 1).take_while(|due| due <= to).take(limits::BACKFILL + 1).collect();
+fn backfill_times(
+    now: Now,
+    job: &Job,
+    Backfill { from, to, except }: &Backfill,
+) -> Result<Vec<Second>, String> {
+    let schedule = job
+        .schedule
+        .as_ref()
+        .filter(|schedule| schedule.delay().is_none());
+    let schedule =
+        schedule.ok_or("the job has no cron, fixedRate or at schedule to take due times from")?;
+    let times: Vec<_> = schedule
+        .working_times(*from - 1)
+        .take_while(|due| due <= to)
+        .take(limits::BACKFILL + 1)
+        .collect();
     match times.last() {
         None => Err("the job has no due time in that range".into()),
-        Some(_) if times.len() > limits::BACKFILL => Err(format!("the range has over {} due times; split it", limits::BACKFILL)),
-        Some(last) if *last > now.second() => Err("the range has due times in the future; move `to` back".into()),
-        Some(_) if times.iter().all(|due| except.contains(due)) => Err("`except` leaves no due time in that range".into()),
-        Some(_) => Ok(times.into_iter().filter(|due| !except.contains(due)).collect()),
+        Some(_) if times.len() > limits::BACKFILL => Err(format!(
+            "the range has over {} due times; split it",
+            limits::BACKFILL
+        )),
+        Some(last) if *last > now.second() => {
+            Err("the range has due times in the future; move `to` back".into())
+        }
+        Some(_) if times.iter().all(|due| except.contains(due)) => {
+            Err("`except` leaves no due time in that range".into())
+        }
+        Some(_) => Ok(times
+            .into_iter()
+            .filter(|due| !except.contains(due))
+            .collect()),
     }
 }

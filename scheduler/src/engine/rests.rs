@@ -13,26 +13,37 @@ fn rest(schedule: &Schedule, delay: Seconds, since: Option<Second>, mut after: S
         }
         None => schedule.next_after(after),
     };
-    Rest { due: due.unwrap_or(after + 1), since }
+    Rest {
+        due: due.unwrap_or(after + 1),
+        since,
+    }
 }
 
 impl Engine {
     pub(super) fn end_of_rest(&self, job: &Job) -> Option<Second> {
-        job.active_schedule()?.next_after(self.lead.ledger.rests.get(&job.key)?.due - 1)
+        job.active_schedule()?
+            .next_after(self.lead.ledger.rests.get(&job.key)?.due - 1)
     }
 
     fn rest_from_now(&mut self, now: Now, job: &Job, schedule: &Schedule, delay: Seconds) {
         let since = (now.wall + 999).second();
         // After the clock has stepped back, this keeps the job from having the same due time again.
         let after = self.lead.ledger.present(now.wall);
-        self.lead.ledger.rests.insert(job.key, rest(schedule, delay, Some(since), after));
+        self.lead
+            .ledger
+            .rests
+            .insert(job.key, rest(schedule, delay, Some(since), after));
         self.commits.note_change();
     }
 
     /// Starts the delay once the job has no scheduled trigger left, however the last one ended.
     pub(super) fn begin_rest(&mut self, now: Now, job: &Job) {
-        let Some((schedule, delay)) = job.active_delay() else { return };
-        if !self.lead.ledger.rests.contains_key(&job.key) && !self.lead.ledger.has_scheduled_trigger(job.key) {
+        let Some((schedule, delay)) = job.active_delay() else {
+            return;
+        };
+        if !self.lead.ledger.rests.contains_key(&job.key)
+            && !self.lead.ledger.has_scheduled_trigger(job.key)
+        {
             self.rest_from_now(now, job, schedule, delay);
             let next = self.end_of_rest(job);
             self.lead.timetable.aim(job, next);
@@ -41,7 +52,8 @@ impl Engine {
 
     /// The same for a job that was suspended or stalled during its run.
     pub(super) fn begin_inactive_rest(&mut self, now: Now, job: &Job, outcome: &Outcome) {
-        let has_run = outcome.origin.is_scheduled() && outcome.verdict.is_some() && outcome.started.is_some();
+        let has_run =
+            outcome.origin.is_scheduled() && outcome.verdict.is_some() && outcome.started.is_some();
         if has_run
             && job.active_schedule().is_none()
             && let Some(schedule) = &job.schedule
@@ -57,9 +69,21 @@ impl Engine {
         let before = ledger.rests.remove(&job.key);
         let adjusted = match job.active_delay() {
             Some(_) if ledger.has_scheduled_trigger(job.key) => None,
-            Some((schedule, delay)) => Some(rest(schedule, delay, before.and_then(|rest| rest.since), after)),
+            Some((schedule, delay)) => Some(rest(
+                schedule,
+                delay,
+                before.and_then(|rest| rest.since),
+                after,
+            )),
             // The schedule of a job that is not ready may be unknown.
-            None if !job.ready || job.schedule.as_ref().is_some_and(|schedule| schedule.delay().is_some()) => before,
+            None if !job.ready
+                || job
+                    .schedule
+                    .as_ref()
+                    .is_some_and(|schedule| schedule.delay().is_some()) =>
+            {
+                before
+            }
             None => None,
         };
         if let Some(rest) = adjusted {

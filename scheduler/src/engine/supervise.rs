@@ -6,7 +6,10 @@ use super::Engine;
 use super::findings::{Finding, after_question, after_send, interpret};
 use super::reasons::{lost, stopped};
 use crate::ledger::{Claim, Need, Stage, Stop, Trigger};
-use crate::{Action, Answer, Call, CallKind, Job, JobKey, Kind, Name, Now, Report, RunId, Target, Wall, limits};
+use crate::{
+    Action, Answer, Call, CallKind, Job, JobKey, Kind, Name, Now, Report, RunId, Target, Wall,
+    limits,
+};
 
 /// What a target's pod shows of the container that does the work.
 pub enum Container {
@@ -24,19 +27,28 @@ pub struct Death {
 impl Death {
     /// Pod status lags: a run that was accepted after this end went to the container's successor.
     fn concerns(&self, claim: &Claim) -> bool {
-        let came_later = claim.stage == Stage::Accepted && self.at.is_some_and(|at| claim.sent > at + 1000);
+        let came_later =
+            claim.stage == Stage::Accepted && self.at.is_some_and(|at| claim.sent > at + 1000);
         claim.is_sent() && !came_later
     }
 }
 
 impl Engine {
     /// `queued_at` lists the addresses where an earlier trigger of the job comes first.
-    pub(super) fn supervise(&mut self, now: Now, job: &Arc<Job>, trigger: &mut Trigger, queued_at: &[Name]) {
+    pub(super) fn supervise(
+        &mut self,
+        now: Now,
+        job: &Arc<Job>,
+        trigger: &mut Trigger,
+        queued_at: &[Name],
+    ) {
         let mut position = 0;
         while position < trigger.runs.len() {
             self.announce(now, job, trigger, position);
             let ending = match trigger.claim_at(position) {
-                Some(claim) if claim.is_sent() && !claim.calling => self.check(now, job, claim, queued_at),
+                Some(claim) if claim.is_sent() && !claim.calling => {
+                    self.check(now, job, claim, queued_at)
+                }
                 _ => None,
             };
             match ending {
@@ -48,24 +60,37 @@ impl Engine {
 
     /// Records a run as `Running`, once it has lasted a while.
     fn announce(&mut self, now: Now, job: &Arc<Job>, trigger: &mut Trigger, position: usize) {
-        let Some(claim) = trigger.claim_at(position) else { return };
+        let Some(claim) = trigger.claim_at(position) else {
+            return;
+        };
         if claim.stage != Stage::Accepted || claim.announced || claim.calling {
             return;
         }
         if now.wall < claim.sent + limits::ANNOUNCE_AFTER {
-            return self.lead.agenda.wake_at(job.key, claim.sent + limits::ANNOUNCE_AFTER);
+            return self
+                .lead
+                .agenda
+                .wake_at(job.key, claim.sent + limits::ANNOUNCE_AFTER);
         }
         claim.announced = true;
         // The next leader should know that it was accepted, and when.
         self.commits.note_change();
         self.store_terms(trigger, Need::Text);
         if let Some(run) = trigger.runs.get(position) {
-            self.actions.push(Action::Record(self.record_of(job, self.describe(job, trigger, run))));
+            self.actions.push(Action::Record(
+                self.record_of(job, self.describe(job, trigger, run)),
+            ));
         }
     }
 
     /// Makes the call that is due, if any, and returns the run's end if waiting is over.
-    fn check(&mut self, now: Now, job: &Arc<Job>, claim: &mut Claim, queued_at: &[Name]) -> Option<Report> {
+    fn check(
+        &mut self,
+        now: Now,
+        job: &Arc<Job>,
+        claim: &mut Claim,
+        queued_at: &[Name],
+    ) -> Option<Report> {
         let is_queued = queued_at.contains(&claim.target.address);
         if is_queued || claim.was_queued {
             claim.timed_from = now.wall;
@@ -82,7 +107,9 @@ impl Engine {
             (Some(_), Kind::Fronted { .. }) => self.call(job, claim, CallKind::Release),
             _ if !claim.must_be_stopped() => self.call(job, claim, CallKind::Ask),
             // A successor must know why the run ended, and that a stock executor's idleness is no proof of that.
-            _ if !self.commits.has_landed(claim.stop_commit) => self.commits.wake_on_landing(job.key),
+            _ if !self.commits.has_landed(claim.stop_commit) => {
+                self.commits.wake_on_landing(job.key)
+            }
             _ => self.call(job, claim, CallKind::Stop),
         }
         None
@@ -114,12 +141,20 @@ impl Engine {
     }
 
     /// Takes an executor's callback. It counts only if `is_caller` holds for the run's executor.
-    pub fn report(&mut self, now: Now, id: RunId, is_caller: impl Fn(&str) -> bool, report: Report) {
+    pub fn report(
+        &mut self,
+        now: Now,
+        id: RunId,
+        is_caller: impl Fn(&str) -> bool,
+        report: Report,
+    ) {
         if self.lead.claims.job_of(id).is_none() {
             return self.correct(now, id, is_caller, report);
         }
         self.with_run(now, id, |engine, job, trigger, position| {
-            let Some(claim) = trigger.claim_at(position) else { return };
+            let Some(claim) = trigger.claim_at(position) else {
+                return;
+            };
             if claim.is_sent() && is_caller(&claim.target.executor) {
                 let (sent, report) = (claim.sent, interpret(now, job, claim, report));
                 trigger.began.get_or_insert(sent);
@@ -134,13 +169,18 @@ impl Engine {
         }
         if let CallKind::Send(_) = call.kind {
             self.lead.claims.note_answer_to_send();
-            let was_turned_away = matches!(answer, Answer::Refused | Answer::Replaced | Answer::Withdrawn);
+            let was_turned_away = matches!(
+                answer,
+                Answer::Refused | Answer::Replaced | Answer::Withdrawn
+            );
             if was_turned_away && self.executors.take_out(&call.target) {
                 self.actions.push(Action::EndpointDown(call.target.clone()));
             }
         }
         self.with_run(now, call.id, |engine, job, trigger, position| {
-            let Some(run) = trigger.runs.get_mut(position) else { return };
+            let Some(run) = trigger.runs.get_mut(position) else {
+                return;
+            };
             let Some(claim) = &mut run.claim else { return };
             claim.calling = false;
             let finding = match call.kind {
@@ -154,17 +194,35 @@ impl Engine {
             match (finding, claim.stop) {
                 (Finding::Open, _) => {}
                 (Finding::NeverStarted, None | Some(Stop::Timeout)) => engine.unclaim(run),
-                (Finding::NeverStarted, Some(stop)) => engine.close(now, job, trigger, position, stopped(stop, job)),
+                (Finding::NeverStarted, Some(stop)) => {
+                    engine.close(now, job, trigger, position, stopped(stop, job))
+                }
                 (Finding::Over(report), _) => engine.close(now, job, trigger, position, report),
             }
         });
     }
 
     /// Lends out the trigger that has this run, with the run's position in it.
-    fn with_run(&mut self, now: Now, id: RunId, change: impl FnOnce(&mut Self, &Arc<Job>, &mut Trigger, usize)) {
-        let Some(job) = self.lead.claims.job_of(id).and_then(|key| self.catalog.get(key)).cloned() else { return };
+    fn with_run(
+        &mut self,
+        now: Now,
+        id: RunId,
+        change: impl FnOnce(&mut Self, &Arc<Job>, &mut Trigger, usize),
+    ) {
+        let Some(job) = self
+            .lead
+            .claims
+            .job_of(id)
+            .and_then(|key| self.catalog.get(key))
+            .cloned()
+        else {
+            return;
+        };
         self.with_queue(now, &job, |engine, queue| {
-            if let Some((position, trigger)) = queue.iter_mut().find_map(|trigger| Some((trigger.position_of(id)?, trigger))) {
+            if let Some((position, trigger)) = queue
+                .iter_mut()
+                .find_map(|trigger| Some((trigger.position_of(id)?, trigger)))
+            {
                 change(engine, &job, trigger, position);
             }
             if queue.iter().any(|trigger| !trigger.runs.is_empty()) {
@@ -175,14 +233,21 @@ impl Engine {
 
     /// Ends one run, or with `None` everything the job has open. Returns whether there was anything to end.
     pub fn kill(&mut self, now: Now, key: JobKey, id: Option<RunId>) -> bool {
-        let Some(job) = self.catalog.get(key).cloned() else { return false };
-        let mut found = self.release_doubts(|doubt| doubt.outcome.job == key && id.is_none_or(|id| id == doubt.outcome.id));
+        let Some(job) = self.catalog.get(key).cloned() else {
+            return false;
+        };
+        let mut found = self.release_doubts(|doubt| {
+            doubt.outcome.job == key && id.is_none_or(|id| id == doubt.outcome.id)
+        });
         self.with_queue(now, &job, |engine, queue| {
             for trigger in queue.iter_mut().filter(|trigger| trigger.is_due(now.wall)) {
                 if id.is_none() {
                     engine.stop_trigger(now, &job, trigger, Stop::Requested);
                     found = true;
-                } else if let Some(claim) = trigger.claims_mut().find(|claim| claim.is_sent() && Some(claim.id) == id) {
+                } else if let Some(claim) = trigger
+                    .claims_mut()
+                    .find(|claim| claim.is_sent() && Some(claim.id) == id)
+                {
                     engine.request_stop(now, claim, Stop::Requested);
                     found = true;
                 }
@@ -194,14 +259,18 @@ impl Engine {
 
     /// The job of a run that is open or in doubt, even if that has been deleted.
     pub fn job_of(&self, id: RunId) -> Option<JobKey> {
-        self.lead.claims.job_of(id).or_else(|| self.lead.ledger.doubts.job_of(id))
+        self.lead
+            .claims
+            .job_of(id)
+            .or_else(|| self.lead.ledger.doubts.job_of(id))
     }
 
     /// Takes what pods show of the runs' containers, and settles the runs of those that have ended.
     pub fn observe_containers(&mut self, now: Now, container_of: impl Fn(&Target) -> Container) {
         for (key, queue) in &mut self.lead.ledger.queues {
             let claims = queue.iter_mut().flat_map(Trigger::claims_mut);
-            for claim in claims.filter(|claim| claim.target.pod.is_some() && claim.death.is_none()) {
+            for claim in claims.filter(|claim| claim.target.pod.is_some() && claim.death.is_none())
+            {
                 let container = container_of(&claim.target);
                 claim.container_lives = !matches!(container, Container::Unseen);
                 if let Container::Ended(death) = container
@@ -214,7 +283,11 @@ impl Engine {
             }
         }
         self.release_doubts(|doubt| {
-            doubt.outcome.target.as_ref().is_some_and(|target| matches!(container_of(target), Container::Ended(_)))
+            doubt
+                .outcome
+                .target
+                .as_ref()
+                .is_some_and(|target| matches!(container_of(target), Container::Ended(_)))
         });
     }
 }

@@ -10,13 +10,20 @@ impl Engine {
     }
 
     fn present_terms(&self, job: &Job, trigger: &Trigger) -> Terms {
-        let params = if self.requested_params(trigger).is_some() { Params::Requested } else { Params::Text(job.params.clone()) };
+        let params = if self.requested_params(trigger).is_some() {
+            Params::Requested
+        } else {
+            Params::Text(job.params.clone())
+        };
         Terms::new(job.wire_id, params)
     }
 
     /// Before runs are placed. False if some shards had params that are no longer known, so the rest cannot have them.
     pub(super) fn fix_terms(&mut self, job: &Job, trigger: &mut Trigger) -> bool {
-        let is_unknown = trigger.terms.as_ref().is_none_or(|terms| matches!(terms.params, Params::Unknown));
+        let is_unknown = trigger
+            .terms
+            .as_ref()
+            .is_none_or(|terms| matches!(terms.params, Params::Unknown));
         let has_claims = trigger.claims().next().is_some();
         if is_unknown && trigger.shards > 1 && !trigger.is_untouched() {
             return false;
@@ -40,7 +47,11 @@ impl Engine {
 
     /// What its runs are sent with.
     pub(super) fn params_of(&self, job: &Job, trigger: &Trigger) -> Name {
-        self.unusual_params(job, trigger).unwrap_or_else(|| self.requested_params(trigger).unwrap_or(&job.params).clone())
+        self.unusual_params(job, trigger).unwrap_or_else(|| {
+            self.requested_params(trigger)
+                .unwrap_or(&job.params)
+                .clone()
+        })
     }
 
     /// Its params, if its job or request no longer shows them.
@@ -58,7 +69,10 @@ impl Engine {
             return;
         }
         let ledger = &mut self.lead.ledger;
-        for terms in ledger.triggers_of_mut(job.key).flat_map(|trigger| &mut trigger.terms) {
+        for terms in ledger
+            .triggers_of_mut(job.key)
+            .flat_map(|trigger| &mut trigger.terms)
+        {
             if terms.raise(Need::Always) {
                 self.commits.note_change();
             }
@@ -73,10 +87,19 @@ impl Engine {
 
     /// The same for a request that has gone while its runs are out.
     pub(super) fn keep_terms_without(&mut self, job: JobKey, request: &Request) {
-        let Some(params) = &request.params else { return };
-        let own = self.lead.ledger.triggers_of_mut(job).filter(|trigger| trigger.origin.request() == Some(request.key));
+        let Some(params) = &request.params else {
+            return;
+        };
+        let own = self
+            .lead
+            .ledger
+            .triggers_of_mut(job)
+            .filter(|trigger| trigger.origin.request() == Some(request.key));
         for terms in own.flat_map(|trigger| &mut trigger.terms) {
-            *terms = Terms { need: Need::Always, ..Terms::new(terms.wire_id, Params::Text(params.clone())) };
+            *terms = Terms {
+                need: Need::Always,
+                ..Terms::new(terms.wire_id, Params::Text(params.clone()))
+            };
             self.commits.note_change();
         }
     }
@@ -86,14 +109,21 @@ impl Engine {
         if trigger.terms.is_none() && !trigger.is_untouched() {
             trigger.terms = Some(self.present_terms(job, trigger));
         }
-        let Some(terms) = &mut trigger.terms else { return };
+        let Some(terms) = &mut trigger.terms else {
+            return;
+        };
         if matches!(terms.params, Params::Unknown) {
-            let mut versions = [job].into_iter().chain(self.catalog.superseded(job.key).map(|old| &**old));
-            if let Some(version) = versions.find(|version| Terms::hash_of(&version.params) == terms.hash) {
+            let mut versions = [job]
+                .into_iter()
+                .chain(self.catalog.superseded(job.key).map(|old| &**old));
+            if let Some(version) =
+                versions.find(|version| Terms::hash_of(&version.params) == terms.hash)
+            {
                 terms.params = Params::Text(version.params.clone());
             }
         }
-        let is_edited = terms.wire_id != job.wire_id || matches!(&terms.params, Params::Text(text) if *text != job.params);
+        let is_edited = terms.wire_id != job.wire_id
+            || matches!(&terms.params, Params::Text(text) if *text != job.params);
         if is_edited {
             terms.raise(Need::Always);
         }

@@ -42,17 +42,30 @@ fn skip(reason: &'static str, message: &str) -> Report {
 
 impl Engine {
     pub(super) fn advance(&mut self, now: Now, key: JobKey) {
-        let Some(job) = self.catalog.get(key).cloned() else { return };
-        self.with_queue(now, &job, |engine, queue| while engine.pass(now, &job, queue) {});
+        let Some(job) = self.catalog.get(key).cloned() else {
+            return;
+        };
+        self.with_queue(
+            now,
+            &job,
+            |engine, queue| while engine.pass(now, &job, queue) {},
+        );
     }
 
     /// Lends out a job's queue, and afterwards deals with the triggers that ended meanwhile.
-    pub(super) fn with_queue(&mut self, now: Now, job: &Arc<Job>, change: impl FnOnce(&mut Self, &mut VecDeque<Trigger>)) {
+    pub(super) fn with_queue(
+        &mut self,
+        now: Now,
+        job: &Arc<Job>,
+        change: impl FnOnce(&mut Self, &mut VecDeque<Trigger>),
+    ) {
         if let Some(stored) = self.lead.ledger.queues.get_mut(&job.key) {
             let mut queue = std::mem::take(stored);
             change(self, &mut queue);
             queue.retain(|trigger| !trigger.runs.is_empty());
-            self.lead.capacity.set(job, queue.iter().map(|trigger| trigger.runs.len()).sum());
+            self.lead
+                .capacity
+                .set(job, queue.iter().map(|trigger| trigger.runs.len()).sum());
             if queue.is_empty() {
                 self.lead.ledger.queues.remove(&job.key);
                 if self.catalog.is_deleted(job.key) {
@@ -73,7 +86,9 @@ impl Engine {
         let mut some_wait = false;
         let triggers = queue.make_contiguous();
         for position in 0..triggers.len() {
-            let Some((earlier, [trigger, ..])) = triggers.split_at_mut_checked(position) else { break };
+            let Some((earlier, [trigger, ..])) = triggers.split_at_mut_checked(position) else {
+                break;
+            };
             others.running -= usize::from(trigger.is_running());
             self.supervise(now, job, trigger, &others.open_at);
             if !trigger.runs.iter().all(Run::is_sent) {
@@ -136,8 +151,13 @@ impl Engine {
         let is_suspended = self.executors.is_suspended(&job.executor);
         if !trigger.is_due(now.wall) {
             self.lead.agenda.wake_at(job.key, trigger.start);
-            let will_have_to_wait = is_suspended || (job.scope == Scope::Cluster && others.ahead > 1);
-            return if will_have_to_wait { Turn::Wait } else { Turn::Prepare };
+            let will_have_to_wait =
+                is_suspended || (job.scope == Scope::Cluster && others.ahead > 1);
+            return if will_have_to_wait {
+                Turn::Wait
+            } else {
+                Turn::Prepare
+            };
         }
         if is_suspended && trigger.is_untouched() && trigger.origin.is_scheduled() {
             return Turn::End(skip("ExecutorSuspended", "the executor is suspended"));
@@ -147,12 +167,20 @@ impl Engine {
             return Turn::Wait;
         }
         if trigger.began.is_some() {
-            return if job.scope == Scope::Cluster && others.running > 0 { Turn::Wait } else { Turn::Go };
+            return if job.scope == Scope::Cluster && others.running > 0 {
+                Turn::Wait
+            } else {
+                Turn::Go
+            };
         }
         if has_misfired(now, job, trigger, others) {
             return Turn::End(match trigger.starved_since {
                 Some(_) => no_endpoints(job, None),
-                None => Report::new(Phase::Missed, "Misfire", "it could not be sent before it was too late"),
+                None => Report::new(
+                    Phase::Missed,
+                    "Misfire",
+                    "it could not be sent before it was too late",
+                ),
             });
         }
         by_block_strategy(job, trigger, others)
@@ -162,10 +190,16 @@ impl Engine {
     fn reason_to_drop(&self, job: &Job, trigger: &Trigger) -> Option<Report> {
         if self.catalog.is_deleted(job.key) {
             Some(skip("JobDeleted", "the job was deleted"))
-        } else if trigger.origin.request().is_some() && self.requests.behind(trigger.origin).is_none() {
+        } else if trigger.origin.request().is_some()
+            && self.requests.behind(trigger.origin).is_none()
+        {
             Some(skip("TriggerDeleted", "the XxlTrigger was deleted"))
         } else if !job.ready {
-            Some(Report::new(Phase::Missed, "JobNotReady", "the job is not Ready; see its conditions"))
+            Some(Report::new(
+                Phase::Missed,
+                "JobNotReady",
+                "the job is not Ready; see its conditions",
+            ))
         } else if job.suspended && trigger.origin.is_scheduled() && trigger.is_untouched() {
             Some(skip("Suspended", "the job was suspended"))
         } else {
@@ -177,25 +211,32 @@ impl Engine {
     fn waits_for_its_pod(&self, trigger: &Trigger) -> bool {
         trigger.starved_since.is_some()
             && trigger.is_untouched()
-            && self.requests.behind(trigger.origin).is_some_and(|request| request.pod.is_some())
+            && self
+                .requests
+                .behind(trigger.origin)
+                .is_some_and(|request| request.pod.is_some())
     }
 }
 
 fn has_misfired(now: Now, job: &Job, trigger: &Trigger, others: &Others) -> bool {
-    let drops_when_late = (job.misfire == Misfire::DoNothing || others.makes_up) && job.active_delay().is_none();
-    drops_when_late && trigger.should_be_punctual() && job.is_too_late(trigger.due, now.wall - trigger.start)
+    let drops_when_late =
+        (job.misfire == Misfire::DoNothing || others.makes_up) && job.active_delay().is_none();
+    drops_when_late
+        && trigger.should_be_punctual()
+        && job.is_too_late(trigger.due, now.wall - trigger.start)
 }
 
 /// For a trigger that is due and has not begun.
 fn by_block_strategy(job: &Job, trigger: &mut Trigger, others: &Others) -> Turn {
-    let in_single_file =
-        matches!(trigger.origin, Origin::Backfill(_)) || (trigger.origin == Origin::Misfire && job.misfire == Misfire::FireAll);
+    let in_single_file = matches!(trigger.origin, Origin::Backfill(_))
+        || (trigger.origin == Origin::Misfire && job.misfire == Misfire::FireAll);
     let is_alone = others.ahead == 0 && others.running == 0;
     if is_alone || (job.scope == Scope::Executor && !in_single_file) {
         return Turn::Go;
     }
     // Due times that are only late together, as after a failover, do not overlap: they follow one another.
-    let overlaps = !trigger.origin.is_scheduled() || others.began.is_some_and(|began| began <= trigger.start);
+    let overlaps =
+        !trigger.origin.is_scheduled() || others.began.is_some_and(|began| began <= trigger.start);
     match job.block {
         Block::DiscardLater if overlaps && !in_single_file && trigger.is_untouched() => {
             Turn::End(skip("Overlap", "an earlier trigger was still open"))
@@ -215,7 +256,10 @@ impl Others {
         let doubts = usize::from(doubted.is_some());
         Self {
             running: doubts + queue.iter().filter(|trigger| trigger.is_running()).count(),
-            makes_up: job.misfire == Misfire::FireOnceNow && queue.iter().any(|trigger| trigger.origin == Origin::Misfire),
+            makes_up: job.misfire == Misfire::FireOnceNow
+                && queue
+                    .iter()
+                    .any(|trigger| trigger.origin == Origin::Misfire),
             ahead: doubts,
             began: doubted,
             ..Self::default()
@@ -230,7 +274,11 @@ impl Others {
             return;
         }
         for claim in trigger.claims() {
-            let addresses = if claim.is_on_its_way() { &mut self.sending_to } else { &mut self.open_at };
+            let addresses = if claim.is_on_its_way() {
+                &mut self.sending_to
+            } else {
+                &mut self.open_at
+            };
             if !addresses.contains(&claim.target.address) {
                 addresses.push(claim.target.address.clone());
             }

@@ -32,10 +32,15 @@ impl Engine {
             return None;
         }
         let triggers = self.lead.ledger.triggers_of(key);
-        let planned = triggers.clone().find(|trigger| trigger.origin.is_scheduled() && !trigger.is_due(now.wall));
+        let planned = triggers
+            .clone()
+            .find(|trigger| trigger.origin.is_scheduled() && !trigger.is_due(now.wall));
         let next_fire = match (planned, job.active_schedule(), place.next_due) {
             (Some(trigger), ..) => Some(trigger.start.second()),
-            (None, Some(schedule), Some(due)) => schedule.working_times(due - 1).next().map(|due| due + schedule.offset),
+            (None, Some(schedule), Some(due)) => schedule
+                .working_times(due - 1)
+                .next()
+                .map(|due| due + schedule.offset),
             _ => None,
         };
         Some(Summary {
@@ -50,14 +55,27 @@ impl Engine {
     pub fn open_runs(&self, now: Now, wanted: impl Fn(&Job) -> bool) -> Vec<Record> {
         let mut records = Vec::new();
         for (key, queue) in &self.lead.ledger.queues {
-            let Some(job) = self.catalog.get(*key).filter(|job| wanted(job)) else { continue };
+            let Some(job) = self.catalog.get(*key).filter(|job| wanted(job)) else {
+                continue;
+            };
             for trigger in queue.iter().filter(|trigger| trigger.is_due(now.wall)) {
-                records.extend(trigger.runs.iter().map(|run| self.record_of(job, self.describe(job, trigger, run))));
+                records.extend(
+                    trigger
+                        .runs
+                        .iter()
+                        .map(|run| self.record_of(job, self.describe(job, trigger, run))),
+                );
             }
         }
         // An outcome that has not been published yet leaves its run open.
         for action in self.commits.held_back().chain(&self.actions) {
-            if let Action::Record(Record { job, outcome, replayed: false, corrects: None, .. }) = action
+            if let Action::Record(Record {
+                job,
+                outcome,
+                replayed: false,
+                corrects: None,
+                ..
+            }) = action
                 && outcome.target.is_some()
                 && wanted(job)
             {
@@ -78,7 +96,14 @@ impl Engine {
 
     pub(super) fn record_of(&self, job: &Arc<Job>, outcome: Outcome) -> Record {
         let request = self.requests.behind(outcome.origin).cloned();
-        Record { job: job.clone(), request, outcome, log_tail: String::new(), replayed: false, corrects: None }
+        Record {
+            job: job.clone(),
+            request,
+            outcome,
+            log_tail: String::new(),
+            replayed: false,
+            corrects: None,
+        }
     }
 
     /// An open run as it stands.
@@ -91,7 +116,11 @@ impl Engine {
             shard: run.shard,
             shards: trigger.shards.max(1),
             attempt: run.attempt,
-            phase: if claim.is_some() { Phase::Running } else { Phase::Waiting },
+            phase: if claim.is_some() {
+                Phase::Running
+            } else {
+                Phase::Waiting
+            },
             target: claim.map(|claim| claim.target.clone()),
             started: claim.map(|claim| claim.sent),
             ..Outcome::of_due_time(trigger.origin, trigger.due)
@@ -101,5 +130,13 @@ impl Engine {
 
 fn as_running(outcome: &Outcome) -> Outcome {
     let (reason, message, said) = Default::default();
-    Outcome { phase: Phase::Running, reason, message, said, finished: None, retrying: false, ..outcome.clone() }
+    Outcome {
+        phase: Phase::Running,
+        reason,
+        message,
+        said,
+        finished: None,
+        retrying: false,
+        ..outcome.clone()
+    }
 }

@@ -72,28 +72,37 @@ impl<'a> Reader<'a> {
     pub fn unsigned<T: TryFrom<u64>>(&mut self) -> Decoded<T> {
         let mut value = 0;
         for shift in (0..64).step_by(7) {
-            let byte = self.0.split_off_first().ok_or(LedgerError::Damaged("it ends early"))?;
+            let byte = self
+                .0
+                .split_off_first()
+                .ok_or(LedgerError::Damaged("it ends early"))?;
             value |= u64::from(byte & 0x7f) << shift;
             if byte & 0x80 == 0 {
-                return T::try_from(value).map_err(|_| LedgerError::Damaged("a number is out of range"));
+                return T::try_from(value)
+                    .map_err(|_| LedgerError::Damaged("a number is out of range"));
             }
         }
         Err(LedgerError::Damaged("a number is too long"))
     }
 
     pub fn signed(&mut self) -> Decoded<i64> {
-        self.unsigned::<u64>().map(|value| (value >> 1) as i64 ^ -((value & 1) as i64))
+        self.unsigned::<u64>()
+            .map(|value| (value >> 1) as i64 ^ -((value & 1) as i64))
     }
 
     /// A difference added to `base`, small enough that arithmetic on times cannot overflow.
     pub fn relative(&mut self, base: i64) -> Decoded<i64> {
-        let sum = base.checked_add(self.signed()?).filter(|sum| sum.unsigned_abs() < 1 << 53);
+        let sum = base
+            .checked_add(self.signed()?)
+            .filter(|sum| sum.unsigned_abs() < 1 << 53);
         sum.ok_or(LedgerError::Damaged("a time or id is out of range"))
     }
 
     /// The next of the keys that `sorted` gave.
     pub fn key_after(&mut self, previous: JobKey) -> Decoded<JobKey> {
-        Ok(JobKey(previous.0.wrapping_add(self.unsigned()?) & ((1 << 48) - 1)))
+        Ok(JobKey(
+            previous.0.wrapping_add(self.unsigned()?) & ((1 << 48) - 1),
+        ))
     }
 
     pub fn flag(&mut self) -> Decoded<bool> {
@@ -106,7 +115,9 @@ impl<'a> Reader<'a> {
 
     pub fn bytes(&mut self) -> Decoded<&'a [u8]> {
         let length = self.unsigned()?;
-        self.0.split_off(..length).ok_or(LedgerError::Damaged("it ends early"))
+        self.0
+            .split_off(..length)
+            .ok_or(LedgerError::Damaged("it ends early"))
     }
 
     pub fn text(&mut self) -> Decoded<&'a str> {

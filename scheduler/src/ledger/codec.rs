@@ -69,8 +69,9 @@ impl Ledger {
         if format != LEDGER_FORMAT {
             return Err(LedgerError::Format(format));
         }
-        let inflated = miniz_oxide::inflate::decompress_to_vec_zlib_with_limit(payload, LARGEST_INFLATED)
-            .map_err(|_| LedgerError::Damaged("it does not inflate"))?;
+        let inflated =
+            miniz_oxide::inflate::decompress_to_vec_zlib_with_limit(payload, LARGEST_INFLATED)
+                .map_err(|_| LedgerError::Damaged("it does not inflate"))?;
         let mut sections = FxHashMap::<u8, &[u8]>::default();
         let mut all = Reader(&inflated);
         while !all.is_empty() {
@@ -79,7 +80,10 @@ impl Ledger {
         let open = |number: u8| Reader(sections.get(&number).copied().unwrap_or_default());
 
         let mut ledger = Self::read_header(open(HEADER))?;
-        let (mut rows, mut extras) = (rows::Decoder::new(open(TARGETS))?, extras::Decoder::new(open)?);
+        let (mut rows, mut extras) = (
+            rows::Decoder::new(open(TARGETS))?,
+            extras::Decoder::new(open)?,
+        );
         // A row counts from the one before, so these three are read in the order in which they were written.
         ledger.read_queues(open(QUEUE_KEYS), open(QUEUES), &mut rows, &mut extras)?;
         ledger.read_recent(open(RECENT), &mut rows, &mut extras)?;
@@ -131,16 +135,27 @@ impl Ledger {
         Ok(())
     }
 
-    fn read_recent(&mut self, mut from: Reader, rows: &mut rows::Decoder, extras: &mut extras::Decoder) -> Decoded<()> {
+    fn read_recent(
+        &mut self,
+        mut from: Reader,
+        rows: &mut rows::Decoder,
+        extras: &mut extras::Decoder,
+    ) -> Decoded<()> {
         while !from.is_empty() {
-            self.recent.push(Outcome { params: extras.recent_params()?, ..rows.outcome(&mut from)? });
+            self.recent.push(Outcome {
+                params: extras.recent_params()?,
+                ..rows.outcome(&mut from)?
+            });
         }
         Ok(())
     }
 
     fn read_doubts(&mut self, mut from: Reader, rows: &mut rows::Decoder) -> Decoded<()> {
         while !from.is_empty() {
-            self.doubts.push(Doubt { outcome: rows.outcome(&mut from)?, blocks_until: from.optional(0)?.map(Wall) });
+            self.doubts.push(Doubt {
+                outcome: rows.outcome(&mut from)?,
+                blocks_until: from.optional(0)?.map(Wall),
+            });
         }
         Ok(())
     }
@@ -160,7 +175,14 @@ impl Ledger {
             key = from.key_after(key)?;
             let (generation, fingerprint) = (from.relative(0)?, from.unsigned()?);
             let since = Second(from.relative(self.planned_through.0)?);
-            self.marks.insert(key, Mark { generation, fingerprint, since });
+            self.marks.insert(
+                key,
+                Mark {
+                    generation,
+                    fingerprint,
+                    since,
+                },
+            );
         }
         Ok(())
     }
@@ -177,7 +199,13 @@ impl Ledger {
         while !from.is_empty() {
             key = from.key_after(key)?;
             let due = Second(from.relative(self.planned_through.0)?);
-            self.rests.insert(key, Rest { due, since: extras.rest_since(due)? });
+            self.rests.insert(
+                key,
+                Rest {
+                    due,
+                    since: extras.rest_since(due)?,
+                },
+            );
         }
         Ok(())
     }
@@ -191,7 +219,8 @@ impl Ledger {
 
     fn read_requests(&mut self, mut from: Reader) -> Decoded<()> {
         while !from.is_empty() {
-            self.requests.insert(from.unsigned()?, rows::read_progress(&mut from)?);
+            self.requests
+                .insert(from.unsigned()?, rows::read_progress(&mut from)?);
         }
         Ok(())
     }

@@ -26,9 +26,14 @@ impl Doubts {
     pub fn push(&mut self, doubt: Doubt) -> Option<JobKey> {
         let mut released = None;
         if self.list.len() >= limits::DOUBTS {
-            let harmless = self.list.iter().position(|doubt| doubt.blocks_until.is_none());
+            let harmless = self
+                .list
+                .iter()
+                .position(|doubt| doubt.blocks_until.is_none());
             let dropped = self.list.remove(harmless.unwrap_or(0));
-            released = dropped.filter(|doubt| doubt.blocks_until.is_some()).map(|doubt| doubt.outcome.job);
+            released = dropped
+                .filter(|doubt| doubt.blocks_until.is_some())
+                .map(|doubt| doubt.outcome.job);
         }
         let blocked = doubt.blocks_until.map(|_| doubt.outcome.job);
         self.list.push_back(doubt);
@@ -58,25 +63,40 @@ impl Doubts {
     }
 
     pub fn job_of(&self, id: RunId) -> Option<JobKey> {
-        self.list.iter().find(|doubt| doubt.outcome.id == id).map(|doubt| doubt.outcome.job)
+        self.list
+            .iter()
+            .find(|doubt| doubt.outcome.id == id)
+            .map(|doubt| doubt.outcome.job)
     }
 
     /// If one shard alone spoilt a trigger, its result decides the whole. `last` is the outcome that ended the trigger.
     pub fn note_verdict(&mut self, last: &Outcome) {
-        let Some((phase, 1)) = last.verdict else { return };
+        let Some((phase, 1)) = last.verdict else {
+            return;
+        };
         for Doubt { outcome, .. } in &mut self.list {
-            if (outcome.job, outcome.due, outcome.origin) == (last.job, last.due, last.origin) && !outcome.retrying {
+            if (outcome.job, outcome.due, outcome.origin) == (last.job, last.due, last.origin)
+                && !outcome.retrying
+            {
                 outcome.verdict = Some((phase, 1));
             }
         }
     }
 
     /// Removes the doubt that a result of this phase settles. It counts only if `is_caller` holds for the run's executor.
-    pub fn settle(&mut self, id: RunId, result: Phase, is_caller: impl Fn(&str) -> bool) -> Option<Outcome> {
+    pub fn settle(
+        &mut self,
+        id: RunId,
+        result: Phase,
+        is_caller: impl Fn(&str) -> bool,
+    ) -> Option<Outcome> {
         let is_settled = |Doubt { outcome, .. }: &Doubt| {
             outcome.id == id
                 && result.corrects(outcome.phase)
-                && outcome.target.as_ref().is_some_and(|target| is_caller(&target.executor))
+                && outcome
+                    .target
+                    .as_ref()
+                    .is_some_and(|target| is_caller(&target.executor))
         };
         let position = self.list.iter().position(is_settled)?;
         let outcome = self.list.remove(position)?.outcome;
@@ -100,7 +120,8 @@ impl Doubts {
     }
 
     pub fn forget_before(&mut self, oldest: Wall) {
-        self.list.retain(|doubt| doubt.blocks_until.is_some() || doubt.outcome.finished >= Some(oldest));
+        self.list
+            .retain(|doubt| doubt.blocks_until.is_some() || doubt.outcome.finished >= Some(oldest));
     }
 
     pub fn retain_jobs(&mut self, exists: impl Fn(JobKey) -> bool) {

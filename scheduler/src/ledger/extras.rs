@@ -38,7 +38,12 @@ pub struct Decoder<'a> {
 impl Encoder {
     pub fn new(ledger: &Ledger) -> Self {
         let is_small = ledger.queues.len() <= limits::JOBS_WITH_TERMS;
-        Self { is_small, texts: Writer::default(), positions: FxHashMap::default(), triggers: Writer::default() }
+        Self {
+            is_small,
+            texts: Writer::default(),
+            positions: FxHashMap::default(),
+            triggers: Writer::default(),
+        }
     }
 
     /// `HASHED` if there is no room for the text.
@@ -56,8 +61,16 @@ impl Encoder {
     }
 
     pub fn trigger(&mut self, trigger: &Trigger) {
-        self.triggers.optional(trigger.starved_since.map(|since| (since - trigger.start).div_euclid(1000)));
-        let Some(terms) = trigger.terms.as_ref().filter(|terms| self.is_small || terms.need == Need::Always) else {
+        self.triggers.optional(
+            trigger
+                .starved_since
+                .map(|since| (since - trigger.start).div_euclid(1000)),
+        );
+        let Some(terms) = trigger
+            .terms
+            .as_ref()
+            .filter(|terms| self.is_small || terms.need == Need::Always)
+        else {
             return self.triggers.count(ABSENT);
         };
         let given = match &terms.params {
@@ -81,7 +94,12 @@ impl Encoder {
         });
         let recent = section(|out| {
             for outcome in ledger.recent.iter() {
-                out.count(outcome.params.as_ref().map_or(ABSENT, |text| self.position(text)));
+                out.count(
+                    outcome
+                        .params
+                        .as_ref()
+                        .map_or(ABSENT, |text| self.position(text)),
+                );
             }
         });
         let handled_ats = section(|out| {
@@ -90,7 +108,13 @@ impl Encoder {
                 out.signed(*time - ledger.planned_through);
             }
         });
-        [(TEXTS, self.texts), (OF_TRIGGERS, self.triggers), (OF_RESTS, rests), (OF_RECENT, recent), (HANDLED_ATS, handled_ats)]
+        [
+            (TEXTS, self.texts),
+            (OF_TRIGGERS, self.triggers),
+            (OF_RESTS, rests),
+            (OF_RECENT, recent),
+            (HANDLED_ATS, handled_ats),
+        ]
     }
 }
 
@@ -110,15 +134,22 @@ impl<'a> Decoder<'a> {
     }
 
     fn text(&self, position: usize) -> Decoded<Name> {
-        let found = position.checked_sub(FIRST_TEXT).and_then(|index| self.texts.get(index));
-        found.cloned().ok_or(LedgerError::Damaged("a run has unknown params"))
+        let found = position
+            .checked_sub(FIRST_TEXT)
+            .and_then(|index| self.texts.get(index));
+        found
+            .cloned()
+            .ok_or(LedgerError::Damaged("a run has unknown params"))
     }
 
     pub fn trigger(&mut self, trigger: &mut Trigger) -> Decoded<()> {
         if self.triggers.is_empty() {
             return Ok(());
         }
-        trigger.starved_since = self.triggers.optional(0)?.map(|seconds| trigger.start + seconds * 1000);
+        trigger.starved_since = self
+            .triggers
+            .optional(0)?
+            .map(|seconds| trigger.start + seconds * 1000);
         let given = self.triggers.unsigned()?;
         if given == ABSENT {
             return Ok(());
@@ -126,8 +157,14 @@ impl<'a> Decoder<'a> {
         let (wire_id, is_always_needed) = (self.triggers.unsigned()?, self.triggers.flag()?);
         let mut terms = match given {
             REQUESTED => Terms::new(wire_id, Params::Requested),
-            HASHED => Terms { hash: self.triggers.unsigned()?, ..Terms::new(wire_id, Params::Unknown) },
-            position => Terms { need: Need::Text, ..Terms::new(wire_id, Params::Text(self.text(position)?)) },
+            HASHED => Terms {
+                hash: self.triggers.unsigned()?,
+                ..Terms::new(wire_id, Params::Unknown)
+            },
+            position => Terms {
+                need: Need::Text,
+                ..Terms::new(wire_id, Params::Text(self.text(position)?))
+            },
         };
         if is_always_needed {
             terms.need = Need::Always;
@@ -137,7 +174,11 @@ impl<'a> Decoder<'a> {
     }
 
     pub fn rest_since(&mut self, due: Second) -> Decoded<Option<Second>> {
-        if self.rests.is_empty() { Ok(None) } else { Ok(self.rests.optional(due.0)?.map(Second)) }
+        if self.rests.is_empty() {
+            Ok(None)
+        } else {
+            Ok(self.rests.optional(due.0)?.map(Second))
+        }
     }
 
     pub fn recent_params(&mut self) -> Decoded<Option<Name>> {

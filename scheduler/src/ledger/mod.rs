@@ -24,9 +24,13 @@ pub const LEDGER_FORMAT: u32 = 1;
 
 #[derive(Debug, thiserror::Error)]
 pub enum LedgerError {
-    #[error("it has format {0}, and this release reads format {LEDGER_FORMAT}; run the release that wrote it, or a later one")]
+    #[error(
+        "it has format {0}, and this release reads format {LEDGER_FORMAT}; run the release that wrote it, or a later one"
+    )]
     Format(u32),
-    #[error("its payload is damaged ({0}); delete the XxlLedger to restart every schedule from now")]
+    #[error(
+        "its payload is damaged ({0}); delete the XxlLedger to restart every schedule from now"
+    )]
     Damaged(&'static str),
 }
 
@@ -93,7 +97,12 @@ pub struct Ledger {
 
 impl Ledger {
     pub(crate) fn blank(replaces_lost: bool) -> Self {
-        Self { blank: true, replaces_lost, has_extras: true, ..Self::default() }
+        Self {
+            blank: true,
+            replaces_lost,
+            has_extras: true,
+            ..Self::default()
+        }
     }
 
     /// Never below the clock in microseconds, so ids keep rising even if the ledger is lost.
@@ -117,7 +126,8 @@ impl Ledger {
     }
 
     pub(crate) fn has_scheduled_trigger(&self, job: JobKey) -> bool {
-        self.triggers_of(job).any(|trigger| trigger.origin.is_scheduled())
+        self.triggers_of(job)
+            .any(|trigger| trigger.origin.is_scheduled())
     }
 
     pub fn open_triggers(&self) -> usize {

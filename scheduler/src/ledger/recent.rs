@@ -13,14 +13,22 @@ pub struct Recent {
 
 /// What the ledger keeps of an outcome.
 pub fn brief(outcome: &Outcome) -> Outcome {
-    let mut brief = Outcome { said: String::new(), ..outcome.clone() };
-    brief.message.truncate(brief.message.floor_char_boundary(limits::RECENT_MESSAGE));
+    let mut brief = Outcome {
+        said: String::new(),
+        ..outcome.clone()
+    };
+    brief
+        .message
+        .truncate(brief.message.floor_char_boundary(limits::RECENT_MESSAGE));
     brief
 }
 
 impl Recent {
     pub fn push(&mut self, outcome: Outcome) {
-        debug_assert!(outcome.said.is_empty(), "a team's output stays out of the ledger");
+        debug_assert!(
+            outcome.said.is_empty(),
+            "a team's output stays out of the ledger"
+        );
         let (list, limit) = match outcome.phase {
             Phase::Succeeded => (&mut self.successes, limits::RECENT_SUCCESSES),
             _ => (&mut self.others, limits::RECENT_OTHERS),
@@ -37,8 +45,10 @@ impl Recent {
     }
 
     pub fn forget_before(&mut self, oldest: Wall) {
-        self.successes.retain(|outcome| outcome.finished >= Some(oldest));
-        self.others.retain(|outcome| outcome.finished >= Some(oldest));
+        self.successes
+            .retain(|outcome| outcome.finished >= Some(oldest));
+        self.others
+            .retain(|outcome| outcome.finished >= Some(oldest));
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Outcome> {

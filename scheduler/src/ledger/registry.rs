@@ -21,14 +21,21 @@ fn namespace_of(executor: &str) -> Option<&str> {
 
 impl Registry {
     pub fn beat(&mut self, now: Mono, executor: &Name, address: &str) -> Heartbeat {
-        if let Some(last) = self.0.get_mut(executor).and_then(|addresses| addresses.get_mut(address)) {
+        if let Some(last) = self
+            .0
+            .get_mut(executor)
+            .and_then(|addresses| addresses.get_mut(address))
+        {
             *last = now;
             return Heartbeat::Known;
         }
         if !self.has_room(executor, address) {
             return Heartbeat::NoRoom;
         }
-        self.0.entry(executor.clone()).or_default().insert(address.into(), now);
+        self.0
+            .entry(executor.clone())
+            .or_default()
+            .insert(address.into(), now);
         Heartbeat::New
     }
 
@@ -46,12 +53,20 @@ impl Registry {
 
     /// As a stored ledger has them.
     pub(super) fn restore(&mut self, executor: Name, addresses: Vec<Name>) {
-        self.0.insert(executor, addresses.into_iter().map(|address| (address, Mono::default())).collect());
+        self.0.insert(
+            executor,
+            addresses
+                .into_iter()
+                .map(|address| (address, Mono::default()))
+                .collect(),
+        );
     }
 
     /// False if it was not there.
     pub fn remove(&mut self, executor: &str, address: &str) -> bool {
-        self.0.get_mut(executor).is_some_and(|addresses| addresses.remove(address).is_some())
+        self.0
+            .get_mut(executor)
+            .is_some_and(|addresses| addresses.remove(address).is_some())
     }
 
     /// False if it had never registered.
@@ -68,7 +83,10 @@ impl Registry {
     }
 
     pub fn addresses(&self, executor: &str) -> impl Iterator<Item = &Name> + use<'_> {
-        self.0.get(executor).into_iter().flat_map(|addresses| addresses.keys())
+        self.0
+            .get(executor)
+            .into_iter()
+            .flat_map(|addresses| addresses.keys())
     }
 
     /// The executors and addresses whose heartbeats have stopped.
@@ -85,7 +103,11 @@ impl Registry {
     }
 
     pub fn renew_all(&mut self, now: Mono) {
-        for last in self.0.values_mut().flat_map(|addresses| addresses.values_mut()) {
+        for last in self
+            .0
+            .values_mut()
+            .flat_map(|addresses| addresses.values_mut())
+        {
             *last = now;
         }
     }

@@ -50,12 +50,19 @@ impl Encoder {
 
     /// 0 for none, else the position in the table plus one.
     fn target(&mut self, out: &mut Writer, target: Option<&Arc<Target>>) {
-        let Some(target) = target else { return out.unsigned(0u8) };
+        let Some(target) = target else {
+            return out.unsigned(0u8);
+        };
         let next = self.positions.len() as u64 + 1;
-        out.unsigned(*self.positions.entry(Arc::as_ptr(target)).or_insert_with(|| {
-            write_target(&mut self.targets, target);
-            next
-        }));
+        out.unsigned(
+            *self
+                .positions
+                .entry(Arc::as_ptr(target))
+                .or_insert_with(|| {
+                    write_target(&mut self.targets, target);
+                    next
+                }),
+        );
     }
 
     pub fn trigger(&mut self, out: &mut Writer, trigger: &Trigger) {
@@ -89,7 +96,12 @@ impl Encoder {
         self.due_and_origin(out, outcome.due, outcome.origin);
         out.signed(outcome.until - outcome.due);
         out.unsigned(outcome.count);
-        for number in [outcome.shard, outcome.shards, outcome.attempt, outcome.phase as u16] {
+        for number in [
+            outcome.shard,
+            outcome.shards,
+            outcome.attempt,
+            outcome.phase as u16,
+        ] {
             out.unsigned(number);
         }
         out.text(&outcome.reason);
@@ -113,7 +125,10 @@ impl Decoder {
         while !table.is_empty() {
             targets.push(Arc::new(read_target(&mut table)?));
         }
-        Ok(Self { targets, ..Self::default() })
+        Ok(Self {
+            targets,
+            ..Self::default()
+        })
     }
 
     fn due_and_origin(&mut self, from: &mut Reader) -> Decoded<(Second, Origin)> {
@@ -136,7 +151,14 @@ impl Decoder {
 
     fn target(&self, from: &mut Reader) -> Decoded<Option<Arc<Target>>> {
         let position = from.unsigned::<usize>()?.checked_sub(1);
-        position.map(|at| self.targets.get(at).cloned().ok_or(LedgerError::Damaged("a run has an unknown target"))).transpose()
+        position
+            .map(|at| {
+                self.targets
+                    .get(at)
+                    .cloned()
+                    .ok_or(LedgerError::Damaged("a run has an unknown target"))
+            })
+            .transpose()
     }
 
     pub fn trigger(&mut self, from: &mut Reader) -> Decoded<Trigger> {
@@ -160,9 +182,20 @@ impl Decoder {
             let mut run = Run::new(from.unsigned()?, from.unsigned()?, Wall(from.relative(0)?));
             if let Some(target) = self.target(from)? {
                 let (id, sent) = (self.id(from)?, time(from.relative(0)?));
-                let mut claim = Claim::new(id, target, sent, if from.flag()? { Stage::Accepted } else { Stage::Doubtful });
+                let mut claim = Claim::new(
+                    id,
+                    target,
+                    sent,
+                    if from.flag()? {
+                        Stage::Accepted
+                    } else {
+                        Stage::Doubtful
+                    },
+                );
                 let stop = from.unsigned::<u8>()?;
-                claim.stop = [Stop::Requested, Stop::Covered, Stop::Timeout].into_iter().find(|known| *known as u8 == stop);
+                claim.stop = [Stop::Requested, Stop::Covered, Stop::Timeout]
+                    .into_iter()
+                    .find(|known| *known as u8 == stop);
                 run.claim = Some(claim);
             }
             trigger.runs.push(run);
@@ -171,7 +204,11 @@ impl Decoder {
     }
 
     pub fn outcome(&mut self, from: &mut Reader) -> Decoded<Outcome> {
-        let (job, id, (due, origin)) = (JobKey(from.unsigned()?), self.id(from)?, self.due_and_origin(from)?);
+        let (job, id, (due, origin)) = (
+            JobKey(from.unsigned()?),
+            self.id(from)?,
+            self.due_and_origin(from)?,
+        );
         Ok(Outcome {
             job,
             id,
@@ -191,7 +228,11 @@ impl Decoder {
             started: from.optional(due.wall().0)?.map(Wall),
             finished: from.optional(due.wall().0)?.map(Wall),
             retrying: from.flag()?,
-            verdict: if from.flag()? { Some((read_phase(from)?, from.unsigned()?)) } else { None },
+            verdict: if from.flag()? {
+                Some((read_phase(from)?, from.unsigned()?))
+            } else {
+                None
+            },
         })
     }
 }
@@ -214,7 +255,11 @@ fn write_target(out: &mut Writer, target: &Target) {
 
 fn read_target(from: &mut Reader) -> Decoded<Target> {
     let (executor, address) = (from.text()?.into(), from.text()?.into());
-    let instance = if from.flag()? { Some(from.unsigned()?) } else { None };
+    let instance = if from.flag()? {
+        Some(from.unsigned()?)
+    } else {
+        None
+    };
     let kind = match (instance, from.flag()?) {
         (None, _) => Kind::Stock,
         (Some(instance), false) => Kind::Sidecar { instance },
@@ -222,13 +267,27 @@ fn read_target(from: &mut Reader) -> Decoded<Target> {
     };
     let mut pod = None;
     if from.flag()? {
-        pod = Some(PodRef { name: from.text()?.into(), uid: from.unsigned()?, container: from.unsigned()? });
+        pod = Some(PodRef {
+            name: from.text()?.into(),
+            uid: from.unsigned()?,
+            container: from.unsigned()?,
+        });
     }
-    Ok(Target { executor, address, kind, pod })
+    Ok(Target {
+        executor,
+        address,
+        kind,
+        pod,
+    })
 }
 
 pub fn write_progress(out: &mut Writer, progress: &Progress) {
-    for number in [progress.triggers, progress.finished, progress.succeeded, progress.worst as u32] {
+    for number in [
+        progress.triggers,
+        progress.finished,
+        progress.succeeded,
+        progress.worst as u32,
+    ] {
         out.unsigned(number);
     }
     out.text(&progress.reason);
@@ -248,5 +307,8 @@ pub fn read_progress(from: &mut Reader) -> Decoded<Progress> {
 }
 
 fn read_phase(from: &mut Reader) -> Decoded<Phase> {
-    Phase::ALL.get(from.unsigned::<usize>()?).copied().ok_or(LedgerError::Damaged("a run has an unknown phase"))
+    Phase::ALL
+        .get(from.unsigned::<usize>()?)
+        .copied()
+        .ok_or(LedgerError::Damaged("a run has an unknown phase"))
 }

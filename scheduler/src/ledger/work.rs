@@ -161,7 +161,9 @@ impl Trigger {
 
     /// The position among `runs` of the one with this id.
     pub fn position_of(&self, id: RunId) -> Option<usize> {
-        self.runs.iter().position(|run| run.claim.as_ref().is_some_and(|claim| claim.id == id))
+        self.runs
+            .iter()
+            .position(|run| run.claim.as_ref().is_some_and(|claim| claim.id == id))
     }
 
     pub fn claim_at(&mut self, position: usize) -> Option<&mut Claim> {
@@ -175,12 +177,19 @@ impl Trigger {
 
     /// Whether later triggers must reckon with it.
     pub fn holds_job(&self) -> bool {
-        self.runs.iter().any(|run| run.claim.as_ref().is_none_or(|claim| claim.idle_since.is_none()))
+        self.runs.iter().any(|run| {
+            run.claim
+                .as_ref()
+                .is_none_or(|claim| claim.idle_since.is_none())
+        })
     }
 
     /// Whether an executor may be working on it now.
     pub fn is_running(&self) -> bool {
-        self.runs.iter().any(|run| run.sent_claim().is_some_and(|claim| claim.idle_since.is_none()))
+        self.runs.iter().any(|run| {
+            run.sent_claim()
+                .is_some_and(|claim| claim.idle_since.is_none())
+        })
     }
 
     /// Whether it is a due time that has neither started nor had to wait for a run.
@@ -196,12 +205,25 @@ impl Trigger {
 
 impl Terms {
     pub fn new(wire_id: i32, params: Params) -> Self {
-        let hash = if let Params::Text(text) = &params { Self::hash_of(text) } else { 0 };
-        Self { wire_id, params, hash, need: Need::Hash }
+        let hash = if let Params::Text(text) = &params {
+            Self::hash_of(text)
+        } else {
+            0
+        };
+        Self {
+            wire_id,
+            params,
+            hash,
+            need: Need::Hash,
+        }
     }
 
     pub fn hash_of(params: &str) -> u32 {
-        if params.is_empty() { 0 } else { stable_hash(params) as u32 }
+        if params.is_empty() {
+            0
+        } else {
+            stable_hash(params) as u32
+        }
     }
 
     /// False if the need was as great already.
@@ -216,7 +238,13 @@ impl Terms {
 
 impl Run {
     pub fn new(shard: u16, attempt: u16, not_before: Wall) -> Self {
-        Self { shard, attempt, not_before, claim: None, probe: Probe::None }
+        Self {
+            shard,
+            attempt,
+            not_before,
+            claim: None,
+            probe: Probe::None,
+        }
     }
 
     /// Its claim, if an executor has it or may have.

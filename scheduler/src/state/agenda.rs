@@ -26,7 +26,11 @@ impl Agenda {
     }
 
     pub fn wake_at(&mut self, job: JobKey, time: Wall) {
-        if self.timers.get(&job).is_none_or(|earliest| time < *earliest) {
+        if self
+            .timers
+            .get(&job)
+            .is_none_or(|earliest| time < *earliest)
+        {
             self.timers.insert(job, time);
             self.by_time.push(Reverse((time, job)));
         }
@@ -38,7 +42,9 @@ impl Agenda {
 
     /// Timers first: they are the sends, and must not wait behind the replies to earlier ones.
     pub fn next(&mut self, now: Wall) -> Option<JobKey> {
-        debug_assert!(self.touched.len() == self.is_touched.len() && self.timers.len() <= self.by_time.len());
+        debug_assert!(
+            self.touched.len() == self.is_touched.len() && self.timers.len() <= self.by_time.len()
+        );
         while let Some(&Reverse((time, job))) = self.by_time.peek()
             && time <= now
         {

@@ -48,16 +48,38 @@ impl Catalog {
 
     /// Returns the version that it replaces.
     pub fn insert(&mut self, job: Arc<Job>) -> Option<Arc<Job>> {
-        self.names.insert((job.namespace.clone(), job.name.clone()), job.key);
+        self.names
+            .insert((job.namespace.clone(), job.name.clone()), job.key);
         let shown = self.shown(job.key);
-        self.jobs.insert(job.key, Known { job, shown, is_deleted: false }).map(|before| before.job)
+        self.jobs
+            .insert(
+                job.key,
+                Known {
+                    job,
+                    shown,
+                    is_deleted: false,
+                },
+            )
+            .map(|before| before.job)
     }
 
     /// Leaves a version that starts nothing, and returns that and the one before.
     pub fn delete(&mut self, key: JobKey) -> Option<(Arc<Job>, Arc<Job>)> {
         let known = self.jobs.get_mut(&key)?;
-        let gone = Arc::new(Job { ready: false, schedule: None, ..Job::clone(&known.job) });
-        let before = std::mem::replace(known, Known { job: gone.clone(), shown: None, is_deleted: true }).job;
+        let gone = Arc::new(Job {
+            ready: false,
+            schedule: None,
+            ..Job::clone(&known.job)
+        });
+        let before = std::mem::replace(
+            known,
+            Known {
+                job: gone.clone(),
+                shown: None,
+                is_deleted: true,
+            },
+        )
+        .job;
         let name = (gone.namespace.clone(), gone.name.clone());
         // Another job may have taken the name already.
         if self.names.get(&name) == Some(&key) {
@@ -90,7 +112,9 @@ impl Catalog {
     }
 
     pub fn set_shown(&mut self, key: JobKey, shown: Option<Mark>) {
-        let Some(known) = self.jobs.get_mut(&key) else { return };
+        let Some(known) = self.jobs.get_mut(&key) else {
+            return;
+        };
         known.shown = shown;
         if shown.is_some_and(|mark| mark.generation == known.job.generation) {
             self.superseded.remove(&key);

@@ -20,7 +20,9 @@ impl Claims {
 
     /// Takes the run's claim from it. False if it had none.
     pub fn release(&mut self, run: &mut Run) -> bool {
-        let Some(claim) = run.claim.take() else { return false };
+        let Some(claim) = run.claim.take() else {
+            return false;
+        };
         let job = self.jobs.remove(&claim.id);
         debug_assert!(job.is_some(), "every claim is known");
         true

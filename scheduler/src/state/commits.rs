@@ -32,7 +32,10 @@ impl Commits {
     }
 
     pub fn has_landed(&self, commit: u64) -> bool {
-        debug_assert!(commit <= self.staged + 1, "nothing waits for a commit beyond the next");
+        debug_assert!(
+            commit <= self.staged + 1,
+            "nothing waits for a commit beyond the next"
+        );
         commit <= self.landed
     }
 
@@ -69,11 +72,18 @@ impl Commits {
     pub fn land(&mut self) -> (Vec<Action>, Vec<JobKey>) {
         debug_assert_eq!(self.staged, self.landed + 1);
         self.landed = self.staged;
-        (std::mem::take(&mut self.after_this), std::mem::take(&mut self.waiting_jobs))
+        (
+            std::mem::take(&mut self.after_this),
+            std::mem::take(&mut self.waiting_jobs),
+        )
     }
 
     /// Drops all that waits. What has landed stays known, for those who hold a ticket.
     pub fn abandon(&mut self) {
-        *self = Self { staged: self.staged, landed: self.landed, ..Self::default() };
+        *self = Self {
+            staged: self.staged,
+            landed: self.landed,
+            ..Self::default()
+        };
     }
 }

@@ -39,13 +39,23 @@ impl RouteMemory {
 
 impl Endpoints {
     pub fn new(list: Vec<Endpoint>) -> Self {
-        let positions = list.iter().enumerate().map(|(at, endpoint)| (endpoint.target.address.clone(), at)).collect();
-        Self { list, positions, ring: OnceCell::new() }
+        let positions = list
+            .iter()
+            .enumerate()
+            .map(|(at, endpoint)| (endpoint.target.address.clone(), at))
+            .collect();
+        Self {
+            list,
+            positions,
+            ring: OnceCell::new(),
+        }
     }
 
     /// False if there was none at that address.
     pub fn remove(&mut self, address: &str) -> bool {
-        let Some(&position) = self.positions.get(address) else { return false };
+        let Some(&position) = self.positions.get(address) else {
+            return false;
+        };
         let mut list = std::mem::take(&mut self.list);
         list.remove(position);
         *self = Self::new(list);
@@ -53,23 +63,43 @@ impl Endpoints {
     }
 
     pub fn offers(&self, job: &Job, target: &Arc<Target>) -> bool {
-        let endpoint = self.positions.get(&target.address).and_then(|position| self.list.get(*position));
+        let endpoint = self
+            .positions
+            .get(&target.address)
+            .and_then(|position| self.list.get(*position));
         endpoint.is_some_and(|endpoint| endpoint.target_for(job) == target)
     }
 
     /// `pod` is the one that a request names.
     pub fn candidates(&self, job: &Job, pod: Option<&str>) -> Candidates<'_> {
         let fitting = |fits: &dyn Fn(&Endpoint) -> bool| {
-            self.list.iter().enumerate().filter(|(_, endpoint)| fits(endpoint)).map(|(position, _)| position).collect()
+            self.list
+                .iter()
+                .enumerate()
+                .filter(|(_, endpoint)| fits(endpoint))
+                .map(|(position, _)| position)
+                .collect()
         };
         let narrowed = match (pod, &job.pod_selector) {
-            (Some(name), _) => Some(fitting(&|endpoint| endpoint.target.pod.as_ref().is_some_and(|pod| &*pod.name == name))),
-            (None, Some(selector)) => {
-                Some(fitting(&|endpoint| endpoint.labels.as_ref().is_some_and(|labels| selector.matches(labels))))
-            }
+            (Some(name), _) => Some(fitting(&|endpoint| {
+                endpoint
+                    .target
+                    .pod
+                    .as_ref()
+                    .is_some_and(|pod| &*pod.name == name)
+            })),
+            (None, Some(selector)) => Some(fitting(&|endpoint| {
+                endpoint
+                    .labels
+                    .as_ref()
+                    .is_some_and(|labels| selector.matches(labels))
+            })),
             (None, None) => None,
         };
-        Candidates { all: self, narrowed }
+        Candidates {
+            all: self,
+            narrowed,
+        }
     }
 
     /// XXL-JOB's ring, so that a job stays on the address it had there.
@@ -78,7 +108,11 @@ impl Endpoints {
             let mut ring = BTreeMap::new();
             for (position, endpoint) in self.list.iter().enumerate() {
                 for point in 0..100 {
-                    ring.insert(stable_hash(&format!("SHARD-{}-NODE-{point}", endpoint.target.address)) as u32, position);
+                    ring.insert(
+                        stable_hash(&format!("SHARD-{}-NODE-{point}", endpoint.target.address))
+                            as u32,
+                        position,
+                    );
                 }
             }
             ring
@@ -106,24 +140,37 @@ impl<'a> Candidates<'a> {
     }
 
     /// For the routes that need no probe.
-    pub fn choose(&self, job: &Job, memory: &mut RouteMemory, random: &mut fastrand::Rng) -> Option<&'a Endpoint> {
+    pub fn choose(
+        &self,
+        job: &Job,
+        memory: &mut RouteMemory,
+        random: &mut fastrand::Rng,
+    ) -> Option<&'a Endpoint> {
         let last = self.count().checked_sub(1)?;
         memory.turn += 1;
         match job.route {
-            Route::First | Route::Failover | Route::BusyOver | Route::ShardingBroadcast => self.at(0),
+            Route::First | Route::Failover | Route::BusyOver | Route::ShardingBroadcast => {
+                self.at(0)
+            }
             Route::Last => self.at(last),
             // The key spreads the first turns of jobs that are due together.
             Route::RoundRobin => self.at((job.key.0 + memory.turn) as usize),
             Route::Random => self.at(random.usize(..=last)),
             Route::ConsistentHash => self.on_ring(stable_hash(&job.wire_id.to_string()) as u32),
-            Route::LeastFrequentlyUsed | Route::LeastRecentlyUsed => self.least_used(job.route, memory),
+            Route::LeastFrequentlyUsed | Route::LeastRecentlyUsed => {
+                self.least_used(job.route, memory)
+            }
         }
     }
 
     fn on_ring(&self, hash: u32) -> Option<&'a Endpoint> {
         let ring = self.all.ring();
         for (_, position) in ring.range(hash..).chain(ring.range(..hash)) {
-            if self.narrowed.as_ref().is_none_or(|positions| positions.binary_search(position).is_ok()) {
+            if self
+                .narrowed
+                .as_ref()
+                .is_none_or(|positions| positions.binary_search(position).is_ok())
+            {
                 return self.all.list.get(*position);
             }
         }
@@ -135,11 +182,18 @@ impl<'a> Candidates<'a> {
         uses.retain(|address, _| self.all.positions.contains_key(address));
         // A newcomer joins as the most recently used, or level with the least used so that it is not flooded.
         let by_recency = route == Route::LeastRecentlyUsed;
-        let initial = if by_recency { 2 * memory.turn } else { uses.values().copied().min().unwrap_or(0) };
+        let initial = if by_recency {
+            2 * memory.turn
+        } else {
+            uses.values().copied().min().unwrap_or(0)
+        };
         for endpoint in self.starting_at(0) {
-            uses.entry(endpoint.target.address.clone()).or_insert(initial);
+            uses.entry(endpoint.target.address.clone())
+                .or_insert(initial);
         }
-        let chosen = self.starting_at(0).min_by_key(|endpoint| uses.get(&endpoint.target.address))?;
+        let chosen = self
+            .starting_at(0)
+            .min_by_key(|endpoint| uses.get(&endpoint.target.address))?;
         let used = uses.get_mut(&chosen.target.address)?;
         *used = if by_recency { initial + 1 } else { *used + 1 };
         Some(chosen)

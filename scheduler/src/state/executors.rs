@@ -24,12 +24,28 @@ struct Executor {
 impl Executors {
     pub fn new(seed: u64) -> Self {
         let random = fastrand::Rng::with_seed(seed);
-        Self { all: FxHashMap::default(), waiting: FxHashMap::default(), routes: FxHashMap::default(), random }
+        Self {
+            all: FxHashMap::default(),
+            waiting: FxHashMap::default(),
+            routes: FxHashMap::default(),
+            random,
+        }
     }
 
     /// Returns the jobs that waited for this.
-    pub fn set(&mut self, name: &Name, is_suspended: bool, endpoints: Vec<Endpoint>) -> FxHashSet<JobKey> {
-        self.all.insert(name.clone(), Executor { is_suspended, endpoints: Endpoints::new(endpoints) });
+    pub fn set(
+        &mut self,
+        name: &Name,
+        is_suspended: bool,
+        endpoints: Vec<Endpoint>,
+    ) -> FxHashSet<JobKey> {
+        self.all.insert(
+            name.clone(),
+            Executor {
+                is_suspended,
+                endpoints: Endpoints::new(endpoints),
+            },
+        );
         self.waiting.remove(name).unwrap_or_default()
     }
 
@@ -40,7 +56,9 @@ impl Executors {
 
     /// Until the executor is set again. False if that endpoint was not listed.
     pub fn take_out(&mut self, target: &Target) -> bool {
-        self.all.get_mut(&target.executor).is_some_and(|executor| executor.endpoints.remove(&target.address))
+        self.all
+            .get_mut(&target.executor)
+            .is_some_and(|executor| executor.endpoints.remove(&target.address))
     }
 
     pub fn contains(&self, name: &str) -> bool {
@@ -48,16 +66,23 @@ impl Executors {
     }
 
     pub fn is_suspended(&self, name: &str) -> bool {
-        self.all.get(name).is_some_and(|executor| executor.is_suspended)
+        self.all
+            .get(name)
+            .is_some_and(|executor| executor.is_suspended)
     }
 
     pub fn wake_on_change(&mut self, job: &Job) {
-        self.waiting.entry(job.executor.clone()).or_default().insert(job.key);
+        self.waiting
+            .entry(job.executor.clone())
+            .or_default()
+            .insert(job.key);
     }
 
     /// Whether a run of the job could still go there.
     pub fn offers(&self, job: &Job, target: &Arc<Target>) -> bool {
-        self.all.get(&job.executor).is_some_and(|executor| executor.endpoints.offers(job, target))
+        self.all
+            .get(&job.executor)
+            .is_some_and(|executor| executor.endpoints.offers(job, target))
     }
 
     /// `None` if there is none. `pod` is the one that a request names.
@@ -69,7 +94,13 @@ impl Executors {
     /// For the routes that need no probe.
     pub fn choose(&mut self, job: &Job, pod: Option<&str>) -> Option<Arc<Target>> {
         let candidates = self.all.get(&job.executor)?.endpoints.candidates(job, pod);
-        let chosen = candidates.choose(job, self.routes.entry(job.key).or_default(), &mut self.random)?.target_for(job);
+        let chosen = candidates
+            .choose(
+                job,
+                self.routes.entry(job.key).or_default(),
+                &mut self.random,
+            )?
+            .target_for(job);
         debug_assert_eq!(chosen.executor, job.executor);
         Some(chosen.clone())
     }

@@ -50,7 +50,10 @@ impl Requests {
     }
 
     pub fn unadmitted(&self) -> Vec<Arc<Request>> {
-        self.unadmitted.iter().filter_map(|(_, key)| self.get(*key).cloned()).collect()
+        self.unadmitted
+            .iter()
+            .filter_map(|(_, key)| self.get(*key).cloned())
+            .collect()
     }
 
     pub fn unadmitted_count(&self) -> usize {
@@ -79,6 +82,9 @@ impl Requests {
     }
 
     pub fn forget_leadership(&mut self) {
-        *self = Self { all: std::mem::take(&mut self.all), ..Self::default() };
+        *self = Self {
+            all: std::mem::take(&mut self.all),
+            ..Self::default()
+        };
     }
 }

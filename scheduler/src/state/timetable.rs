@@ -24,7 +24,11 @@ pub struct Place {
 
 impl Timetable {
     pub fn new(now: Second) -> Self {
-        Self { wheel: Wheel::new(now), places: FxHashMap::default(), stalled: FxHashMap::default() }
+        Self {
+            wheel: Wheel::new(now),
+            places: FxHashMap::default(),
+            stalled: FxHashMap::default(),
+        }
     }
 
     pub fn place(&self, job: JobKey) -> Place {

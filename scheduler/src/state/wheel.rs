@@ -16,7 +16,11 @@ pub struct Wheel {
 
 impl Wheel {
     pub fn new(cursor: Second) -> Self {
-        Self { cursor, ring: vec![Vec::new(); SLOTS as usize].into(), index: BTreeSet::new() }
+        Self {
+            cursor,
+            ring: vec![Vec::new(); SLOTS as usize].into(),
+            index: BTreeSet::new(),
+        }
     }
 
     pub fn insert(&mut self, second: Second, job: JobKey) {
@@ -33,8 +37,14 @@ impl Wheel {
     }
 
     pub fn earliest(&self) -> Option<Second> {
-        let near = self.ring.iter().position(|slot| !slot.is_empty()).map(|position| self.cursor + position as Seconds);
-        near.into_iter().chain(self.index.first().map(|(second, _)| *second)).min()
+        let near = self
+            .ring
+            .iter()
+            .position(|slot| !slot.is_empty())
+            .map(|position| self.cursor + position as Seconds);
+        near.into_iter()
+            .chain(self.index.first().map(|(second, _)| *second))
+            .min()
     }
 
     /// Turns the wheel past `through` and returns the jobs due by then.
@@ -52,7 +62,11 @@ impl Wheel {
             && second < self.cursor + SLOTS
         {
             self.index.pop_first();
-            if second <= through { due.push(job) } else { not_yet.push((second, job)) }
+            if second <= through {
+                due.push(job)
+            } else {
+                not_yet.push((second, job))
+            }
         }
         for (second, job) in not_yet {
             self.insert(second, job);

@@ -4,10 +4,19 @@ use serde_json::Value;
 use xxl_scheduler::{Cron, Second, time_zone};
 
 fn next(expression: &str, zone: &str, after: &str, count: usize) -> Vec<String> {
-    let (cron, zone) = (expression.parse::<Cron>().unwrap(), time_zone(zone).unwrap());
-    let times =
-        std::iter::successors(Some(Second::from(after.parse::<Timestamp>().unwrap())), |after| cron.next_after(*after, &zone));
-    times.skip(1).take(count).map(|time| time.to_string()).collect()
+    let (cron, zone) = (
+        expression.parse::<Cron>().unwrap(),
+        time_zone(zone).unwrap(),
+    );
+    let times = std::iter::successors(
+        Some(Second::from(after.parse::<Timestamp>().unwrap())),
+        |after| cron.next_after(*after, &zone),
+    );
+    times
+        .skip(1)
+        .take(count)
+        .map(|time| time.to_string())
+        .collect()
 }
 
 #[test]
@@ -18,14 +27,25 @@ fn every_vector_passes() {
         if vector["invalid"] == true {
             assert!(text("expr").parse::<Cron>().is_err(), "{line}");
         } else {
-            assert_eq!(Value::from(next(text("expr"), text("zone"), text("after"), 5)), vector["next"], "{line}");
+            assert_eq!(
+                Value::from(next(text("expr"), text("zone"), text("after"), 5)),
+                vector["next"],
+                "{line}"
+            );
         }
     }
 }
 
 #[test]
 fn crontab_counts_both_0_and_7_as_sunday() {
-    let week = |weekdays: &str| next(&format!("0 0 * * {weekdays}"), "UTC", "2027-01-03T12:00:00Z", 3);
+    let week = |weekdays: &str| {
+        next(
+            &format!("0 0 * * {weekdays}"),
+            "UTC",
+            "2027-01-03T12:00:00Z",
+            3,
+        )
+    };
     assert_eq!(week("7"), week("SUN"));
     assert_eq!(week("5-7"), week("FRI,SAT,SUN"));
     assert_eq!(week("6-1"), week("SAT,SUN,MON"));

@@ -14,7 +14,11 @@ enum Witness {
     Nobody,
 }
 
-const WITNESSES: [Witness; 3] = [Witness::Leader, Witness::LeaderThatThenDies, Witness::Nobody];
+const WITNESSES: [Witness; 3] = [
+    Witness::Leader,
+    Witness::LeaderThatThenDies,
+    Witness::Nobody,
+];
 
 /// Takes ten seconds.
 fn edit(world: &mut World, witness: Witness, name: &str, change: impl FnOnce(&mut Job)) {
@@ -32,7 +36,10 @@ fn edit(world: &mut World, witness: Witness, name: &str, change: impl FnOnce(&mu
 }
 
 fn recorded_params<'a>(world: &'a World, job: &str) -> Vec<&'a str> {
-    let records = world.records.iter().filter(|record| &*record.job.name == job && record.outcome.started.is_some());
+    let records = world
+        .records
+        .iter()
+        .filter(|record| &*record.job.name == job && record.outcome.started.is_some());
     records.map(|record| &**record.params()).collect()
 }
 
@@ -40,16 +47,41 @@ fn recorded_params<'a>(world: &'a World, job: &str) -> Vec<&'a str> {
 fn every_shard_and_attempt_of_a_trigger_gets_the_params_that_its_records_show() {
     for witness in WITNESSES {
         let mut world = World::new(0, 1);
-        world.handler = Box::new(|start| (20_000, Some(if start.order.attempt == 1 { Phase::Failed } else { Phase::Succeeded })));
-        let job = |name| Job { params: "before".into(), retry: retrying(1, 1000), ..once(name, 1) };
-        world.apply(Job { route: Route::ShardingBroadcast, shards: Some(2), ..job("split") });
+        world.handler = Box::new(|start| {
+            (
+                20_000,
+                Some(if start.order.attempt == 1 {
+                    Phase::Failed
+                } else {
+                    Phase::Succeeded
+                }),
+            )
+        });
+        let job = |name| Job {
+            params: "before".into(),
+            retry: retrying(1, 1000),
+            ..once(name, 1)
+        };
+        world.apply(Job {
+            route: Route::ShardingBroadcast,
+            shards: Some(2),
+            ..job("split")
+        });
         world.apply(job("whole"));
         for name in ["split", "whole"] {
             world.run_until(world.time - T0.wall() + 2000);
             edit(&mut world, witness, name, |job| job.params = "after".into());
         }
         world.run_until(120_000);
-        assert_eq!(world.starts.iter().map(|start| &*start.order.params).collect::<Vec<_>>(), ["before"; 6], "{witness:?}");
+        assert_eq!(
+            world
+                .starts
+                .iter()
+                .map(|start| &*start.order.params)
+                .collect::<Vec<_>>(),
+            ["before"; 6],
+            "{witness:?}"
+        );
         for name in ["split", "whole"] {
             let mut recorded = recorded_params(&world, name);
             recorded.dedup();
@@ -67,15 +99,33 @@ fn shards_end_rather_than_get_other_params_when_the_ledger_had_no_room_for_their
         let mut world = World::new(0, 1);
         world.takes(20_000, Phase::Succeeded);
         let params = "x".repeat(limits::PARAMS_BYTES + 1);
-        world.apply(Job { route: Route::ShardingBroadcast, shards: Some(2), params: params.as_str().into(), ..once("split", 1) });
+        world.apply(Job {
+            route: Route::ShardingBroadcast,
+            shards: Some(2),
+            params: params.as_str().into(),
+            ..once("split", 1)
+        });
         world.run_until(3000);
         edit(&mut world, Witness::Nobody, "split", |job| {
-            job.params = if is_edited { "after".into() } else { job.params.clone() }
+            job.params = if is_edited {
+                "after".into()
+            } else {
+                job.params.clone()
+            }
         });
         world.run_until(60_000);
-        assert!(world.endings("split").contains(&last.to_owned()), "{:?}", world.endings("split"));
+        assert!(
+            world.endings("split").contains(&last.to_owned()),
+            "{:?}",
+            world.endings("split")
+        );
         assert_eq!(world.starts.len(), if is_edited { 1 } else { 2 });
-        assert!(world.starts.iter().all(|start| *start.order.params == params));
+        assert!(
+            world
+                .starts
+                .iter()
+                .all(|start| *start.order.params == params)
+        );
     }
 }
 
@@ -83,7 +133,10 @@ fn shards_end_rather_than_get_other_params_when_the_ledger_had_no_room_for_their
 fn a_run_whose_request_was_deleted_is_recorded_with_that_requests_params() {
     let mut world = World::new(1, 0);
     world.takes(20_000, Phase::Succeeded);
-    world.apply(Job { params: "usual".into(), ..job("settle") });
+    world.apply(Job {
+        params: "usual".into(),
+        ..job("settle")
+    });
     let request = world.request("settle", |request| request.params = Some("special".into()));
     world.run_until(3000);
     world.api.requests.remove(&request);
@@ -105,7 +158,11 @@ fn a_kill_finds_a_run_by_the_job_id_that_it_was_sent_with() {
         world.request("pay", |_| {});
         world.run_until(100_000);
         let id = world.starts[0].id;
-        assert!(world.starts.len() == 1 && world.as_leader(|engine, now| engine.kill(now, key("pay"), Some(id))), "{witness:?}");
+        assert!(
+            world.starts.len() == 1
+                && world.as_leader(|engine, now| engine.kill(now, key("pay"), Some(id))),
+            "{witness:?}"
+        );
         world.run_until(105_000);
         assert_eq!(world.endings("pay"), ["Killed/Requested"], "{witness:?}");
         assert!(world.never_overlaps() && world.starts[1].wire_id == world.starts[0].wire_id + 1);
@@ -115,22 +172,42 @@ fn a_kill_finds_a_run_by_the_job_id_that_it_was_sent_with() {
 #[test]
 fn no_edit_starts_a_resting_job_sooner_than_its_delay() {
     fn ending_at(delay: Seconds, not_after: Seconds) -> Option<Arc<Schedule>> {
-        Some(Schedule { not_after: Some(T0 + not_after), ..schedule(Cadence::Delay(delay)) }.into())
+        Some(
+            Schedule {
+                not_after: Some(T0 + not_after),
+                ..schedule(Cadence::Delay(delay))
+            }
+            .into(),
+        )
     }
     type Change = fn(&mut Job);
     let stories: [(&[Change], Seconds); 6] = [
         (&[|job| job.schedule = ending_at(100, 900)], 102),
         (&[|job| job.schedule = ending_at(50, 900)], 52),
         (&[|job| job.schedule = ending_at(150, 900)], 152),
-        (&[|job| job.schedule = ending_at(100, 20), |job| job.schedule = ending_at(100, 900)], 102),
-        (&[|job| job.suspended = true, |job| job.suspended = false], 102),
+        (
+            &[
+                |job| job.schedule = ending_at(100, 20),
+                |job| job.schedule = ending_at(100, 900),
+            ],
+            102,
+        ),
+        (
+            &[|job| job.suspended = true, |job| job.suspended = false],
+            102,
+        ),
         (&[|job| job.ready = false, |job| job.ready = true], 102),
     ];
-    for ((changes, next), witness) in stories.into_iter().flat_map(|story| WITNESSES.map(|witness| (story, witness))) {
+    for ((changes, next), witness) in stories
+        .into_iter()
+        .flat_map(|story| WITNESSES.map(|witness| (story, witness)))
+    {
         let mut world = World::new(1, 0);
         world.apply(scheduled("poll", schedule(Cadence::Delay(100))));
         world.run_until(5000);
-        changes.iter().for_each(|change| edit(&mut world, witness, "poll", change));
+        changes
+            .iter()
+            .for_each(|change| edit(&mut world, witness, "poll", change));
         world.run_until(next * 1000 + 5000);
         assert_eq!(world.start_seconds("poll"), [1, next], "{witness:?}");
     }

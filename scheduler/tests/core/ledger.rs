@@ -16,9 +16,18 @@ fn busy_world() -> World {
         ("long", _) => (20_000, Some(Phase::Succeeded)),
         _ => (10, Some(Phase::Succeeded)),
     });
-    world.apply(Job { route: Route::First, ..every("tick", 1) });
-    world.apply(Job { retry: retrying(1, 10_000), ..once("flaky", 1) });
-    world.apply(Job { route: Route::ShardingBroadcast, ..job("long") });
+    world.apply(Job {
+        route: Route::First,
+        ..every("tick", 1)
+    });
+    world.apply(Job {
+        retry: retrying(1, 10_000),
+        ..once("flaky", 1)
+    });
+    world.apply(Job {
+        route: Route::ShardingBroadcast,
+        ..job("long")
+    });
     world.apply(scheduled("poll", schedule(Cadence::Delay(15))));
     world.request("long", |_| {});
     world.as_leader(|engine, now| engine.register(now, &EXECUTOR.into(), "http://vm:9999/"));
@@ -30,35 +39,73 @@ fn busy_world() -> World {
 
 #[test]
 fn format_1_is_read_whole() {
-    assert_eq!(inflate(&Ledger::decode(1, FORMAT_1).unwrap().encode()), inflate(FORMAT_1));
+    assert_eq!(
+        inflate(&Ledger::decode(1, FORMAT_1).unwrap().encode()),
+        inflate(FORMAT_1)
+    );
 }
 
 #[test]
 fn a_new_leader_carries_on_from_format_1() {
     let mut world = busy_world();
-    world.outage(3000, |world| world.api.ledger.as_mut().unwrap().payload = FORMAT_1.to_vec());
+    world.outage(3000, |world| {
+        world.api.ledger.as_mut().unwrap().payload = FORMAT_1.to_vec()
+    });
     world.run_until(18_500);
     assert_eq!(world.dues("tick"), (1..=18).collect::<Vec<_>>());
-    assert_eq!((world.start_seconds("flaky"), world.start_seconds("poll")), (vec![1, 11], vec![1, 17]));
-    assert_eq!(world.as_leader(|engine, _| engine.registered(EXECUTOR).count()), 1);
-    assert_eq!(world.as_leader(|engine, now| engine.open_runs(now, |job| &*job.name == "long").len()), 2);
+    assert_eq!(
+        (world.start_seconds("flaky"), world.start_seconds("poll")),
+        (vec![1, 11], vec![1, 17])
+    );
+    assert_eq!(
+        world.as_leader(|engine, _| engine.registered(EXECUTOR).count()),
+        1
+    );
+    assert_eq!(
+        world.as_leader(|engine, now| engine.open_runs(now, |job| &*job.name == "long").len()),
+        2
+    );
 }
 
 /// At 70.1 s the ledger holds something in every section that format 1 has gained.
 fn world_with_extras() -> World {
     let mut world = World::new(0, 2);
     world.executors[0].ignores_kills = true;
-    world.handler =
-        Box::new(|start| (if ["stubborn", "split"].contains(&&*start.job) { 100_000 } else { 10 }, Some(Phase::Succeeded)));
-    world.apply(Job { route: Route::First, ..once("stubborn", 1) });
-    world.apply(Job { route: Route::ShardingBroadcast, shards: Some(3), params: "day=1".into(), ..once("split", 1) });
+    world.handler = Box::new(|start| {
+        (
+            if ["stubborn", "split"].contains(&&*start.job) {
+                100_000
+            } else {
+                10
+            },
+            Some(Phase::Succeeded),
+        )
+    });
+    world.apply(Job {
+        route: Route::First,
+        ..once("stubborn", 1)
+    });
+    world.apply(Job {
+        route: Route::ShardingBroadcast,
+        shards: Some(3),
+        params: "day=1".into(),
+        ..once("split", 1)
+    });
     world.apply(scheduled("poll", schedule(Cadence::Delay(500))));
-    world.apply(Job { executor: "shop/absent".into(), ..once("starved", 5) });
-    world.apply(Job { params: "before".into(), ..once("quick", 68) });
+    world.apply(Job {
+        executor: "shop/absent".into(),
+        ..once("starved", 5)
+    });
+    world.apply(Job {
+        params: "before".into(),
+        ..once("quick", 68)
+    });
     world.run_until(2000);
     world.kill("stubborn");
     world.run_until(69_000);
-    ["split", "quick"].into_iter().for_each(|job| world.edit(job, |job| job.params = "edited".into()));
+    ["split", "quick"]
+        .into_iter()
+        .for_each(|job| world.edit(job, |job| job.params = "edited".into()));
     world.apply(once("soon", 70));
     world.run_until(70_100);
     world
@@ -67,25 +114,57 @@ fn world_with_extras() -> World {
 #[test]
 fn a_new_leader_carries_on_from_the_extras_of_format_1() {
     let mut world = world_with_extras();
-    assert_eq!(inflate(&Ledger::decode(1, FORMAT_1_WITH_EXTRAS).unwrap().encode()), inflate(FORMAT_1_WITH_EXTRAS));
-    world.outage(70_200, |world| world.api.ledger.as_mut().unwrap().payload = FORMAT_1_WITH_EXTRAS.to_vec());
+    assert_eq!(
+        inflate(&Ledger::decode(1, FORMAT_1_WITH_EXTRAS).unwrap().encode()),
+        inflate(FORMAT_1_WITH_EXTRAS)
+    );
+    world.outage(70_200, |world| {
+        world.api.ledger.as_mut().unwrap().payload = FORMAT_1_WITH_EXTRAS.to_vec()
+    });
     world.run_until(76_000);
-    assert_eq!(world.as_leader(|engine, _| engine.late(key("starved"))).map(|late| late.cause), Some(LateCause::NoEndpoint));
-    world.edit("poll", |job| job.schedule = Some(schedule(Cadence::Delay(150)).into()));
+    assert_eq!(
+        world
+            .as_leader(|engine, _| engine.late(key("starved")))
+            .map(|late| late.cause),
+        Some(LateCause::NoEndpoint)
+    );
+    world.edit("poll", |job| {
+        job.schedule = Some(schedule(Cadence::Delay(150)).into())
+    });
     world.run_until(220_000);
-    assert_eq!(world.endings("stubborn"), ["Unconfirmed/StopUnproved", "Succeeded"]);
-    assert_eq!(world.starts_of("split").iter().map(|start| &*start.order.params).collect::<Vec<_>>(), ["day=1"; 3]);
-    assert_eq!((world.start_seconds("poll"), world.dues("soon")), (vec![1, 152], vec![70]));
-    let replayed = world.records.iter().find(|record| record.replayed && &*record.job.name == "quick");
+    assert_eq!(
+        world.endings("stubborn"),
+        ["Unconfirmed/StopUnproved", "Succeeded"]
+    );
+    assert_eq!(
+        world
+            .starts_of("split")
+            .iter()
+            .map(|start| &*start.order.params)
+            .collect::<Vec<_>>(),
+        ["day=1"; 3]
+    );
+    assert_eq!(
+        (world.start_seconds("poll"), world.dues("soon")),
+        (vec![1, 152], vec![70])
+    );
+    let replayed = world
+        .records
+        .iter()
+        .find(|record| record.replayed && &*record.job.name == "quick");
     assert_eq!(&**replayed.unwrap().params(), "before");
 }
 
 #[test]
 fn an_edit_does_not_cut_short_a_rest_that_began_before_the_extras() {
     let mut world = busy_world();
-    world.outage(3000, |world| world.api.ledger.as_mut().unwrap().payload = FORMAT_1.to_vec());
+    world.outage(3000, |world| {
+        world.api.ledger.as_mut().unwrap().payload = FORMAT_1.to_vec()
+    });
     world.run_until(9000);
-    world.edit("poll", |job| job.schedule = Some(schedule(Cadence::Delay(20)).into()));
+    world.edit("poll", |job| {
+        job.schedule = Some(schedule(Cadence::Delay(20)).into())
+    });
     world.run_until(25_000);
     assert_eq!(world.start_seconds("poll"), [1, 22]);
 }
@@ -106,8 +185,18 @@ fn it_holds_nothing_that_a_handler_said() {
 #[test]
 fn an_added_section_is_skipped_and_a_later_format_refused() {
     let extended = [inflate(FORMAT_1), vec![99, 3, 1, 2, 3]].concat();
-    assert_eq!(Ledger::decode(1, &deflate(&extended)).unwrap().open_triggers(), 3);
-    assert!(Ledger::decode(2, FORMAT_1).unwrap_err().to_string().contains("format 2"));
+    assert_eq!(
+        Ledger::decode(1, &deflate(&extended))
+            .unwrap()
+            .open_triggers(),
+        3
+    );
+    assert!(
+        Ledger::decode(2, FORMAT_1)
+            .unwrap_err()
+            .to_string()
+            .contains("format 2")
+    );
 }
 
 #[test]
@@ -123,7 +212,13 @@ fn ten_thousand_jobs_a_second_fit_with_room_to_spare() {
     });
     world.run_until(3500);
     assert_eq!(world.starts.len(), 30_000);
-    let largest = world.api.commits.iter().map(|(_, bytes)| *bytes).max().unwrap();
+    let largest = world
+        .api
+        .commits
+        .iter()
+        .map(|(_, bytes)| *bytes)
+        .max()
+        .unwrap();
     assert!(largest < limits::LEDGER_TIGHT_BYTES, "{largest} bytes");
 }
 

@@ -6,7 +6,11 @@ use crate::world::*;
 fn slow_job(sidecars: usize, stock: usize, block: Block, scope: Scope) -> World {
     let mut world = World::new(sidecars, stock);
     world.takes(5000, Phase::Succeeded);
-    world.apply(Job { block, scope, ..every("slow", 2) });
+    world.apply(Job {
+        block,
+        scope,
+        ..every("slow", 2)
+    });
     world
 }
 
@@ -26,12 +30,18 @@ fn discard_skips_only_what_really_overlaps() {
     let mut world = slow_job(2, 0, Block::DiscardLater, Scope::Cluster);
     world.run_until(15_000);
     assert_eq!(world.dues("slow"), [2, 8, 14]);
-    assert_eq!(world.endings("slow")[..3], ["Skipped/Overlap", "Skipped/Overlap", "Succeeded"]);
+    assert_eq!(
+        world.endings("slow")[..3],
+        ["Skipped/Overlap", "Skipped/Overlap", "Succeeded"]
+    );
 
     // The previous run ends after the next is planned, and before its instant.
     let mut world = World::new(1, 0);
     world.takes(900, Phase::Succeeded);
-    world.apply(Job { block: Block::DiscardLater, ..every("tight", 1) });
+    world.apply(Job {
+        block: Block::DiscardLater,
+        ..every("tight", 1)
+    });
     world.run_until(5500);
     assert_eq!(world.dues("tight"), [1, 2, 3, 4, 5]);
 }
@@ -39,7 +49,10 @@ fn discard_skips_only_what_really_overlaps() {
 #[test]
 fn due_times_that_a_failover_made_late_are_not_discarded() {
     let mut world = World::new(1, 0);
-    world.apply(Job { block: Block::DiscardLater, ..every("tick", 2) });
+    world.apply(Job {
+        block: Block::DiscardLater,
+        ..every("tick", 2)
+    });
     world.run_until(2500);
     world.outage(6000, |_| {});
     world.run_until(11_500);
@@ -52,7 +65,10 @@ fn cover_kills_the_earlier_run_wherever_it_is_and_does_not_retry_it() {
         let mut world = slow_job(sidecars, stock, Block::CoverEarly, Scope::Cluster);
         world.edit("slow", |job| job.retry = retrying(3, 100));
         world.run_until(7000);
-        assert_eq!((world.dues("slow"), world.endings("slow")), (vec![2, 4, 6], vec!["Killed/Covered".to_owned(); 2]));
+        assert_eq!(
+            (world.dues("slow"), world.endings("slow")),
+            (vec![2, 4, 6], vec!["Killed/Covered".to_owned(); 2])
+        );
         assert!(world.never_overlaps());
     }
 }
@@ -67,8 +83,20 @@ fn executor_scope_leaves_overlap_to_the_executors() {
 #[test]
 fn a_trigger_that_awaits_its_retry_still_holds_the_job() {
     let mut world = World::new(1, 0);
-    world.handler = Box::new(|start| (10, Some(if start.order.due == T0 + 2 { Phase::Failed } else { Phase::Succeeded })));
-    world.apply(Job { retry: retrying(1, 3000), ..every("tick", 2) });
+    world.handler = Box::new(|start| {
+        (
+            10,
+            Some(if start.order.due == T0 + 2 {
+                Phase::Failed
+            } else {
+                Phase::Succeeded
+            }),
+        )
+    });
+    world.apply(Job {
+        retry: retrying(1, 3000),
+        ..every("tick", 2)
+    });
     world.run_until(7000);
     assert_eq!(world.dues("tick"), [2, 2, 4, 6]);
 }
@@ -84,7 +112,14 @@ fn a_full_queue_skips_and_suspending_empties_it() {
     crate::simulation::reasons::all_are_true(&world).unwrap();
     world.edit("stuck", |job| job.suspended = true);
     world.run_until(1_003_500);
-    assert_eq!(world.endings("stuck").iter().filter(|ending| *ending == "Skipped/Suspended").count(), limits::QUEUED_PER_JOB - 1);
+    assert_eq!(
+        world
+            .endings("stuck")
+            .iter()
+            .filter(|ending| *ending == "Skipped/Suspended")
+            .count(),
+        limits::QUEUED_PER_JOB - 1
+    );
 }
 
 #[test]
@@ -92,10 +127,19 @@ fn a_job_that_always_waits_or_skips_still_goes_round() {
     for block in [Block::SerialExecution, Block::DiscardLater] {
         let mut world = World::new(2, 0);
         world.takes(2500, Phase::Succeeded);
-        world.apply(Job { block, ..every("slow", 2) });
+        world.apply(Job {
+            block,
+            ..every("slow", 2)
+        });
         world.run_until(20_000);
-        let addresses: Vec<_> =
-            world.outcomes("slow").iter().filter_map(|run| Some(run.target.as_ref()?.address.clone())).collect();
-        assert!(addresses.len() >= 4 && addresses.windows(2).all(|pair| pair[0] != pair[1]), "{block:?}: {addresses:?}");
+        let addresses: Vec<_> = world
+            .outcomes("slow")
+            .iter()
+            .filter_map(|run| Some(run.target.as_ref()?.address.clone()))
+            .collect();
+        assert!(
+            addresses.len() >= 4 && addresses.windows(2).all(|pair| pair[0] != pair[1]),
+            "{block:?}: {addresses:?}"
+        );
     }
 }

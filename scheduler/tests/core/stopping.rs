@@ -6,8 +6,16 @@ use crate::world::*;
 
 /// Two requests for a serial job, of which the first runs on executor 0 for that long.
 fn two_requests(world: &mut World, job: Job, first_takes: Millis) -> [u64; 2] {
-    world.handler = Box::new(move |start| (if start.executor == 0 { first_takes } else { 10 }, Some(Phase::Succeeded)));
-    world.apply(Job { route: Route::First, ..job });
+    world.handler = Box::new(move |start| {
+        (
+            if start.executor == 0 { first_takes } else { 10 },
+            Some(Phase::Succeeded),
+        )
+    });
+    world.apply(Job {
+        route: Route::First,
+        ..job
+    });
     let requests = [(); 2].map(|()| world.request("pay", |_| {}));
     world.run_until(3000);
     requests
@@ -17,7 +25,14 @@ fn two_requests(world: &mut World, job: Job, first_takes: Millis) -> [u64; 2] {
 fn a_run_that_is_out_of_reach_holds_its_job_while_its_container_lives() {
     for (sidecars, stock) in [(2, 0), (0, 2)] {
         let mut world = World::new(sidecars, stock);
-        two_requests(&mut world, Job { timeout: Some(HOUR / 4), ..job("pay") }, 30_000);
+        two_requests(
+            &mut world,
+            Job {
+                timeout: Some(HOUR / 4),
+                ..job("pay")
+            },
+            30_000,
+        );
         world.cut_off(0, HOUR);
         world.run_until(HOUR / 2);
         // A stock executor's result lasts only as long as the replica that took it.
@@ -36,16 +51,38 @@ fn without_a_pod_it_holds_for_its_timeout_or_ten_minutes_and_a_late_result_corre
     for (timeout, held_until) in [(None, 611), (Some(100_000), 103)] {
         let mut world = World::new(2, 0);
         world.move_out_of_cluster(0);
-        two_requests(&mut world, Job { timeout, children: Box::new(["child".into()]), ..job("pay") }, 30_000);
+        two_requests(
+            &mut world,
+            Job {
+                timeout,
+                children: Box::new(["child".into()]),
+                ..job("pay")
+            },
+            30_000,
+        );
         world.apply(job("child"));
         world.cut_off(0, 700_000);
         world.run_until(650_000);
-        assert!((held_until - 1..held_until + 7).contains(&world.start_seconds("pay")[1]), "{:?}", world.start_seconds("pay"));
+        assert!(
+            (held_until - 1..held_until + 7).contains(&world.start_seconds("pay")[1]),
+            "{:?}",
+            world.start_seconds("pay")
+        );
         world.crash_leader();
         world.run_until(710_000);
-        assert_eq!(world.endings("pay"), ["Unconfirmed/Unreachable", "Succeeded", "Succeeded"]);
-        let correction = world.records.iter().find(|record| record.corrects.is_some()).unwrap();
-        assert_eq!((correction.outcome.id, correction.outcome.verdict), (world.starts[0].id, Some((Phase::Succeeded, 0))));
+        assert_eq!(
+            world.endings("pay"),
+            ["Unconfirmed/Unreachable", "Succeeded", "Succeeded"]
+        );
+        let correction = world
+            .records
+            .iter()
+            .find(|record| record.corrects.is_some())
+            .unwrap();
+        assert_eq!(
+            (correction.outcome.id, correction.outcome.verdict),
+            (world.starts[0].id, Some((Phase::Succeeded, 0)))
+        );
         assert_eq!(world.dues("child").len(), 1);
     }
 }
@@ -54,30 +91,60 @@ fn without_a_pod_it_holds_for_its_timeout_or_ten_minutes_and_a_late_result_corre
 fn a_kill_releases_a_run_that_is_out_of_reach_and_covering_it_does_not() {
     let mut world = World::new(2, 0);
     world.takes(HOUR, Phase::Succeeded);
-    world.apply(Job { route: Route::First, block: Block::CoverEarly, ..job("pay") });
+    world.apply(Job {
+        route: Route::First,
+        block: Block::CoverEarly,
+        ..job("pay")
+    });
     world.request("pay", |_| {});
     world.run_until(3000);
     world.cut_off(0, HOUR);
     world.request("pay", |_| {});
     world.run_until(900_000);
     let id = world.starts[0].id;
-    assert!(world.starts.len() == 1 && world.as_leader(|engine, now| engine.kill(now, key("pay"), Some(id))));
+    assert!(
+        world.starts.len() == 1
+            && world.as_leader(|engine, now| engine.kill(now, key("pay"), Some(id)))
+    );
     world.run_until(915_000);
-    assert_eq!((world.endings("pay"), world.starts.len()), (vec!["Unconfirmed/Unreachable".to_owned()], 2));
+    assert_eq!(
+        (world.endings("pay"), world.starts.len()),
+        (vec!["Unconfirmed/Unreachable".to_owned()], 2)
+    );
 }
 
 #[test]
 fn a_handler_that_outlives_its_kill_or_timeout_has_its_true_end_and_nothing_beside_it() {
-    for (timeout, takes) in [(None, 30_000), (Some(5000), 30_000), (None, 200_000), (Some(5000), 200_000)] {
+    for (timeout, takes) in [
+        (None, 30_000),
+        (Some(5000), 30_000),
+        (None, 200_000),
+        (Some(5000), 200_000),
+    ] {
         let mut world = World::new(0, 1);
         world.executors[0].ignores_kills = true;
-        two_requests(&mut world, Job { timeout, retry: retrying(2, 100), ..job("pay") }, takes);
+        two_requests(
+            &mut world,
+            Job {
+                timeout,
+                retry: retrying(2, 100),
+                ..job("pay")
+            },
+            takes,
+        );
         let id = world.starts[0].id;
-        assert!(timeout.is_some() || world.as_leader(|engine, now| engine.kill(now, key("pay"), Some(id))));
+        assert!(
+            timeout.is_some()
+                || world.as_leader(|engine, now| engine.kill(now, key("pay"), Some(id)))
+        );
         world.run_until(takes - 15_000);
         world.crash_leader();
         world.run_until(takes + 5000);
-        let expected = if takes > 60_000 { &["Unconfirmed/StopUnproved", "Succeeded"][..] } else { &["Succeeded"] };
+        let expected = if takes > 60_000 {
+            &["Unconfirmed/StopUnproved", "Succeeded"][..]
+        } else {
+            &["Succeeded"]
+        };
         assert_eq!(world.endings("pay"), expected);
         assert_eq!(world.outcomes("pay").last().unwrap().text(), LAST_WORDS);
         assert!(world.starts.len() == 2 && world.never_overlaps());
@@ -91,14 +158,20 @@ fn an_unproved_stop_holds_its_job_for_ten_minutes_or_until_another_kill() {
         world.executors[0].ignores_kills = true;
         two_requests(&mut world, job("pay"), HOUR);
         let id = world.starts[0].id;
-        let kill = |world: &mut World| assert!(world.as_leader(|engine, now| engine.kill(now, key("pay"), Some(id))));
+        let kill = |world: &mut World| {
+            assert!(world.as_leader(|engine, now| engine.kill(now, key("pay"), Some(id))))
+        };
         kill(&mut world);
         world.run_until(100_000);
         if kills_again {
             kill(&mut world);
         }
         world.run_until(700_000);
-        assert!(released.contains(&world.start_seconds("pay")[1]), "{:?}", world.start_seconds("pay"));
+        assert!(
+            released.contains(&world.start_seconds("pay")[1]),
+            "{:?}",
+            world.start_seconds("pay")
+        );
     }
 }
 
@@ -108,7 +181,10 @@ fn a_killed_run_keeps_its_executors_message() {
     two_requests(&mut world, job("pay"), HOUR);
     world.kill("pay");
     world.run_until(5000);
-    assert_eq!(world.outcomes("pay").last().unwrap().text(), format!("killed on request: {LAST_WORDS}"));
+    assert_eq!(
+        world.outcomes("pay").last().unwrap().text(),
+        format!("killed on request: {LAST_WORDS}")
+    );
 }
 
 #[test]
@@ -116,11 +192,27 @@ fn a_late_result_of_the_only_doubted_shard_makes_its_trigger_a_success() {
     for other_takes in [10, 100_000, 900_000] {
         let mut world = World::new(2, 0);
         world.move_out_of_cluster(0);
-        world.handler = Box::new(move |start| (if start.executor == 0 { 5000 } else { other_takes }, Some(Phase::Succeeded)));
-        world.apply(Job { route: Route::ShardingBroadcast, ..once("split", 1) });
+        world.handler = Box::new(move |start| {
+            (
+                if start.executor == 0 {
+                    5000
+                } else {
+                    other_takes
+                },
+                Some(Phase::Succeeded),
+            )
+        });
+        world.apply(Job {
+            route: Route::ShardingBroadcast,
+            ..once("split", 1)
+        });
         world.run_until(2000);
         world.cut_off(0, 700_000);
         world.run_until(1_000_000);
-        assert_eq!(world.outcomes("split").last().unwrap().verdict, Some((Phase::Succeeded, 0)), "{other_takes}");
+        assert_eq!(
+            world.outcomes("split").last().unwrap().verdict,
+            Some((Phase::Succeeded, 0)),
+            "{other_takes}"
+        );
     }
 }

@@ -9,9 +9,10 @@ pub fn svg(bars: &[(String, f64, Option<f64>)]) -> String {
     for (index, (label, ours, theirs)) in bars.iter().enumerate() {
         let (top, longest) = (56 + index * GROUP, ours.max(theirs.unwrap_or(0.0)));
         shapes += &format!("\n<text x=\"16\" y=\"{top}\" font-weight=\"bold\">{label}</text>");
-        for (y, name, colour, value) in
-            [(top + 8, "xxl-operator", "#2563eb", Some(*ours)), (top + 30, peer::NAME, "#9ca3af", *theirs)]
-        {
+        for (y, name, colour, value) in [
+            (top + 8, "xxl-operator", "#2563eb", Some(*ours)),
+            (top + 30, peer::NAME, "#9ca3af", *theirs),
+        ] {
             let Some(value) = value else { continue };
             let (width, baseline) = (LONGEST_BAR * value / longest, y + 14);
             shapes += &format!(

@@ -58,27 +58,61 @@ impl Bench {
     }
 
     /// Lets the measured seconds pass, and returns them with what `read` gained meanwhile.
-    fn window<const N: usize>(&self, read: impl Fn() -> [f64; N]) -> (std::ops::Range<i64>, [f64; N]) {
+    fn window<const N: usize>(
+        &self,
+        read: impl Fn() -> [f64; N],
+    ) -> (std::ops::Range<i64>, [f64; N]) {
         // Reading takes CPU, so it is done late in a second.
         let read_in = |second: i64| {
-            std::thread::sleep(Duration::from_millis((second * 1000 + 900 - now_millis()).max(0).unsigned_abs()));
+            std::thread::sleep(Duration::from_millis(
+                (second * 1000 + 900 - now_millis()).max(0).unsigned_abs(),
+            ));
             read()
         };
         let first = now_millis() / 1000 + 2;
         let (before, after) = (read_in(first - 1), read_in(first + self.args.seconds - 1));
-        (first..first + self.args.seconds, std::array::from_fn(|at| after[at] - before[at]))
+        (
+            first..first + self.args.seconds,
+            std::array::from_fn(|at| after[at] - before[at]),
+        )
     }
 
     /// `most` is the target for the ratio or, with nothing to compare, for the figure itself.
-    fn row(&mut self, what: &str, unit: &str, ours: f64, against: Option<(&str, Option<f64>)>, most: Option<f64>) {
+    fn row(
+        &mut self,
+        what: &str,
+        unit: &str,
+        ours: f64,
+        against: Option<(&str, Option<f64>)>,
+        most: Option<f64>,
+    ) {
         let other = against.and_then(|(name, value)| Some((name, value?)));
-        let judged = if against.is_some() { other.map(|(_, value)| ours / value) } else { Some(ours) };
-        let verdict = most.zip(judged).map(|(most, judged)| format!("{most}: {}", if judged <= most { "met" } else { "MISSED" }));
-        let figure = |value: f64| {
-            format!("{value:.*} {unit}", if value.fract() == 0.0 || value >= 100.0 { 0 } else { 1 + usize::from(value < 10.0) })
+        let judged = if against.is_some() {
+            other.map(|(_, value)| ours / value)
+        } else {
+            Some(ours)
         };
-        let compared = other.map_or("|".to_owned(), |(name, value)| format!("{name}: {} | {:.2}", figure(value), ours / value));
-        let row = format!("| {what} | {} | {compared} | {} |", figure(ours).trim_end(), verdict.unwrap_or_default());
+        let verdict = most.zip(judged).map(|(most, judged)| {
+            format!("{most}: {}", if judged <= most { "met" } else { "MISSED" })
+        });
+        let figure = |value: f64| {
+            format!(
+                "{value:.*} {unit}",
+                if value.fract() == 0.0 || value >= 100.0 {
+                    0
+                } else {
+                    1 + usize::from(value < 10.0)
+                }
+            )
+        };
+        let compared = other.map_or("|".to_owned(), |(name, value)| {
+            format!("{name}: {} | {:.2}", figure(value), ours / value)
+        });
+        let row = format!(
+            "| {what} | {} | {compared} | {} |",
+            figure(ours).trim_end(),
+            verdict.unwrap_or_default()
+        );
         self.progress.suspend(|| eprintln!("{row}"));
         self.rows.push(row);
     }
@@ -91,8 +125,14 @@ fn seal() {
     } else {
         tools::kubernetes("etcd");
         let mut again = Command::new("unshare");
-        again.args(["--net", "--map-root-user"]).arg(std::env::current_exe().unwrap()).args(std::env::args_os().skip(1));
-        panic!("cannot enter a network namespace: {}", again.env(SEALED, "true").exec());
+        again
+            .args(["--net", "--map-root-user"])
+            .arg(std::env::current_exe().unwrap())
+            .args(std::env::args_os().skip(1));
+        panic!(
+            "cannot enter a network namespace: {}",
+            again.env(SEALED, "true").exec()
+        );
     }
 }
 
@@ -100,16 +140,29 @@ fn main() {
     let args = Args::parse();
     match tools::on_path(peer::PROGRAM) {
         Some(_) => seal(),
-        None => eprintln!("Measuring the operator alone. For the peer: cargo install ratchjob --version 0.3.1 --locked"),
+        None => eprintln!(
+            "Measuring the operator alone. For the peer: cargo install ratchjob --version 0.3.1 --locked"
+        ),
     }
     let files = nix::sys::resource::Resource::RLIMIT_NOFILE;
-    nix::sys::resource::getrlimit(files).and_then(|(_, hard)| nix::sys::resource::setrlimit(files, hard, hard)).unwrap();
+    nix::sys::resource::getrlimit(files)
+        .and_then(|(_, hard)| nix::sys::resource::setrlimit(files, hard, hard))
+        .unwrap();
 
-    let parts = if args.parts.is_empty() { Part::value_variants().to_vec() } else { args.parts.clone() };
-    let progress =
-        ProgressBar::new(parts.len() as u64).with_style(ProgressStyle::with_template("{elapsed} {bar:20} {msg}").unwrap());
+    let parts = if args.parts.is_empty() {
+        Part::value_variants().to_vec()
+    } else {
+        args.parts.clone()
+    };
+    let progress = ProgressBar::new(parts.len() as u64)
+        .with_style(ProgressStyle::with_template("{elapsed} {bar:20} {msg}").unwrap());
     progress.enable_steady_tick(Duration::from_secs(1));
-    let mut bench = Bench { args, progress, rows: Vec::new(), bars: Vec::new() };
+    let mut bench = Bench {
+        args,
+        progress,
+        rows: Vec::new(),
+        bars: Vec::new(),
+    };
     for part in parts {
         match part {
             Part::One => bursts::every_second(&mut bench, 1, 1.0),
@@ -121,10 +174,16 @@ fn main() {
         bench.progress.inc(1);
     }
     bench.progress.finish_and_clear();
-    println!("\n| Work | xxl-operator | Against | Ratio | At most |\n|---|---|---|---|---|\n{}", bench.rows.join("\n"));
+    println!(
+        "\n| Work | xxl-operator | Against | Ratio | At most |\n|---|---|---|---|---|\n{}",
+        bench.rows.join("\n")
+    );
     if !bench.bars.is_empty() {
         let path = tools::built("bench").with_file_name("lateness.svg");
         std::fs::write(&path, chart::svg(&bench.bars)).unwrap();
-        println!("\nThe chart is in {}", path.strip_prefix(repository("")).unwrap_or(&path).display());
+        println!(
+            "\nThe chart is in {}",
+            path.strip_prefix(repository("")).unwrap_or(&path).display()
+        );
     }
 }

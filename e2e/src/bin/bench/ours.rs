@@ -26,12 +26,20 @@ impl Ours {
         });
         let (service, mut operators) = cluster.operators_behind_service(1, &[]);
         let token = cluster.executor(APP, json!({"suspend": true}));
-        Self { operator: operators.remove(0), token, _service: service, cluster }
+        Self {
+            operator: operators.remove(0),
+            token,
+            _service: service,
+            cluster,
+        }
     }
 
     pub fn send_to(&self, urls: &[String]) {
         let addresses: Vec<Value> = urls.iter().map(|url| json!({"url": url})).collect();
-        self.cluster.patch(&format!("xxlexecutors/{APP}"), json!({"spec": {"addresses": addresses, "suspend": false}}));
+        self.cluster.patch(
+            &format!("xxlexecutors/{APP}"),
+            json!({"spec": {"addresses": addresses, "suspend": false}}),
+        );
         self.cluster.wait_for_endpoints(APP, urls.len());
     }
 

@@ -33,7 +33,10 @@ pub fn idle_jobs(bench: &mut Bench) {
         bench.doing(format!("{} idle jobs", numbers.end));
         let began = Instant::now();
         let mut operators = vec![cluster.operator()];
-        let (start_up, start_up_cpu) = (began.elapsed().as_secs_f64(), operators[0].process.cpu_seconds());
+        let (start_up, start_up_cpu) = (
+            began.elapsed().as_secs_f64(),
+            operators[0].process.cpu_seconds(),
+        );
         cluster.leader(&operators);
         operators.push(cluster.operator());
         // A scrape describes jobs, so nothing is scraped meanwhile.
@@ -44,7 +47,13 @@ pub fn idle_jobs(bench: &mut Bench) {
         cluster.leader(&operators);
         let failover = began.elapsed().as_secs_f64();
         operators[1].process.end(Signal::SIGTERM);
-        [memory, start_up, start_up_cpu, cpu * 100.0 / bench.args.seconds as f64, failover]
+        [
+            memory,
+            start_up,
+            start_up_cpu,
+            cpu * 100.0 / bench.args.seconds as f64,
+            failover,
+        ]
     });
     bench.row("100000 jobs: peak memory", "MB", many[0], None, Some(400.0));
     // What should not grow is allowed the noise of its measurement.
@@ -56,6 +65,12 @@ pub fn idle_jobs(bench: &mut Bench) {
         ("failover", "s", 1.25),
     ];
     for (index, (what, unit, most)) in figures.into_iter().enumerate() {
-        bench.row(&format!("100000 jobs: {what}"), unit, many[index], Some(("10000 jobs", Some(few[index]))), Some(most));
+        bench.row(
+            &format!("100000 jobs: {what}"),
+            unit,
+            many[index],
+            Some(("10000 jobs", Some(few[index]))),
+            Some(most),
+        );
     }
 }

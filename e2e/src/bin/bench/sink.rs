@@ -44,7 +44,9 @@ pub struct Tally {
 
 fn number(body: &str, key: &str) -> Option<i64> {
     let digits = body.split_once(key)?.1.trim_start_matches([':', ' ']);
-    digits[..digits.find(|c: char| !c.is_ascii_digit())?].parse().ok()
+    digits[..digits.find(|c: char| !c.is_ascii_digit())?]
+        .parse()
+        .ok()
 }
 
 fn serve(mut stream: &TcpStream, seen: &Mutex<Seen>, hangs: bool) -> Option<()> {
@@ -53,18 +55,31 @@ fn serve(mut stream: &TcpStream, seen: &Mutex<Seen>, hangs: bool) -> Option<()> 
         let mut length = 0;
         while line != "\r\n" {
             line.clear();
-            reader.read_line(&mut line).ok().filter(|count| *count > 0)?;
-            if let Some((_, value)) = line.split_once(':').filter(|(name, _)| name.eq_ignore_ascii_case("content-length")) {
+            reader
+                .read_line(&mut line)
+                .ok()
+                .filter(|count| *count > 0)?;
+            if let Some((_, value)) = line
+                .split_once(':')
+                .filter(|(name, _)| name.eq_ignore_ascii_case("content-length"))
+            {
                 length = value.trim().parse().ok()?;
             }
         }
         line.clear();
         body.clear();
-        reader.by_ref().take(length).read_to_string(&mut body).ok()?;
+        reader
+            .by_ref()
+            .take(length)
+            .read_to_string(&mut body)
+            .ok()?;
         match number(&body, "\"jobId\"").zip(number(&body, "\"logId\"")) {
             Some(_) if hangs => continue,
             Some((job, id)) => {
-                let (now, sent) = (jiff::Timestamp::now().as_microsecond(), number(&body, "\"logDateTime\"").unwrap_or(0));
+                let (now, sent) = (
+                    jiff::Timestamp::now().as_microsecond(),
+                    number(&body, "\"logDateTime\"").unwrap_or(0),
+                );
                 let mut seen = seen.lock();
                 seen.arrivals.push((job, now));
                 seen.unreported.push((id, sent));
@@ -85,7 +100,10 @@ impl Sink {
         };
         let listeners: Vec<_> = (0..endpoints).map(listen).collect();
         Self {
-            urls: listeners.iter().map(|listener| format!("http://127.0.0.1:{}/", listener.port)).collect(),
+            urls: listeners
+                .iter()
+                .map(|listener| format!("http://127.0.0.1:{}/", listener.port))
+                .collect(),
             seen,
             _listeners: listeners,
         }
@@ -93,13 +111,26 @@ impl Sink {
 
     /// Reports to this admin, and keeps its first endpoint registered there, until it is dropped.
     pub fn serve_admin(&self, admin: &str, app: &str, token: &str) {
-        let registration = json!({"registryGroup": "EXECUTOR", "registryKey": app, "registryValue": self.urls[0]}).to_string();
+        let registration =
+            json!({"registryGroup": "EXECUTOR", "registryKey": app, "registryValue": self.urls[0]})
+                .to_string();
         for reporter in 0..=REPORTERS {
-            let (seen, admin, token, registration) =
-                (Arc::downgrade(&self.seen), admin.to_owned(), token.to_owned(), registration.clone());
+            let (seen, admin, token, registration) = (
+                Arc::downgrade(&self.seen),
+                admin.to_owned(),
+                token.to_owned(),
+                registration.clone(),
+            );
             let post = move |operation: &str, body: String| {
-                let request = http().post(format!("{admin}/api/{operation}")).header("XXL-JOB-ACCESS-TOKEN", &token);
-                request.header("content-type", "application/json").body(body).send().and_then(|reply| reply.bytes()).is_ok()
+                let request = http()
+                    .post(format!("{admin}/api/{operation}"))
+                    .header("XXL-JOB-ACCESS-TOKEN", &token);
+                request
+                    .header("content-type", "application/json")
+                    .body(body)
+                    .send()
+                    .and_then(|reply| reply.bytes())
+                    .is_ok()
             };
             std::thread::spawn(move || {
                 while let Some(seen) = seen.upgrade() {
@@ -124,30 +155,50 @@ impl Sink {
 fn report(seen: &Mutex<Seen>, post: impl Fn(String) -> bool) -> Duration {
     let batch: Vec<_> = {
         let unreported = &mut seen.lock().unreported;
-        unreported.drain(..unreported.len().min(REPORT_BATCH)).collect()
+        unreported
+            .drain(..unreported.len().min(REPORT_BATCH))
+            .collect()
     };
-    let results: Vec<_> =
-        batch.iter().map(|(id, sent)| format!(r#"{{"logId":{id},"logDateTim":{sent},"handleCode":200}}"#)).collect();
+    let results: Vec<_> = batch
+        .iter()
+        .map(|(id, sent)| format!(r#"{{"logId":{id},"logDateTim":{sent},"handleCode":200}}"#))
+        .collect();
     if !batch.is_empty() && !post(format!("[{}]", results.join(","))) {
         seen.lock().unreported.extend(batch);
         return REPORT_PAUSE;
     }
-    if batch.len() == REPORT_BATCH { Duration::ZERO } else { REPORT_PAUSE }
+    if batch.len() == REPORT_BATCH {
+        Duration::ZERO
+    } else {
+        REPORT_PAUSE
+    }
 }
 
 pub fn tally(sinks: &[Sink], jobs: usize, seconds: Range<i64>) -> Tally {
     let (mut lateness, mut counts, mut unreported) = (Vec::new(), HashMap::<_, usize>::new(), 0);
     for seen in sinks.iter().map(|sink| sink.seen.lock()) {
         unreported += seen.unreported.len();
-        for (job, at) in seen.arrivals.iter().filter(|(_, at)| seconds.contains(&(at / 1_000_000))) {
+        for (job, at) in seen
+            .arrivals
+            .iter()
+            .filter(|(_, at)| seconds.contains(&(at / 1_000_000)))
+        {
             lateness.push(at % 1_000_000);
             *counts.entry((*job, at / 1_000_000)).or_default() += 1;
         }
     }
     lateness.sort_unstable();
     let quantile = |percent: usize| {
-        lateness.get(lateness.len().saturating_sub(1) * percent / 100).map_or(f64::NAN, |micros| *micros as f64 / 1000.0)
+        lateness
+            .get(lateness.len().saturating_sub(1) * percent / 100)
+            .map_or(f64::NAN, |micros| *micros as f64 / 1000.0)
     };
     let irregular = jobs * seconds.count() - counts.values().filter(|count| **count == 1).count();
-    Tally { p50: quantile(50), p99: quantile(99), arrived: lateness.len(), irregular, unreported }
+    Tally {
+        p50: quantile(50),
+        p99: quantile(99),
+        arrived: lateness.len(),
+        irregular,
+        unreported,
+    }
 }

@@ -49,7 +49,14 @@ struct Move<'a> {
 
 pub async fn run(cluster: &Cluster, args: Cutover) -> anyhow::Result<()> {
     let mut jobs = match &args.subjects.executor {
-        Some(name) => cluster.list::<XxlJob>(Some(&cluster.namespace), &format!("spec.executor={}", checked_name(name)?)).await?,
+        Some(name) => {
+            cluster
+                .list::<XxlJob>(
+                    Some(&cluster.namespace),
+                    &format!("spec.executor={}", checked_name(name)?),
+                )
+                .await?
+        }
         None => Vec::new(),
     };
     for name in args.subjects.jobs.iter().collect::<BTreeSet<_>>() {
@@ -59,12 +66,20 @@ pub async fn run(cluster: &Cluster, args: Cutover) -> anyhow::Result<()> {
     let url = match args.admin.clone() {
         Some(url) => url,
         None => {
-            cluster.get::<XxlExecutor>(&first.spec.executor).await?.spec.legacy_admin.context("name the admin with --admin")?.url
+            cluster
+                .get::<XxlExecutor>(&first.spec.executor)
+                .await?
+                .spec
+                .legacy_admin
+                .context("name the admin with --admin")?
+                .url
         }
     };
     let admin = Admin::log_in(&url, &args.login).await?;
     let inventory = admin.inventory().await?;
-    let skew = admin.clock_ahead().context("the admin's replies have no Date header, so its clock cannot be checked")?;
+    let skew = admin
+        .clock_ahead()
+        .context("the admin's replies have no Date header, so its clock cannot be checked")?;
     ensure!(
         skew.abs() <= CLOCK_TOLERANCE,
         "the admin's clock is {} s from this machine's; set them right first",
@@ -82,12 +97,24 @@ pub async fn run(cluster: &Cluster, args: Cutover) -> anyhow::Result<()> {
             }
         };
         let done = done.await;
-        say(format!("{name}: {}", done.as_ref().map_or_else(|error| format!("ATTENTION: {error:#}"), String::clone)));
+        say(format!(
+            "{name}: {}",
+            done.as_ref()
+                .map_or_else(|error| format!("ATTENTION: {error:#}"), String::clone)
+        ));
         done.is_ok()
     };
-    let results: Vec<_> = futures::stream::iter(jobs).map(one).buffer_unordered(JOBS_AT_ONCE).collect().await;
+    let results: Vec<_> = futures::stream::iter(jobs)
+        .map(one)
+        .buffer_unordered(JOBS_AT_ONCE)
+        .collect()
+        .await;
     let failed = results.iter().filter(|is_ok| !**is_ok).count();
-    ensure!(failed == 0, "{failed} of {} jobs need attention; it is safe to run this again", results.len());
+    ensure!(
+        failed == 0,
+        "{failed} of {} jobs need attention; it is safe to run this again",
+        results.len()
+    );
     Ok(())
 }
 
@@ -110,14 +137,27 @@ async fn check_family_is_ready(cluster: &Cluster, parent: &XxlJob) -> anyhow::Re
         let executor = cluster.get::<XxlExecutor>(&job.spec.executor).await?;
         let subjects = match job.name_any() {
             name if name == parent.name_any() => ["it".to_owned(), "its executor".to_owned()],
-            name => [format!("its child {name}"), format!("the executor of its child {name}")],
+            name => [
+                format!("its child {name}"),
+                format!("the executor of its child {name}"),
+            ],
         };
-        let conditions = [job.status.unwrap_or_default().conditions, executor.status.unwrap_or_default().conditions];
+        let conditions = [
+            job.status.unwrap_or_default().conditions,
+            executor.status.unwrap_or_default().conditions,
+        ];
         for (what, conditions) in subjects.iter().zip(conditions) {
-            let cause = conditions.get("Ready").map_or("no operator has seen it", |ready| &ready.message);
+            let cause = conditions
+                .get("Ready")
+                .map_or("no operator has seen it", |ready| &ready.message);
             // Without SMTP a job still runs.
-            let only_lacks_alerts = conditions.get("Ready").is_some_and(|ready| ready.reason == "AlertUndeliverable");
-            ensure!(conditions.is_true("Ready") || only_lacks_alerts, "{what} is not ready: {cause}");
+            let only_lacks_alerts = conditions
+                .get("Ready")
+                .is_some_and(|ready| ready.reason == "AlertUndeliverable");
+            ensure!(
+                conditions.is_true("Ready") || only_lacks_alerts,
+                "{what} is not ready: {cause}"
+            );
         }
         ensure!(!executor.spec.suspend, "{} is suspended", subjects[1]);
         for child in job.spec.children {
@@ -139,19 +179,38 @@ impl<'a> Move<'a> {
         args: &Cutover,
     ) -> anyhow::Result<Result<Self, &'static str>> {
         let job = cluster.get::<XxlJob>(name).await?;
-        let Some(theirs) =
-            inventory.jobs.iter().find(|row| job.spec.job_id.is_some() && row.number("id").ok() == job.spec.job_id)
+        let Some(theirs) = inventory
+            .jobs
+            .iter()
+            .find(|row| job.spec.job_id.is_some() && row.number("id").ok() == job.spec.job_id)
         else {
-            ensure!(args.subjects.executor.is_some(), "the admin has no job with its spec.jobId");
+            ensure!(
+                args.subjects.executor.is_some(),
+                "the admin has no job with its spec.jobId"
+            );
             return Ok(Err("it is not one of the admin's jobs"));
         };
         let executor = cluster.get::<XxlExecutor>(&job.spec.executor).await?;
-        let app = executor.spec.app_name.as_ref().unwrap_or(&job.spec.executor).trim();
-        let group =
-            inventory.groups.iter().find(|group| group.text("id") == theirs.text("jobGroup") && group.text("appname") == app);
-        let group = group.with_context(|| format!("job {} of this admin does not belong to the app {app}", theirs.text("id")))?;
+        let app = executor
+            .spec
+            .app_name
+            .as_ref()
+            .unwrap_or(&job.spec.executor)
+            .trim();
+        let group = inventory.groups.iter().find(|group| {
+            group.text("id") == theirs.text("jobGroup") && group.text("appname") == app
+        });
+        let group = group.with_context(|| {
+            format!(
+                "job {} of this admin does not belong to the app {app}",
+                theirs.text("id")
+            )
+        })?;
         let Some(spec) = job.spec.schedule.clone() else {
-            ensure!(!is_started(theirs), "it is started in the admin, and has no schedule here");
+            ensure!(
+                !is_started(theirs),
+                "it is started in the admin, and has no schedule here"
+            );
             return Ok(Err("it has no schedule"));
         };
         if args.reverse {
@@ -163,20 +222,46 @@ impl<'a> Move<'a> {
             check_family_is_ready(cluster, &job).await?;
         }
         let mut schedule = cluster.schedule_of(name, &job.spec.executor, &spec).await?;
-        let is_same = match (&schedule.cadence, theirs.schedule().ok().flatten().unwrap_or_default()) {
-            (Cadence::Rate(ours), xxl_crds::Schedule { fixed_rate: Some(rate), .. }) => parse_duration(&rate)? == ours * 1000,
-            (Cadence::Cron(ours), xxl_crds::Schedule { cron: Some(cron), .. }) => {
+        let is_same = match (
+            &schedule.cadence,
+            theirs.schedule().ok().flatten().unwrap_or_default(),
+        ) {
+            (
+                Cadence::Rate(ours),
+                xxl_crds::Schedule {
+                    fixed_rate: Some(rate),
+                    ..
+                },
+            ) => parse_duration(&rate)? == ours * 1000,
+            (
+                Cadence::Cron(ours),
+                xxl_crds::Schedule {
+                    cron: Some(cron), ..
+                },
+            ) => {
                 // One that only the admin can read has been corrected by hand.
-                cron.parse::<Cron>().ok().is_none_or(|theirs| theirs.canonical() == ours.canonical())
+                cron.parse::<Cron>()
+                    .ok()
+                    .is_none_or(|theirs| theirs.canonical() == ours.canonical())
             }
             _ => false,
         };
-        ensure!(is_same, "its schedule is not the admin's; make them the same first");
+        ensure!(
+            is_same,
+            "its schedule is not the admin's; make them the same first"
+        );
         schedule.not_after = None;
         if !matches!(schedule.cadence, Cadence::Rate(_)) {
             schedule.not_before = None;
         }
-        Ok(Ok(Self { cluster, admin, name: name.to_owned(), job, theirs, schedule }))
+        Ok(Ok(Self {
+            cluster,
+            admin,
+            name: name.to_owned(),
+            job,
+            theirs,
+            schedule,
+        }))
     }
 
     fn progress(&self, word: &str) -> Option<Second> {
@@ -185,24 +270,50 @@ impl<'a> Move<'a> {
     }
 
     fn not_before(&self) -> anyhow::Result<Option<Second>> {
-        let text = self.job.spec.schedule.as_ref().and_then(|schedule| schedule.not_before.as_ref());
-        Ok(text.map(|text| text.parse::<Timestamp>()).transpose()?.map(Second::from))
+        let text = self
+            .job
+            .spec
+            .schedule
+            .as_ref()
+            .and_then(|schedule| schedule.not_before.as_ref());
+        Ok(text
+            .map(|text| text.parse::<Timestamp>())
+            .transpose()?
+            .map(Second::from))
     }
 
     /// Returns the job's new generation.
-    async fn patch(&self, progress: Option<(&str, Second)>, spec: Value) -> anyhow::Result<Option<i64>> {
+    async fn patch(
+        &self,
+        progress: Option<(&str, Second)>,
+        spec: Value,
+    ) -> anyhow::Result<Option<i64>> {
         let note = progress.map(|(word, time)| format!("{word} {time}"));
         let patch = json!({"metadata": {"annotations": {PROGRESS: note}}, "spec": spec});
-        Ok(self.cluster.merge::<XxlJob>(&self.name, patch).await?.metadata.generation)
+        Ok(self
+            .cluster
+            .merge::<XxlJob>(&self.name, patch)
+            .await?
+            .metadata
+            .generation)
     }
 
     /// Returns the time after which the operator counts due times.
     async fn until_in_force(&self, generation: Option<i64>) -> anyhow::Result<Second> {
         let deadline = Instant::now() + PATIENCE;
         while Instant::now() < deadline {
-            let status = self.cluster.get::<XxlJob>(&self.name).await?.status.unwrap_or_default();
+            let status = self
+                .cluster
+                .get::<XxlJob>(&self.name)
+                .await?
+                .status
+                .unwrap_or_default();
             if status.observed_generation >= generation {
-                return Ok(status.scheduled_since.unwrap_or_default().parse::<Timestamp>()?.into());
+                return Ok(status
+                    .scheduled_since
+                    .unwrap_or_default()
+                    .parse::<Timestamp>()?
+                    .into());
             }
             sleep(POLL_EVERY).await;
         }
@@ -210,8 +321,18 @@ impl<'a> Move<'a> {
     }
 
     fn report_gap(&self, done: String, from: Second, through: Second) -> anyhow::Result<String> {
-        let Some(first) = self.schedule.working_times(from - 1).next().filter(|first| *first <= through) else { return Ok(done) };
-        let command = format!("kubectl xxl -n {} backfill {} --from {first} --to {through}", self.cluster.namespace, self.name);
+        let Some(first) = self
+            .schedule
+            .working_times(from - 1)
+            .next()
+            .filter(|first| *first <= through)
+        else {
+            return Ok(done);
+        };
+        let command = format!(
+            "kubectl xxl -n {} backfill {} --from {first} --to {through}",
+            self.cluster.namespace, self.name
+        );
         bail!(
             "{done}, but due times from {first} through {through} may not have run. Check the admin's log and the runs here, then: {command}"
         )

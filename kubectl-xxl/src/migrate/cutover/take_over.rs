@@ -8,7 +8,10 @@ use tokio::time::sleep;
 use xxl_crds::BlockScope;
 use xxl_scheduler::{Cadence, Millis, Second, Wall};
 
-use super::{CLOCK_TOLERANCE, FARTHEST_READ, Move, PATIENCE, POLL_EVERY, READ_AHEAD, SCRIPT_CHANGES, is_started, time_in, wall};
+use super::{
+    CLOCK_TOLERANCE, FARTHEST_READ, Move, PATIENCE, POLL_EVERY, READ_AHEAD, SCRIPT_CHANGES,
+    is_started, time_in, wall,
+};
 use crate::times::now;
 
 /// After a scan, the next is at least this far off.
@@ -19,14 +22,28 @@ const CALL: Millis = 250;
 impl Move<'_> {
     pub(super) async fn take_over(mut self, dry_run: bool) -> anyhow::Result<String> {
         let theirs = self.admin.again(self.theirs).await?;
-        let is_handing_back = self.progress("until").or(self.progress("through")).is_some();
-        ensure!(!is_handing_back, "its --reverse is unfinished; run that again first");
+        let is_handing_back = self
+            .progress("until")
+            .or(self.progress("through"))
+            .is_some();
+        ensure!(
+            !is_handing_back,
+            "its --reverse is unfinished; run that again first"
+        );
         let next = time_in(&theirs, "triggerNextTime").second();
         let is_rate = matches!(self.schedule.cadence, Cadence::Rate(_));
-        match (is_started(&theirs), self.job.spec.suspend, self.progress("from")) {
-            (true, false, _) => bail!("it is started on BOTH sides, so it runs twice; suspend it here and run this again"),
+        match (
+            is_started(&theirs),
+            self.job.spec.suspend,
+            self.progress("from"),
+        ) {
+            (true, false, _) => bail!(
+                "it is started on BOTH sides, so it runs twice; suspend it here and run this again"
+            ),
             (false, false, None) => return Ok("it runs here already".to_owned()),
-            (false, true, None) => return Ok("it is stopped in the admin, so it stays suspended".to_owned()),
+            (false, true, None) => {
+                return Ok("it is stopped in the admin, so it stays suspended".to_owned());
+            }
             (true, ..) if !is_rate && !self.schedule.has(next) => {
                 bail!("its time zone is not the admin's, whose next time is {next}")
             }
@@ -38,10 +55,16 @@ impl Move<'_> {
             let hint = "blockScope: Cluster cannot see those; try again later, or cut over with blockScope: Executor";
             ensure!(open == Some(0), "the admin may have open runs, and {hint}");
         }
-        let may_cut_short = self.job.spec.script.is_some() && is_started(&theirs) && open != Some(0);
-        ensure!(!may_cut_short, "the admin may have open runs, {SCRIPT_CHANGES}");
+        let may_cut_short =
+            self.job.spec.script.is_some() && is_started(&theirs) && open != Some(0);
+        ensure!(
+            !may_cut_short,
+            "the admin may have open runs, {SCRIPT_CHANGES}"
+        );
         if dry_run {
-            return Ok("would be stopped in the admin, and run here from its next due time".to_owned());
+            return Ok(
+                "would be stopped in the admin, and run here from its next due time".to_owned(),
+            );
         }
 
         let (unread, is_certain) = match self.progress("from").filter(|_| !is_started(&theirs)) {
@@ -53,19 +76,36 @@ impl Move<'_> {
         };
         let stopped_by = wall();
         self.schedule.not_before = is_rate.then_some(unread);
-        let doubtful_through = if is_certain { unread - 1 } else { (stopped_by + FARTHEST_READ).second() };
+        let doubtful_through = if is_certain {
+            unread - 1
+        } else {
+            (stopped_by + FARTHEST_READ).second()
+        };
         if !is_certain {
             // A scan that was under way may even have written the job back as started.
             sleep(Duration::from_secs(2)).await;
-            ensure!(!is_started(&self.admin.again(&theirs).await?), "the admin has started it again");
+            ensure!(
+                !is_started(&self.admin.again(&theirs).await?),
+                "the admin has started it again"
+            );
         }
-        let first = self.schedule.next_after(doubtful_through).unwrap_or(doubtful_through + 1);
+        let first = self
+            .schedule
+            .next_after(doubtful_through)
+            .unwrap_or(doubtful_through + 1);
         let start_at = async |first: Second| {
-            self.patch(Some(("from", unread)), json!({"suspend": false, "schedule": {"notBefore": first.to_string()}})).await
+            self.patch(
+                Some(("from", unread)),
+                json!({"suspend": false, "schedule": {"notBefore": first.to_string()}}),
+            )
+            .await
         };
         let (first, since) = match self.not_before()? {
             // An interrupted run got this far.
-            Some(set) if !self.job.spec.suspend => (set, self.until_in_force(self.job.metadata.generation).await?),
+            Some(set) if !self.job.spec.suspend => (
+                set,
+                self.until_in_force(self.job.metadata.generation).await?,
+            ),
             _ => (first, self.until_in_force(start_at(first).await?).await?),
         };
         if first > unread {
@@ -75,7 +115,9 @@ impl Move<'_> {
             start_at(unread).await?;
         }
         self.patch(None, json!({})).await?;
-        let open = open.filter(|open| *open > 0).map(|open| format!("; the admin follows its {open} open runs to their end"));
+        let open = open
+            .filter(|open| *open > 0)
+            .map(|open| format!("; the admin follows its {open} open runs to their end"));
         let done = format!("runs here from {first}{}", open.unwrap_or_default());
         self.report_gap(done, unread, since.max(first - 1).min(now()))
     }
@@ -86,13 +128,19 @@ impl Move<'_> {
         let (deadline, mut earlier) = (Instant::now() + PATIENCE, None);
         loop {
             let (asked, theirs) = (wall(), self.admin.again(self.theirs).await?);
-            ensure!(is_started(&theirs), "someone else has just stopped it in the admin");
+            ensure!(
+                is_started(&theirs),
+                "someone else has just stopped it in the admin"
+            );
             let next = time_in(&theirs, "triggerNextTime");
-            let scanned_after = earlier.filter(|(_, before)| *before != next).map(|(asked, _)| asked);
+            let scanned_after = earlier
+                .filter(|(_, before)| *before != next)
+                .map(|(asked, _)| asked);
             earlier = Some((asked, next));
             let within_reach = next - READ_AHEAD - self.admin.clock_ahead().unwrap_or(0).max(0);
-            let safe_until =
-                scanned_after.map_or(Wall::MIN, |time| within_reach.min(time + BETWEEN_SCANS)).max(next - FARTHEST_READ);
+            let safe_until = scanned_after
+                .map_or(Wall::MIN, |time| within_reach.min(time + BETWEEN_SCANS))
+                .max(next - FARTHEST_READ);
             if wall() + CALL < safe_until || Instant::now() > deadline {
                 self.admin.switch("stop", &theirs).await?;
                 return Ok((next.second(), wall() < safe_until));

@@ -25,19 +25,32 @@ impl Indexed for XxlCalendar {
         let id = meta.id();
         let (days, status) = match content {
             Ok(calendar) => (calendar.spec.compile().map(Arc::new), calendar.status),
-            Err(message) => (Err(FieldError { reason: "Unreadable", message }), None),
+            Err(message) => (
+                Err(FieldError {
+                    reason: "Unreadable",
+                    message,
+                }),
+                None,
+            ),
         };
         let before = index.calendars.remove(&id);
         if before.as_ref().is_none_or(|before| before.days != days) {
             index.recompile_users_of(&meta);
         }
-        let status = status.or(before.map(|before| before.status)).unwrap_or_default();
-        index.calendars.insert(id.clone(), CalendarRecord { meta, days, status });
+        let status = status
+            .or(before.map(|before| before.status))
+            .unwrap_or_default();
+        index
+            .calendars
+            .insert(id.clone(), CalendarRecord { meta, days, status });
         index.stale.push(Subject::Calendar(id), Need::Prompt);
     }
 
     fn remove(index: &mut Index, _: &mut Engine, _: Now, key: ObjectKey) {
-        let removed = index.calendars.extract_if(|_, record| record.meta.key == key).next();
+        let removed = index
+            .calendars
+            .extract_if(|_, record| record.meta.key == key)
+            .next();
         if let Some((_, record)) = removed {
             index.recompile_users_of(&record.meta);
         }
@@ -46,7 +59,11 @@ impl Indexed for XxlCalendar {
 
 impl Index {
     fn recompile_users_of(&mut self, calendar: &Meta) {
-        for (key, job) in self.jobs.iter().filter(|(_, job)| job.meta.namespace == calendar.namespace) {
+        for (key, job) in self
+            .jobs
+            .iter()
+            .filter(|(_, job)| job.meta.namespace == calendar.namespace)
+        {
             let named = job.spec().and_then(|spec| spec.schedule?.calendar);
             if named.as_deref().map(str::trim) == Some(&calendar.name) {
                 self.uncompiled.insert(*key);

@@ -48,7 +48,11 @@ impl ExecutorRecord {
     }
 
     pub fn app_name(&self) -> &str {
-        self.spec.as_ref().ok().and_then(|spec| spec.app_name.as_deref()).map_or(&self.meta.name, str::trim)
+        self.spec
+            .as_ref()
+            .ok()
+            .and_then(|spec| spec.app_name.as_deref())
+            .map_or(&self.meta.name, str::trim)
     }
 
     pub fn secret_name(&self) -> String {
@@ -56,23 +60,32 @@ impl ExecutorRecord {
     }
 
     pub fn generates_its_secret(&self) -> bool {
-        self.spec.as_ref().is_ok_and(|spec| spec.token_secret.is_none())
+        self.spec
+            .as_ref()
+            .is_ok_and(|spec| spec.token_secret.is_none())
     }
 
     pub fn selector(&self) -> Option<Selector> {
         let spec = self.spec.as_ref().ok()?;
-        let labelled =
-            || Requirement { key: EXECUTOR_LABEL.to_owned(), values: vec![self.meta.name.to_string()], negated: false };
+        let labelled = || Requirement {
+            key: EXECUTOR_LABEL.to_owned(),
+            values: vec![self.meta.name.to_string()],
+            negated: false,
+        };
         match &spec.selector {
             Some(labels) => compile::selector("", labels).ok(),
-            None => (spec.registry.is_none() && spec.addresses.is_empty()).then(|| Selector(vec![labelled()])),
+            None => (spec.registry.is_none() && spec.addresses.is_empty())
+                .then(|| Selector(vec![labelled()])),
         }
     }
 }
 
 pub fn secret_name(executor: &str, spec: Option<&XxlExecutorSpec>) -> String {
     spec.and_then(|spec| spec.token_secret.as_deref())
-        .map_or_else(|| format!("{executor}-xxl-token"), |name| name.trim().to_owned())
+        .map_or_else(
+            || format!("{executor}-xxl-token"),
+            |name| name.trim().to_owned(),
+        )
 }
 
 /// Injected sidecars get their handlers from this Secret, since the webhook's reply goes to whoever asks.
@@ -92,35 +105,73 @@ impl Mirrored for XxlExecutor {
 }
 
 impl Indexed for XxlExecutor {
-    fn apply(index: &mut Index, engine: &mut Engine, _: Now, meta: Meta, content: Result<Self, String>) {
+    fn apply(
+        index: &mut Index,
+        engine: &mut Engine,
+        _: Now,
+        meta: Meta,
+        content: Result<Self, String>,
+    ) {
         let id = meta.id();
         let (spec, status) = match content {
-            Ok(executor) => (executor.spec.check().map(|()| executor.spec), executor.status),
-            Err(message) => (Err(FieldError { reason: "Unreadable", message }), None),
+            Ok(executor) => (
+                executor.spec.check().map(|()| executor.spec),
+                executor.status,
+            ),
+            Err(message) => (
+                Err(FieldError {
+                    reason: "Unreadable",
+                    message,
+                }),
+                None,
+            ),
         };
-        index.stale.push(Subject::Executor(id.clone()), Need::Prompt);
-        let known = index.executors.get_mut(&id).filter(|record| record.meta.key == meta.key);
-        if let Some(record) = known.filter(|record| record.spec == spec && record.meta.generation == meta.generation) {
+        index
+            .stale
+            .push(Subject::Executor(id.clone()), Need::Prompt);
+        let known = index
+            .executors
+            .get_mut(&id)
+            .filter(|record| record.meta.key == meta.key);
+        if let Some(record) =
+            known.filter(|record| record.spec == spec && record.meta.generation == meta.generation)
+        {
             record.meta.bytes = meta.bytes;
             if meta.version > record.meta.version {
-                (record.meta, record.status) = (meta, status.unwrap_or_else(|| record.status.clone()));
+                (record.meta, record.status) =
+                    (meta, status.unwrap_or_else(|| record.status.clone()));
             }
             return;
         }
         let before = index.executors.remove(&id);
         // Its jobs depend on these and nothing else, and there may be very many.
-        let for_jobs =
-            |spec: &Result<XxlExecutorSpec, _>| spec.as_ref().ok().map(|spec| (spec.time_zone.clone(), spec.allow_scripts));
-        if before.as_ref().is_none_or(|before| before.meta.key != meta.key || for_jobs(&before.spec) != for_jobs(&spec)) {
-            index.uncompiled.extend(index.jobs_of(&id).collect::<Vec<_>>());
+        let for_jobs = |spec: &Result<XxlExecutorSpec, _>| {
+            spec.as_ref()
+                .ok()
+                .map(|spec| (spec.time_zone.clone(), spec.allow_scripts))
+        };
+        if before.as_ref().is_none_or(|before| {
+            before.meta.key != meta.key || for_jobs(&before.spec) != for_jobs(&spec)
+        }) {
+            index
+                .uncompiled
+                .extend(index.jobs_of(&id).collect::<Vec<_>>());
         }
         let usable = before.map(|before| before.usable).unwrap_or_default();
-        engine.set_executor(&id, spec.as_ref().is_ok_and(|spec| spec.suspend), usable.clone());
+        engine.set_executor(
+            &id,
+            spec.as_ref().is_ok_and(|spec| spec.suspend),
+            usable.clone(),
+        );
         let record = ExecutorRecord {
             meta,
             spec,
             status: status.unwrap_or_default(),
-            credentials: Err(FieldError::new("TokenMissing", "spec.tokenSecret", "the Secret has not been read yet")),
+            credentials: Err(FieldError::new(
+                "TokenMissing",
+                "spec.tokenSecret",
+                "the Secret has not been read yet",
+            )),
             secrets: SecretFacts::default(),
             usable,
             endpoints: None,
@@ -133,8 +184,16 @@ impl Indexed for XxlExecutor {
     }
 
     fn remove(index: &mut Index, engine: &mut Engine, _: Now, key: ObjectKey) {
-        let Some((id, _)) = index.executors.extract_if(|_, record| record.meta.key == key).next() else { return };
-        index.uncompiled.extend(index.jobs_of(&id).collect::<Vec<_>>());
+        let Some((id, _)) = index
+            .executors
+            .extract_if(|_, record| record.meta.key == key)
+            .next()
+        else {
+            return;
+        };
+        index
+            .uncompiled
+            .extend(index.jobs_of(&id).collect::<Vec<_>>());
         index.tokens_changed = true;
         engine.remove_executor(&id);
         index.undiscovered.insert(id);
@@ -142,10 +201,22 @@ impl Indexed for XxlExecutor {
 }
 
 impl Index {
-    pub fn set_endpoints(&mut self, engine: &mut Engine, id: &Name, mut usable: Vec<Endpoint>, listed: Vec<EndpointStatus>) {
-        let Some(executor) = self.executors.get_mut(id) else { return };
+    pub fn set_endpoints(
+        &mut self,
+        engine: &mut Engine,
+        id: &Name,
+        mut usable: Vec<Endpoint>,
+        listed: Vec<EndpointStatus>,
+    ) {
+        let Some(executor) = self.executors.get_mut(id) else {
+            return;
+        };
         // Open runs and the ledger share a target by pointer, so an unchanged endpoint keeps its own.
-        let before: HashMap<_, _> = executor.usable.iter().map(|endpoint| (&endpoint.target.address, endpoint)).collect();
+        let before: HashMap<_, _> = executor
+            .usable
+            .iter()
+            .map(|endpoint| (&endpoint.target.address, endpoint))
+            .collect();
         for endpoint in &mut usable {
             if let Some(&same) = before.get(&endpoint.target.address)
                 && same == endpoint
@@ -153,9 +224,14 @@ impl Index {
                 *endpoint = same.clone();
             }
         }
-        let knows_all = |endpoint: &Endpoint| endpoint.target.kind != Kind::Stock && endpoint.upstream.is_none();
+        let knows_all = |endpoint: &Endpoint| {
+            endpoint.target.kind != Kind::Stock && endpoint.upstream.is_none()
+        };
         let handlers = Handlers {
-            names: usable.iter().flat_map(|endpoint| endpoint.handlers.iter().cloned()).collect(),
+            names: usable
+                .iter()
+                .flat_map(|endpoint| endpoint.handlers.iter().cloned())
+                .collect(),
             are_all: !usable.is_empty() && usable.iter().all(knows_all),
         };
         engine.set_executor(id, executor.is_suspended(), usable.clone());
@@ -172,7 +248,9 @@ impl Index {
 
     /// False if that is no news.
     pub fn note_relayed(&mut self, id: &Name, result: Result<(), String>) -> bool {
-        let Some(executor) = self.executors.get_mut(id) else { return false };
+        let Some(executor) = self.executors.get_mut(id) else {
+            return false;
+        };
         if executor.relayed.as_ref() == Some(&result) {
             return false;
         }

@@ -19,7 +19,13 @@ impl Index {
             remove_roots(&mut graph);
             for key in parents {
                 let name = |key: &JobKey| self.jobs.get(key).map_or("", |record| &record.meta.name);
-                let cycle = cycle_through(&graph, key).map(|path| path.iter().map(name).collect::<Vec<_>>().join(" -> ").into());
+                let cycle = cycle_through(&graph, key).map(|path| {
+                    path.iter()
+                        .map(name)
+                        .collect::<Vec<_>>()
+                        .join(" -> ")
+                        .into()
+                });
                 if let Some(record) = self.jobs.get_mut(&key)
                     && record.cycle != cycle
                 {
@@ -44,8 +50,13 @@ impl Index {
     fn family_graph(&self, namespace: &str) -> Graph {
         let mut graph = Graph::default();
         for key in self.parents.get(namespace).into_iter().flatten() {
-            let Some(spec) = self.jobs.get(key).and_then(|record| record.spec()) else { continue };
-            let children = spec.children.iter().filter_map(|child| self.job_named(namespace, child.name.trim()));
+            let Some(spec) = self.jobs.get(key).and_then(|record| record.spec()) else {
+                continue;
+            };
+            let children = spec
+                .children
+                .iter()
+                .filter_map(|child| self.job_named(namespace, child.name.trim()));
             graph.insert(*key, children.map(|child| child.key()).collect());
         }
         graph
@@ -58,7 +69,11 @@ fn remove_roots(graph: &mut Graph) {
     for child in graph.values().flatten() {
         *parent_counts.entry(*child).or_default() += 1;
     }
-    let mut roots: Vec<_> = graph.keys().filter(|key| !parent_counts.contains_key(key)).copied().collect();
+    let mut roots: Vec<_> = graph
+        .keys()
+        .filter(|key| !parent_counts.contains_key(key))
+        .copied()
+        .collect();
     while let Some(root) = roots.pop() {
         for child in graph.remove(&root).unwrap_or_default() {
             let count = parent_counts.entry(child).or_default();
@@ -76,7 +91,8 @@ fn cycle_through(graph: &Graph, start: JobKey) -> Option<Vec<JobKey>> {
     while let Some(job) = queue.pop_front() {
         for child in graph.get(&job).into_iter().flatten() {
             if *child == start {
-                let mut path: Vec<_> = std::iter::successors(Some(job), |job| came_from.get(job).copied()).collect();
+                let mut path: Vec<_> =
+                    std::iter::successors(Some(job), |job| came_from.get(job).copied()).collect();
                 path.reverse();
                 path.push(start);
                 return Some(path);

@@ -43,7 +43,11 @@ impl JobRecord {
     }
 
     pub fn alert(&self) -> Option<Alert> {
-        if self.has_alert { self.spec()?.alert } else { None }
+        if self.has_alert {
+            self.spec()?.alert
+        } else {
+            None
+        }
     }
 
     fn news(&self) -> &News {
@@ -69,7 +73,12 @@ impl JobRecord {
     /// Its executor, and its place among that executor's jobs.
     fn wire_entry(&self) -> Option<(Name, (i32, Second, Name, JobKey))> {
         let spec = self.spec()?;
-        let entry = (spec.wire_id(&self.meta.id()), self.meta.created, self.meta.name.clone(), self.key());
+        let entry = (
+            spec.wire_id(&self.meta.id()),
+            self.meta.created,
+            self.meta.name.clone(),
+            self.key(),
+        );
         Some((id_of(&self.meta.namespace, &spec.executor), entry))
     }
 }
@@ -82,15 +91,28 @@ impl Mirrored for XxlJob {
     }
 
     fn has_barrier(&self) -> bool {
-        self.status.as_ref().is_some_and(|status| status.barrier.is_some())
+        self.status
+            .as_ref()
+            .is_some_and(|status| status.barrier.is_some())
     }
 }
 
 impl Indexed for XxlJob {
-    fn apply(index: &mut Index, engine: &mut Engine, now: Now, meta: Meta, content: Result<Self, String>) {
+    fn apply(
+        index: &mut Index,
+        engine: &mut Engine,
+        now: Now,
+        meta: Meta,
+        content: Result<Self, String>,
+    ) {
         let key = job_key(meta.key);
-        let annotation = content.as_ref().ok().and_then(|job| job.annotations().get(HANDLED_AT_ANNOTATION));
-        let handled_at = annotation.and_then(|time| clock::parse(time)).map(Wall::second);
+        let annotation = content
+            .as_ref()
+            .ok()
+            .and_then(|job| job.annotations().get(HANDLED_AT_ANNOTATION));
+        let handled_at = annotation
+            .and_then(|time| clock::parse(time))
+            .map(Wall::second);
         let (spec, status) = match content {
             Ok(job) => (Ok(job.spec), job.status.unwrap_or_default()),
             Err(problem) => (Err(problem), XxlJobStatus::default()),
@@ -118,14 +140,29 @@ impl Indexed for XxlJob {
                 return;
             }
         }
-        let namesake = index.job_names.get(&(meta.namespace.clone(), meta.name.clone())).filter(|other| **other != key);
-        if let Some(earlier) = namesake.and_then(|other| index.jobs.get(other)).map(|record| record.meta.key) {
+        let namesake = index
+            .job_names
+            .get(&(meta.namespace.clone(), meta.name.clone()))
+            .filter(|other| **other != key);
+        if let Some(earlier) = namesake
+            .and_then(|other| index.jobs.get(other))
+            .map(|record| record.meta.key)
+        {
             Self::remove(index, engine, now, earlier);
         }
         let has_alert = spec.as_ref().is_ok_and(|spec| spec.alert.is_some());
         let spec = spec.map(|spec| Packed::of(&spec)).map_err(Box::from);
-        let mut record =
-            Box::new(JobRecord { meta, spec, has_alert, handled_at, status, job: None, problem: None, cycle: None, news: None });
+        let mut record = Box::new(JobRecord {
+            meta,
+            spec,
+            has_alert,
+            handled_at,
+            status,
+            job: None,
+            problem: None,
+            cycle: None,
+            news: None,
+        });
         if let Some(before) = index.unlink(key) {
             (record.job, record.cycle, record.news) = (before.job, before.cycle, before.news);
         }
@@ -133,12 +170,23 @@ impl Indexed for XxlJob {
     }
 
     fn barrier_holder(index: &Index, namespace: Option<&str>) -> Option<Meta> {
-        let is_fit = |record: &&JobRecord| record.spec.is_ok() && namespace.is_none_or(|name| *record.meta.namespace == *name);
-        index.jobs.values().map(|record| &**record).find(is_fit).map(|record| record.meta.clone())
+        let is_fit = |record: &&JobRecord| {
+            record.spec.is_ok() && namespace.is_none_or(|name| *record.meta.namespace == *name)
+        };
+        index
+            .jobs
+            .values()
+            .map(|record| &**record)
+            .find(is_fit)
+            .map(|record| record.meta.clone())
     }
 
     fn remove(index: &mut Index, engine: &mut Engine, now: Now, key: ObjectKey) {
-        if index.jobs.get(&job_key(key)).is_some_and(|record| record.meta.key == key) {
+        if index
+            .jobs
+            .get(&job_key(key))
+            .is_some_and(|record| record.meta.key == key)
+        {
             index.unlink(job_key(key));
             engine.remove_job(now, job_key(key));
         }
@@ -153,9 +201,13 @@ impl Index {
             self.wire_ids.entry(executor).or_default().insert(entry);
         }
         if record.spec().is_some_and(|spec| !spec.children.is_empty()) {
-            self.parents.entry(namespace.clone()).or_default().insert(key);
+            self.parents
+                .entry(namespace.clone())
+                .or_default()
+                .insert(key);
         }
-        self.job_names.insert((namespace.clone(), record.meta.name.clone()), key);
+        self.job_names
+            .insert((namespace.clone(), record.meta.name.clone()), key);
         self.unchecked_families.insert(namespace);
         self.uncompiled.insert(key);
         self.jobs.insert(key, record);
@@ -172,13 +224,19 @@ impl Index {
         if let Some(parents) = self.parents.get_mut(&record.meta.namespace) {
             parents.remove(&key);
         }
-        self.job_names.remove(&(record.meta.namespace.clone(), record.meta.name.clone()));
-        self.unchecked_families.insert(record.meta.namespace.clone());
+        self.job_names
+            .remove(&(record.meta.namespace.clone(), record.meta.name.clone()));
+        self.unchecked_families
+            .insert(record.meta.namespace.clone());
         Some(record)
     }
 
     /// The jobs of an executor that have this wire id, oldest first.
-    fn holders(&self, executor: &str, wire_id: i32) -> impl Iterator<Item = &(i32, Second, Name, JobKey)> + use<'_> {
+    fn holders(
+        &self,
+        executor: &str,
+        wire_id: i32,
+    ) -> impl Iterator<Item = &(i32, Second, Name, JobKey)> + use<'_> {
         let from = (wire_id, Second::MIN, Name::default(), JobKey(0));
         self.wire_ids
             .get(executor)
@@ -189,46 +247,98 @@ impl Index {
     }
 
     pub fn job_with_id(&self, executor: &str, wire_id: i32) -> Option<&JobRecord> {
-        self.holders(executor, wire_id).next().and_then(|(.., key)| self.jobs.get(key)).map(|record| &**record)
+        self.holders(executor, wire_id)
+            .next()
+            .and_then(|(.., key)| self.jobs.get(key))
+            .map(|record| &**record)
     }
 
     fn recompile_holders(&mut self, executor: &str, wire_id: i32) {
-        let keys: Vec<_> = self.holders(executor, wire_id).map(|(.., key)| *key).collect();
+        let keys: Vec<_> = self
+            .holders(executor, wire_id)
+            .map(|(.., key)| *key)
+            .collect();
         self.uncompiled.extend(keys);
     }
 
     /// Checks the job against the objects that it names.
     fn compile(&self, record: &JobRecord, crons: &mut SharedCrons) -> Result<Job, FieldError> {
-        let spec = record.spec.as_ref().map_err(|problem| FieldError { reason: "Unreadable", message: problem.to_string() })?;
+        let spec = record.spec.as_ref().map_err(|problem| FieldError {
+            reason: "Unreadable",
+            message: problem.to_string(),
+        })?;
         let spec = &spec.unpack();
         let namespace = &record.meta.namespace;
-        let executor = self.executors.get_key_value(&id_of(namespace, &spec.executor));
+        let executor = self
+            .executors
+            .get_key_value(&id_of(namespace, &spec.executor));
         let usable = executor.and_then(|(_, executor)| executor.spec.as_ref().ok());
-        let mut job = spec.compile(&record.meta.id(), usable.map_or("UTC", |spec| &spec.time_zone), crons)?;
+        let mut job = spec.compile(
+            &record.meta.id(),
+            usable.map_or("UTC", |spec| &spec.time_zone),
+            crons,
+        )?;
 
         let about_executor = |reason, problem: &str| {
-            FieldError::new(reason, "spec.executor", format!("XxlExecutor {:?} {problem}", spec.executor))
+            FieldError::new(
+                reason,
+                "spec.executor",
+                format!("XxlExecutor {:?} {problem}", spec.executor),
+            )
         };
-        let missing = format!("does not exist in namespace {namespace}; create it, or correct the name");
-        let (id, executor) = executor.ok_or_else(|| about_executor("ExecutorNotFound", &missing))?;
-        let usable = usable.ok_or_else(|| about_executor("ExecutorInvalid", "must be fixed first; see its conditions"))?;
+        let missing =
+            format!("does not exist in namespace {namespace}; create it, or correct the name");
+        let (id, executor) =
+            executor.ok_or_else(|| about_executor("ExecutorNotFound", &missing))?;
+        let usable = usable.ok_or_else(|| {
+            about_executor("ExecutorInvalid", "must be fixed first; see its conditions")
+        })?;
         if spec.script.is_some() && !usable.allow_scripts {
-            let problem = format!("set allowScripts: true on XxlExecutor {:?}, or use a handler", spec.executor);
+            let problem = format!(
+                "set allowScripts: true on XxlExecutor {:?}, or use a handler",
+                spec.executor
+            );
             return Err(FieldError::new("ScriptsNotAllowed", "spec.script", problem));
         }
-        if let Some((_, _, owner, _)) = self.holders(id, job.wire_id).next().filter(|(.., key)| *key != record.key()) {
-            let problem = format!("the older job {owner} of the same executor has id {} too; set another", job.wire_id);
+        if let Some((_, _, owner, _)) = self
+            .holders(id, job.wire_id)
+            .next()
+            .filter(|(.., key)| *key != record.key())
+        {
+            let problem = format!(
+                "the older job {owner} of the same executor has id {} too; set another",
+                job.wire_id
+            );
             return Err(FieldError::new("JobIdClash", "spec.jobId", problem));
         }
         if let Some(cycle) = &record.cycle {
-            return Err(FieldError::new("ChildCycle", "spec.children", format!("they form a cycle, {cycle}; remove one link")));
+            return Err(FieldError::new(
+                "ChildCycle",
+                "spec.children",
+                format!("they form a cycle, {cycle}; remove one link"),
+            ));
         }
         job.born = record.meta.created.max(executor.meta.created);
-        if let Some(name) = spec.schedule.as_ref().and_then(|schedule| schedule.calendar.as_ref()) {
-            let about =
-                |reason, problem| FieldError::new(reason, "spec.schedule.calendar", format!("XxlCalendar {name:?} {problem}"));
-            let calendar = self.calendars.get(&id_of(namespace, name)).ok_or_else(|| about("CalendarNotFound", &*missing))?;
-            let days = calendar.days.clone().map_err(|_| about("CalendarInvalid", "must be fixed first; see its conditions"))?;
+        if let Some(name) = spec
+            .schedule
+            .as_ref()
+            .and_then(|schedule| schedule.calendar.as_ref())
+        {
+            let about = |reason, problem| {
+                FieldError::new(
+                    reason,
+                    "spec.schedule.calendar",
+                    format!("XxlCalendar {name:?} {problem}"),
+                )
+            };
+            let calendar = self
+                .calendars
+                .get(&id_of(namespace, name))
+                .ok_or_else(|| about("CalendarNotFound", &*missing))?;
+            let days = calendar
+                .days
+                .clone()
+                .map_err(|_| about("CalendarInvalid", "must be fixed first; see its conditions"))?;
             if let Some(schedule) = &mut job.schedule {
                 Arc::make_mut(schedule).calendar = Some(days);
             }
@@ -241,11 +351,22 @@ impl Index {
     pub(super) fn compile_jobs(&mut self, engine: &mut Engine, now: Now) {
         let mut crons = std::mem::take(&mut self.crons);
         for key in std::mem::take(&mut self.uncompiled) {
-            let Some(compiled) = self.jobs.get(&key).map(|record| self.compile(record, &mut crons)) else { continue };
-            let Some(record) = self.jobs.get_mut(&key) else { continue };
+            let Some(compiled) = self
+                .jobs
+                .get(&key)
+                .map(|record| self.compile(record, &mut crons))
+            else {
+                continue;
+            };
+            let Some(record) = self.jobs.get_mut(&key) else {
+                continue;
+            };
             record.problem = compiled.as_ref().err().cloned().map(Box::new);
             // Runs that are out still need their job's wire id and rules.
-            let unready = || Job { ready: false, ..record.job.as_deref().cloned().unwrap_or_default() };
+            let unready = || Job {
+                ready: false,
+                ..record.job.as_deref().cloned().unwrap_or_default()
+            };
             let mut job = Job {
                 key,
                 namespace: record.meta.namespace.clone(),
@@ -270,9 +391,13 @@ impl Index {
     /// True if it is news that a trigger has failed, of a job with an alert.
     pub fn note_job_record(&mut self, record: &Record) -> bool {
         let (outcome, subject) = (&record.outcome, Subject::Job(record.outcome.job));
-        let Some(job) = self.jobs.get_mut(&outcome.job) else { return false };
+        let Some(job) = self.jobs.get_mut(&outcome.job) else {
+            return false;
+        };
         if record.corrects.is_some() {
-            job.news.get_or_insert_default().take_correction(&job.status, outcome);
+            job.news
+                .get_or_insert_default()
+                .take_correction(&job.status, outcome);
             self.stale.push(subject, Need::Failure);
             return false;
         }
@@ -282,10 +407,19 @@ impl Index {
         }
         let was_failing = job.is_failing();
         job.news.get_or_insert_default().take(outcome);
-        let is_first_failure = outcome.phase.is_failure() && !was_failing && !job.status.last_run_failed;
+        let is_first_failure =
+            outcome.phase.is_failure() && !was_failing && !job.status.last_run_failed;
         let has_annotation_to_write = record.job.at().is_some();
-        let is_urgent = job.is_failing() != was_failing || is_first_failure || has_annotation_to_write;
-        self.stale.push(subject, if is_urgent { Need::Failure } else { Need::Routine });
+        let is_urgent =
+            job.is_failing() != was_failing || is_first_failure || has_annotation_to_write;
+        self.stale.push(
+            subject,
+            if is_urgent {
+                Need::Failure
+            } else {
+                Need::Routine
+            },
+        );
         job.has_alert && outcome.fails_trigger()
     }
 }

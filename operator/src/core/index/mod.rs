@@ -36,7 +36,13 @@ pub use triggers::{TriggerRecord, is_corrected_by, merge_run};
 /// A kind that the index holds.
 pub trait Indexed: Mirrored {
     /// `content` is the reason why the object cannot be read, if so.
-    fn apply(index: &mut Index, engine: &mut Engine, now: Now, meta: Meta, content: Result<Self, String>);
+    fn apply(
+        index: &mut Index,
+        engine: &mut Engine,
+        now: Now,
+        meta: Meta,
+        content: Result<Self, String>,
+    );
     fn remove(index: &mut Index, engine: &mut Engine, now: Now, key: ObjectKey);
 
     /// The watch of this scope has listed its objects for the first time.
@@ -93,7 +99,13 @@ impl Index {
         self.unlisted_watches == 0
     }
 
-    pub fn take<K: Indexed>(&mut self, engine: &mut Engine, now: Now, scope: Option<&str>, changes: Vec<Change<K>>) {
+    pub fn take<K: Indexed>(
+        &mut self,
+        engine: &mut Engine,
+        now: Now,
+        scope: Option<&str>,
+        changes: Vec<Change<K>>,
+    ) {
         for change in changes {
             match change {
                 Change::Applied(meta, content) => K::apply(self, engine, now, meta, content),
@@ -119,11 +131,17 @@ impl Index {
     }
 
     pub fn job_named(&self, namespace: &str, name: &str) -> Option<&JobRecord> {
-        self.jobs.get(self.job_names.get(&(namespace.into(), name.into()))?).map(|record| &**record)
+        self.jobs
+            .get(self.job_names.get(&(namespace.into(), name.into()))?)
+            .map(|record| &**record)
     }
 
     pub fn jobs_of(&self, executor: &str) -> impl Iterator<Item = JobKey> + use<'_> {
-        self.wire_ids.get(executor).into_iter().flatten().map(|(.., key)| *key)
+        self.wire_ids
+            .get(executor)
+            .into_iter()
+            .flatten()
+            .map(|(.., key)| *key)
     }
 }
 

@@ -21,7 +21,13 @@ pub struct News {
 
 /// Each answer is the news if there is any, and else what the status shows.
 impl News {
-    pub const NONE: &Self = &Self { last: None, last_failure: None, is_acquitted: false, last_success: None, is_failing: None };
+    pub const NONE: &Self = &Self {
+        last: None,
+        last_failure: None,
+        is_acquitted: false,
+        last_success: None,
+        is_failing: None,
+    };
 
     pub fn last_run(&self, shown: &ShownStatus) -> Option<RunSummary> {
         match &self.last {
@@ -69,7 +75,11 @@ impl News {
         }
         if is_its(self.last_failure(shown)) {
             self.is_acquitted = !outcome.phase.is_failure();
-            self.last_failure = if self.is_acquitted { None } else { Some(Box::new(outcome.clone())) };
+            self.last_failure = if self.is_acquitted {
+                None
+            } else {
+                Some(Box::new(outcome.clone()))
+            };
             if self.is_acquitted && outcome.verdict.is_some() {
                 self.is_failing = Some(false);
             }
@@ -98,21 +108,46 @@ pub fn summarise(outcome: &Outcome) -> RunSummary {
         scheduled_time: outcome.due.to_string(),
         start_time: outcome.started.map(|time| time.to_string()),
         finish_time: outcome.finished.map(|time| time.to_string()),
-        address: outcome.target.as_ref().map(|target| target.address.to_string()),
+        address: outcome
+            .target
+            .as_ref()
+            .map(|target| target.address.to_string()),
         attempt: outcome.attempt.into(),
     }
 }
 
 /// For the shard that ends a broadcast, the result of the whole.
 fn combined(outcome: &Outcome, failure: Option<&Outcome>) -> Outcome {
-    let Some((phase, unsuccessful)) = outcome.verdict.filter(|_| outcome.shards > 1) else { return outcome.clone() };
-    let cause =
-        failure.filter(|failure| unsuccessful > 0 && failure.due == outcome.due && failure.phase == phase).unwrap_or(outcome);
+    let Some((phase, unsuccessful)) = outcome.verdict.filter(|_| outcome.shards > 1) else {
+        return outcome.clone();
+    };
+    let cause = failure
+        .filter(|failure| unsuccessful > 0 && failure.due == outcome.due && failure.phase == phase)
+        .unwrap_or(outcome);
     let message = match unsuccessful {
         0 => format!("all {} shards succeeded", outcome.shards),
-        _ if cause.phase != phase => format!("{unsuccessful} of {} shards did not succeed", outcome.shards),
-        _ => format!("{unsuccessful} of {} shards did not succeed; shard {}: {}", outcome.shards, cause.shard, cause.text()),
+        _ if cause.phase != phase => format!(
+            "{unsuccessful} of {} shards did not succeed",
+            outcome.shards
+        ),
+        _ => format!(
+            "{unsuccessful} of {} shards did not succeed; shard {}: {}",
+            outcome.shards,
+            cause.shard,
+            cause.text()
+        ),
     };
-    let reason = if cause.phase == phase { cause.reason.clone() } else { "ShardsFailed".into() };
-    Outcome { phase, reason, message, said: String::new(), finished: outcome.finished, ..cause.clone() }
+    let reason = if cause.phase == phase {
+        cause.reason.clone()
+    } else {
+        "ShardsFailed".into()
+    };
+    Outcome {
+        phase,
+        reason,
+        message,
+        said: String::new(),
+        finished: outcome.finished,
+        ..cause.clone()
+    }
 }

@@ -15,7 +15,13 @@ pub struct Packed<T>(Box<[u8]>, PhantomData<T>);
 impl<T: Serialize + DeserializeOwned + Default> Packed<T> {
     pub fn of(value: &T) -> Self {
         // Copied, because shrinking in place would leave a hole behind each.
-        Self(serde_json::to_vec(value).unwrap_or_default().as_slice().into(), PhantomData)
+        Self(
+            serde_json::to_vec(value)
+                .unwrap_or_default()
+                .as_slice()
+                .into(),
+            PhantomData,
+        )
     }
 
     pub fn unpack(&self) -> T {
@@ -51,8 +57,15 @@ impl ShownStatus {
             last_success: status.last_success_time.as_deref().and_then(clock::parse),
             is_failing: status.conditions.is_true("Failing"),
             is_late: status.conditions.is_true("Late"),
-            is_unready: status.conditions.get("Ready").is_some_and(|ready| ready.status == "False"),
-            last_run_failed: status.last_run.as_ref().and_then(|run| Phase::named(&run.phase)).is_some_and(Phase::is_failure),
+            is_unready: status
+                .conditions
+                .get("Ready")
+                .is_some_and(|ready| ready.status == "False"),
+            last_run_failed: status
+                .last_run
+                .as_ref()
+                .and_then(|run| Phase::named(&run.phase))
+                .is_some_and(Phase::is_failure),
             has_alerted: status.alerted.is_some(),
         }
     }

@@ -35,7 +35,11 @@ pub struct StatusQueue {
 
 impl StatusQueue {
     pub fn push(&mut self, subject: Subject, need: Need) {
-        if self.queued.get(&subject).is_none_or(|queued| *queued == Need::Routine && need != Need::Routine) {
+        if self
+            .queued
+            .get(&subject)
+            .is_none_or(|queued| *queued == Need::Routine && need != Need::Routine)
+        {
             self.queued.insert(subject.clone(), need);
             self.queues.entry(need).or_default().push_back(subject);
         }
@@ -45,7 +49,10 @@ impl StatusQueue {
         let mut urgent = [Need::Prompt, Need::Spec, Need::Failure];
         self.turn = (self.turn + 1) % urgent.len();
         urgent.rotate_left(self.turn);
-        for need in urgent.into_iter().chain(routine_too.then_some(Need::Routine)) {
+        for need in urgent
+            .into_iter()
+            .chain(routine_too.then_some(Need::Routine))
+        {
             let queue = self.queues.entry(need).or_default();
             while let Some(subject) = queue.pop_front() {
                 if self.queued.get(&subject) == Some(&need) {

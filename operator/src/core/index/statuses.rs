@@ -71,22 +71,39 @@ impl Index {
     }
 
     /// Takes a written status as stored, unless the watch has brought something newer.
-    pub fn take_status(&mut self, engine: &mut Engine, subject: &Subject, version: u64, status: Status) {
-        if self.meta_of(subject).is_none_or(|meta| meta.version >= version) {
+    pub fn take_status(
+        &mut self,
+        engine: &mut Engine,
+        subject: &Subject,
+        version: u64,
+        status: Status,
+    ) {
+        if self
+            .meta_of(subject)
+            .is_none_or(|meta| meta.version >= version)
+        {
             return;
         }
         match (subject, status) {
-            (Subject::Job(key), Status::Job(status)) if let Some(record) = self.jobs.get_mut(key) => {
+            (Subject::Job(key), Status::Job(status))
+                if let Some(record) = self.jobs.get_mut(key) =>
+            {
                 (record.meta.version, record.status) = (version, ShownStatus::of(&status));
                 engine.set_shown(*key, record.status.mark);
             }
-            (Subject::Executor(id), Status::Executor(status)) if let Some(record) = self.executors.get_mut(id) => {
+            (Subject::Executor(id), Status::Executor(status))
+                if let Some(record) = self.executors.get_mut(id) =>
+            {
                 (record.meta.version, record.status) = (version, status);
             }
-            (Subject::Trigger(key), Status::Trigger(status)) if let Some(record) = self.triggers.get_mut(key) => {
+            (Subject::Trigger(key), Status::Trigger(status))
+                if let Some(record) = self.triggers.get_mut(key) =>
+            {
                 (record.meta.version, record.status) = (version, status);
             }
-            (Subject::Calendar(id), Status::Calendar(status)) if let Some(record) = self.calendars.get_mut(id) => {
+            (Subject::Calendar(id), Status::Calendar(status))
+                if let Some(record) = self.calendars.get_mut(id) =>
+            {
                 (record.meta.version, record.status) = (version, status);
             }
             _ => {}

@@ -17,17 +17,32 @@ fn problem(stage: &Stage, job: &str) -> &'static str {
 #[test]
 fn a_job_follows_the_objects_that_it_names_in_any_order() {
     let mut stage = Stage::standby();
-    stage.job("settle", json!({"executor": "bank", "schedule": {"cron": "0 0 2 * * ?", "calendar": "days"}}));
+    stage.job(
+        "settle",
+        json!({"executor": "bank", "schedule": {"cron": "0 0 2 * * ?", "calendar": "days"}}),
+    );
     assert_eq!(problem(&stage, "settle"), "ExecutorNotFound");
-    let executor = stage.apply::<XxlExecutor>("bank", json!({"spec": {"timeZone": "Asia/Shanghai"}}));
+    let executor =
+        stage.apply::<XxlExecutor>("bank", json!({"spec": {"timeZone": "Asia/Shanghai"}}));
     assert_eq!(problem(&stage, "settle"), "CalendarNotFound");
     stage.apply::<XxlCalendar>("days", json!({"spec": {"exclude": ["2027-13-01"]}}));
     assert_eq!(problem(&stage, "settle"), "CalendarInvalid");
     stage.apply::<XxlCalendar>("days", json!({"spec": {"exclude": ["2027-10-01"]}}));
     assert_eq!(problem(&stage, "settle"), "");
 
-    let job = stage.core.read().index.job_named("shop", "settle").unwrap().job.clone().unwrap();
-    assert_eq!(job.schedule.as_ref().unwrap().zone.iana_name(), Some("Asia/Shanghai"));
+    let job = stage
+        .core
+        .read()
+        .index
+        .job_named("shop", "settle")
+        .unwrap()
+        .job
+        .clone()
+        .unwrap();
+    assert_eq!(
+        job.schedule.as_ref().unwrap().zone.iana_name(),
+        Some("Asia/Shanghai")
+    );
     stage.remove::<XxlExecutor>(&executor);
     assert_eq!(problem(&stage, "settle"), "ExecutorNotFound");
 }
@@ -37,10 +52,23 @@ fn a_job_id_belongs_to_the_older_job_until_that_goes() {
     let mut stage = Stage::standby();
     let older = stage.job("older", json!({"jobId": 7}));
     stage.job("newer", json!({"jobId": 7}));
-    assert_eq!([problem(&stage, "older"), problem(&stage, "newer")], ["", "JobIdClash"]);
+    assert_eq!(
+        [problem(&stage, "older"), problem(&stage, "newer")],
+        ["", "JobIdClash"]
+    );
     stage.remove::<XxlJob>(&older);
     assert_eq!(problem(&stage, "newer"), "");
-    assert_eq!(&*stage.core.read().index.job_with_id(EXECUTOR, 7).unwrap().meta.name, "newer");
+    assert_eq!(
+        &*stage
+            .core
+            .read()
+            .index
+            .job_with_id(EXECUTOR, 7)
+            .unwrap()
+            .meta
+            .name,
+        "newer"
+    );
 }
 
 #[test]
@@ -49,7 +77,10 @@ fn a_cycle_of_children_stops_only_its_members() {
     for (parent, child) in [("outside", "a"), ("a", "b"), ("b", "a")] {
         stage.job(parent, json!({"children": [{"name": child}]}));
     }
-    assert_eq!(["outside", "a", "b"].map(|job| problem(&stage, job)), ["", "ChildCycle", "ChildCycle"]);
+    assert_eq!(
+        ["outside", "a", "b"].map(|job| problem(&stage, job)),
+        ["", "ChildCycle", "ChildCycle"]
+    );
     stage.job("b", json!({}));
     assert_eq!(["a", "b"].map(|job| problem(&stage, job)), ["", ""]);
 }
@@ -60,24 +91,55 @@ fn a_job_that_cannot_be_read_keeps_the_id_of_its_open_runs() {
     stage.job("settle", json!({"jobId": 7}));
     stage.job("settle", json!({"route": 5}));
     assert_eq!(problem(&stage, "settle"), "Unreadable");
-    assert_eq!(stage.core.read().index.job_named("shop", "settle").unwrap().job.as_ref().unwrap().wire_id, 7);
+    assert_eq!(
+        stage
+            .core
+            .read()
+            .index
+            .job_named("shop", "settle")
+            .unwrap()
+            .job
+            .as_ref()
+            .unwrap()
+            .wire_id,
+        7
+    );
 }
 
 #[test]
 fn both_tokens_of_a_rotation_name_their_executor() {
     let mut stage = Stage::standby();
-    let knows = |stage: &Stage, token: &str| stage.core.read().index.callers_with(token.as_bytes()).is_some();
-    let data = json!({"token": ByteString("next\r\n".into()), "previousToken": ByteString(TOKEN.into())});
+    let knows = |stage: &Stage, token: &str| {
+        stage
+            .core
+            .read()
+            .index
+            .callers_with(token.as_bytes())
+            .is_some()
+    };
+    let data =
+        json!({"token": ByteString("next\r\n".into()), "previousToken": ByteString(TOKEN.into())});
     let secret = stage.apply::<Secret>("billing-xxl-token", json!({"data": data}));
-    assert_eq!(["next", TOKEN, ""].map(|token| knows(&stage, token)), [true, true, false]);
+    assert_eq!(
+        ["next", TOKEN, ""].map(|token| knows(&stage, token)),
+        [true, true, false]
+    );
     stage.remove::<Secret>(&secret);
-    assert_eq!(["next", TOKEN].map(|token| knows(&stage, token)), [false, false]);
+    assert_eq!(
+        ["next", TOKEN].map(|token| knows(&stage, token)),
+        [false, false]
+    );
 }
 
 #[test]
 fn a_stale_status_is_queued_once_and_routine_ones_wait() {
     let mut queue = StatusQueue::default();
-    for (trigger, need) in [(1, Need::Routine), (2, Need::Routine), (2, Need::Failure), (2, Need::Routine)] {
+    for (trigger, need) in [
+        (1, Need::Routine),
+        (2, Need::Routine),
+        (2, Need::Failure),
+        (2, Need::Routine),
+    ] {
         queue.push(Subject::Trigger(trigger), need);
     }
     assert_eq!(queue.depth(), 2);

@@ -26,7 +26,10 @@ pub struct TokenSecret {
 
 /// Tokens are looked up by their hash, so the time that takes tells nothing about them.
 fn digest(token: &[u8]) -> [u8; 32] {
-    ring::digest::digest(&ring::digest::SHA256, token).as_ref().try_into().unwrap_or_default()
+    ring::digest::digest(&ring::digest::SHA256, token)
+        .as_ref()
+        .try_into()
+        .unwrap_or_default()
 }
 
 impl Mirrored for Secret {
@@ -36,13 +39,35 @@ impl Mirrored for Secret {
 impl Indexed for Secret {
     fn apply(index: &mut Index, _: &mut Engine, _: Now, meta: Meta, content: Result<Self, String>) {
         let secret = content.unwrap_or_default();
-        let (data, owners) = (secret.data.unwrap_or_default(), secret.metadata.owner_references.unwrap_or_default());
-        let is_owned_by_executor = matches!(owners.as_slice(), [owner] if owner.kind == "XxlExecutor");
+        let (data, owners) = (
+            secret.data.unwrap_or_default(),
+            secret.metadata.owner_references.unwrap_or_default(),
+        );
+        let is_owned_by_executor =
+            matches!(owners.as_slice(), [owner] if owner.kind == "XxlExecutor");
         // `echo` and editors leave a line break at the end.
-        let text = |key| Some(str::from_utf8(&data.get(key)?.0).ok()?.trim_start_matches('\u{feff}').trim().to_owned());
-        let [token, previous] = ["token", "previousToken"].map(|key| text(key).filter(|token| !token.is_empty()));
+        let text = |key| {
+            Some(
+                str::from_utf8(&data.get(key)?.0)
+                    .ok()?
+                    .trim_start_matches('\u{feff}')
+                    .trim()
+                    .to_owned(),
+            )
+        };
+        let [token, previous] =
+            ["token", "previousToken"].map(|key| text(key).filter(|token| !token.is_empty()));
         let handlers = text(HANDLERS_KEY).map(Name::from);
-        index.secrets.insert(meta.key, TokenSecret { id: meta.id(), token, previous, handlers, is_owned_by_executor });
+        index.secrets.insert(
+            meta.key,
+            TokenSecret {
+                id: meta.id(),
+                token,
+                previous,
+                handlers,
+                is_owned_by_executor,
+            },
+        );
         index.tokens_changed = true;
     }
 
@@ -59,7 +84,10 @@ impl Index {
     }
 }
 
-fn credentials(executor: &ExecutorRecord, secret: Option<&TokenSecret>) -> Result<Arc<Credentials>, FieldError> {
+fn credentials(
+    executor: &ExecutorRecord,
+    secret: Option<&TokenSecret>,
+) -> Result<Arc<Credentials>, FieldError> {
     let name = executor.secret_name();
     let problem = |reason, problem| FieldError::new(reason, "spec.tokenSecret", problem);
     let secret = secret.ok_or_else(|| {
@@ -67,12 +95,22 @@ fn credentials(executor: &ExecutorRecord, secret: Option<&TokenSecret>) -> Resul
         let fix = format!("if it exists, run `kubectl label secret {name} {TOKEN_LABEL}=true`; if not, {otherwise}");
         problem("TokenMissing", format!("found no Secret {name} with the label {TOKEN_LABEL}: {fix}"))
     })?;
-    let token = secret
-        .token
-        .as_deref()
-        .ok_or_else(|| problem("TokenInvalid", format!("Secret {name} needs text under the key token")))?;
-    let credentials = Credentials::new(executor.app_name(), [token].into_iter().chain(secret.previous.as_deref()));
-    credentials.map(Arc::new).map_err(|_| problem("TokenInvalid", format!("a token in Secret {name} has a control character")))
+    let token = secret.token.as_deref().ok_or_else(|| {
+        problem(
+            "TokenInvalid",
+            format!("Secret {name} needs text under the key token"),
+        )
+    })?;
+    let credentials = Credentials::new(
+        executor.app_name(),
+        [token].into_iter().chain(secret.previous.as_deref()),
+    );
+    credentials.map(Arc::new).map_err(|_| {
+        problem(
+            "TokenInvalid",
+            format!("a token in Secret {name} has a control character"),
+        )
+    })
 }
 
 impl Index {
@@ -81,11 +119,22 @@ impl Index {
             return;
         }
         self.tokens_changed = false;
-        let secrets: HashMap<_, _> = self.secrets.values().map(|secret| (&secret.id, secret)).collect();
+        let secrets: HashMap<_, _> = self
+            .secrets
+            .values()
+            .map(|secret| (&secret.id, secret))
+            .collect();
         let mut callers = HashMap::<_, Vec<Name>>::new();
         for (id, executor) in &mut self.executors {
-            let named = |name: String| secrets.get(&id_of(&executor.meta.namespace, &name)).copied();
-            let (of_token, of_handlers) = (named(executor.secret_name()), named(handlers_secret_name(&executor.meta.name)));
+            let named = |name: String| {
+                secrets
+                    .get(&id_of(&executor.meta.namespace, &name))
+                    .copied()
+            };
+            let (of_token, of_handlers) = (
+                named(executor.secret_name()),
+                named(handlers_secret_name(&executor.meta.name)),
+            );
             let facts = SecretFacts {
                 is_token_owned: of_token.is_some_and(|secret| secret.is_owned_by_executor),
                 handlers: of_handlers.map(|secret| secret.handlers.clone().unwrap_or_default()),
@@ -96,7 +145,10 @@ impl Index {
             }
             let found = credentials(executor, of_token);
             for token in found.iter().flat_map(|credentials| &credentials.tokens) {
-                callers.entry(digest(token.as_bytes())).or_default().push(id.clone());
+                callers
+                    .entry(digest(token.as_bytes()))
+                    .or_default()
+                    .push(id.clone());
             }
             if executor.credentials != found {
                 executor.credentials = found;
@@ -104,6 +156,9 @@ impl Index {
                 self.stale.push(Subject::Executor(id.clone()), Need::Prompt);
             }
         }
-        self.callers = callers.into_iter().map(|(digest, executors)| (digest, executors.into())).collect();
+        self.callers = callers
+            .into_iter()
+            .map(|(digest, executors)| (digest, executors.into()))
+            .collect();
     }
 }

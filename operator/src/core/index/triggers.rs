@@ -38,7 +38,9 @@ pub fn merge_run(runs: &mut Vec<RunSummary>, run: RunSummary) {
 }
 
 pub fn is_corrected_by(run: &RunSummary, phase: &str) -> bool {
-    Phase::named(phase).zip(Phase::named(&run.phase)).is_some_and(|(phase, recorded)| phase.corrects(recorded))
+    Phase::named(phase)
+        .zip(Phase::named(&run.phase))
+        .is_some_and(|(phase, recorded)| phase.corrects(recorded))
 }
 
 impl Mirrored for XxlTrigger {
@@ -50,27 +52,59 @@ impl Mirrored for XxlTrigger {
 }
 
 impl Indexed for XxlTrigger {
-    fn apply(index: &mut Index, engine: &mut Engine, _: Now, meta: Meta, content: Result<Self, String>) {
+    fn apply(
+        index: &mut Index,
+        engine: &mut Engine,
+        _: Now,
+        meta: Meta,
+        content: Result<Self, String>,
+    ) {
         let key = meta.key;
-        let annotation = content.as_ref().ok().and_then(|trigger| trigger.annotations().get(ENDED_ANNOTATION));
-        let ended =
-            annotation.map(|text| Phase::named(text.trim()).filter(|phase| phase.is_over()).unwrap_or(Phase::Unconfirmed));
+        let annotation = content
+            .as_ref()
+            .ok()
+            .and_then(|trigger| trigger.annotations().get(ENDED_ANNOTATION));
+        let ended = annotation.map(|text| {
+            Phase::named(text.trim())
+                .filter(|phase| phase.is_over())
+                .unwrap_or(Phase::Unconfirmed)
+        });
         let is_readable = content.is_ok();
         let (parsed, status) = match content {
             Ok(trigger) => (trigger.spec.compile(), trigger.status),
-            Err(message) => (Err(FieldError { reason: "Unreadable", message }), None),
+            Err(message) => (
+                Err(FieldError {
+                    reason: "Unreadable",
+                    message,
+                }),
+                None,
+            ),
         };
-        if index.triggers.get(&key).is_some_and(|record| record.meta.version > meta.version) {
+        if index
+            .triggers
+            .get(&key)
+            .is_some_and(|record| record.meta.version > meta.version)
+        {
             return;
         }
         let before = index.triggers.remove(&key);
         if let Some(expires) = before.as_ref().and_then(|before| before.expires) {
             index.expiring.remove(&(expires, key));
         }
-        let (shown, runs, corrections) =
-            before.map(|before| (before.status, before.runs, before.corrections)).unwrap_or_default();
+        let (shown, runs, corrections) = before
+            .map(|before| (before.status, before.runs, before.corrections))
+            .unwrap_or_default();
         let status = status.unwrap_or(shown);
-        let mut record = TriggerRecord { meta, status, problem: None, runs, corrections, ended, is_readable, expires: None };
+        let mut record = TriggerRecord {
+            meta,
+            status,
+            problem: None,
+            runs,
+            corrections,
+            ended,
+            is_readable,
+            expires: None,
+        };
         match (parsed, record.status.ending()) {
             (parsed, Some(ending)) => {
                 // The condition's time is cut to seconds.
@@ -84,9 +118,28 @@ impl Indexed for XxlTrigger {
                 }
             }
             (Ok((request, _)), None) => {
-                let Meta { namespace, name, created, .. } = record.meta.clone();
-                engine.set_request(Arc::new(Request { key, namespace, name, created, ended, ..request }));
-                index.stale.push(Subject::Trigger(key), if ended.is_some() { Need::Prompt } else { Need::Routine });
+                let Meta {
+                    namespace,
+                    name,
+                    created,
+                    ..
+                } = record.meta.clone();
+                engine.set_request(Arc::new(Request {
+                    key,
+                    namespace,
+                    name,
+                    created,
+                    ended,
+                    ..request
+                }));
+                index.stale.push(
+                    Subject::Trigger(key),
+                    if ended.is_some() {
+                        Need::Prompt
+                    } else {
+                        Need::Routine
+                    },
+                );
             }
             (Err(problem), None) => {
                 record.problem = Some(problem);
@@ -97,7 +150,11 @@ impl Indexed for XxlTrigger {
     }
 
     fn remove(index: &mut Index, engine: &mut Engine, _: Now, key: ObjectKey) {
-        if let Some(expires) = index.triggers.remove(&key).and_then(|record| record.expires) {
+        if let Some(expires) = index
+            .triggers
+            .remove(&key)
+            .and_then(|record| record.expires)
+        {
             index.expiring.remove(&(expires, key));
         }
         engine.remove_request(key);
@@ -106,8 +163,12 @@ impl Indexed for XxlTrigger {
 
 impl Index {
     pub(super) fn note_trigger_record(&mut self, record: &Record) {
-        let Some(key) = record.outcome.origin.request() else { return };
-        let Some(trigger) = self.triggers.get_mut(&key) else { return };
+        let Some(key) = record.outcome.origin.request() else {
+            return;
+        };
+        let Some(trigger) = self.triggers.get_mut(&key) else {
+            return;
+        };
         if record.corrects.is_some() {
             trigger.corrections.push(record.outcome.clone());
         }

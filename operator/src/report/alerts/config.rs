@@ -51,13 +51,27 @@ pub struct Config {
 impl Config {
     pub fn parse(yaml: &str) -> anyhow::Result<Self> {
         // Only the first line of an error: the rest quotes the file, which holds secrets.
-        let file: File = serde_saphyr::from_str(yaml)
-            .map_err(|error| anyhow::anyhow!("{}", error.to_string().lines().next().unwrap_or_default()))?;
+        let file: File = serde_saphyr::from_str(yaml).map_err(|error| {
+            anyhow::anyhow!("{}", error.to_string().lines().next().unwrap_or_default())
+        })?;
         let mut channels = BTreeMap::new();
         for (name, fields) in file.channels.unwrap_or_default() {
-            channels.insert(name.trim().to_lowercase(), fields.channel().with_context(|| format!("channels.{name}"))?);
+            channels.insert(
+                name.trim().to_lowercase(),
+                fields
+                    .channel()
+                    .with_context(|| format!("channels.{name}"))?,
+            );
         }
-        Ok(Self { cluster: file.cluster, smtp: file.smtp.map(SmtpFields::server).transpose().context("smtp")?, channels })
+        Ok(Self {
+            cluster: file.cluster,
+            smtp: file
+                .smtp
+                .map(SmtpFields::server)
+                .transpose()
+                .context("smtp")?,
+            channels,
+        })
     }
 }
 
@@ -71,14 +85,20 @@ impl ChannelFields {
             "feishu" | "lark" => Kind::Feishu,
             other => bail!("type {other:?} is none of Webhook, Slack, DingTalk, WeCom and Feishu"),
         };
-        let url = Url::parse(self.url.trim()).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
+        let url = Url::parse(self.url.trim())
+            .ok()
+            .filter(|url| ["http", "https"].contains(&url.scheme()));
         ensure!(
             self.secret.is_none() || !matches!(kind, Kind::Slack | Kind::WeCom),
             "{} signs nothing; remove secret",
             self.kind
         );
         let secret = self.secret.map(|secret| secret.trim().to_owned());
-        Ok(Channel { kind, url: url.context("url must start with https:// or http://")?, secret })
+        Ok(Channel {
+            kind,
+            url: url.context("url must start with https:// or http://")?,
+            secret,
+        })
     }
 }
 
@@ -91,20 +111,41 @@ mod tests {
         let config =
             Config::parse("\u{feff}channels:  \r\n  Ops: {type: ' DINGTALK', url: 'https://a.example/x ', secret: 12345}\r\n")
                 .unwrap();
-        assert!(config.channels["ops"].kind == Kind::DingTalk && config.channels["ops"].secret.as_deref() == Some("12345"));
+        assert!(
+            config.channels["ops"].kind == Kind::DingTalk
+                && config.channels["ops"].secret.as_deref() == Some("12345")
+        );
     }
 
     #[test]
     fn names_the_mistake_and_no_secret() {
         for (yaml, cause) in [
-            ("channels: {a: {type: Teams, url: 'https://a.example/hunter2'}}", "channels.a: type \"teams\""),
-            ("channels: {a: {type: Slack, url: 'a.example/hunter2'}}", "url must start"),
-            ("channels: {a: {type: Slack, URL: 'https://a.example/hunter2'}}", "URL"),
-            ("smtp: {host: a, from: a@b.example, tls: None, username: a, password: hunter2}", "never sent without TLS"),
-            ("smtp: {host: a, from: nobody, password: hunter2, username: a}", "from must be"),
+            (
+                "channels: {a: {type: Teams, url: 'https://a.example/hunter2'}}",
+                "channels.a: type \"teams\"",
+            ),
+            (
+                "channels: {a: {type: Slack, url: 'a.example/hunter2'}}",
+                "url must start",
+            ),
+            (
+                "channels: {a: {type: Slack, URL: 'https://a.example/hunter2'}}",
+                "URL",
+            ),
+            (
+                "smtp: {host: a, from: a@b.example, tls: None, username: a, password: hunter2}",
+                "never sent without TLS",
+            ),
+            (
+                "smtp: {host: a, from: nobody, password: hunter2, username: a}",
+                "from must be",
+            ),
         ] {
             let message = format!("{:#}", Config::parse(yaml).err().unwrap());
-            assert!(message.contains(cause) && !message.contains("hunter2"), "{message}");
+            assert!(
+                message.contains(cause) && !message.contains("hunter2"),
+                "{message}"
+            );
         }
     }
 }

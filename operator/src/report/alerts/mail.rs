@@ -38,36 +38,67 @@ impl SmtpFields {
     pub fn server(self) -> anyhow::Result<Smtp> {
         let mut authorities = Vec::new();
         if let Some(path) = &self.ca_file {
-            let pem = std::fs::read(path).with_context(|| format!("cannot read caFile {}", path.display()))?;
-            authorities = CertificateDer::pem_slice_iter(&pem).collect::<Result<_, _>>().context("caFile")?;
-            ensure!(!authorities.is_empty(), "caFile {} has no PEM certificate", path.display());
+            let pem = std::fs::read(path)
+                .with_context(|| format!("cannot read caFile {}", path.display()))?;
+            authorities = CertificateDer::pem_slice_iter(&pem)
+                .collect::<Result<_, _>>()
+                .context("caFile")?;
+            ensure!(
+                !authorities.is_empty(),
+                "caFile {} has no PEM certificate",
+                path.display()
+            );
         }
-        let usual = if self.port == Some(465) { "tls" } else { "starttls" };
-        let (is_encrypted, is_implicit, usual_port) = match &*self.tls.as_deref().unwrap_or(usual).trim().to_lowercase() {
-            "starttls" => (true, false, 587),
-            "tls" => (true, true, 465),
-            "none" if self.password.is_some() => bail!("a password is never sent without TLS; set tls to StartTls or Tls"),
-            "none" => (false, false, 25),
-            other => bail!("tls {other:?} is none of StartTls, Tls and None"),
+        let usual = if self.port == Some(465) {
+            "tls"
+        } else {
+            "starttls"
         };
+        let (is_encrypted, is_implicit, usual_port) =
+            match &*self.tls.as_deref().unwrap_or(usual).trim().to_lowercase() {
+                "starttls" => (true, false, 587),
+                "tls" => (true, true, 465),
+                "none" if self.password.is_some() => {
+                    bail!("a password is never sent without TLS; set tls to StartTls or Tls")
+                }
+                "none" => (false, false, 25),
+                other => bail!("tls {other:?} is none of StartTls, Tls and None"),
+            };
         let tls = Arc::new(xxl_protocol::client::tls_config_trusting(authorities));
-        let server =
-            SmtpClientBuilder::new_with_tls_connector(self.host.trim().to_owned(), self.port.unwrap_or(usual_port), tls.into());
+        let server = SmtpClientBuilder::new_with_tls_connector(
+            self.host.trim().to_owned(),
+            self.port.unwrap_or(usual_port),
+            tls.into(),
+        );
         let server = match (self.username, self.password) {
             (Some(user), Some(password)) => server.credentials((user, password)),
             (None, None) => server,
             _ => bail!("set both username and password, or neither"),
         };
-        let from = self.from.trim().parse().context("from must be an address such as xxl@example.com")?;
-        Ok(Smtp { server: server.implicit_tls(is_implicit).timeout(SEND_TIMEOUT), is_encrypted, from })
+        let from = self
+            .from
+            .trim()
+            .parse()
+            .context("from must be an address such as xxl@example.com")?;
+        Ok(Smtp {
+            server: server.implicit_tls(is_implicit).timeout(SEND_TIMEOUT),
+            is_encrypted,
+            from,
+        })
     }
 }
 
 impl Smtp {
     pub async fn send(&self, address: &str, subject: String, text: String) -> anyhow::Result<()> {
         let to: lettre::Address = address.parse()?;
-        let letter = lettre::Message::builder().from(self.from.clone()).to(to.clone().into()).subject(subject);
-        let letter = letter.header(ContentType::TEXT_PLAIN).body(text)?.formatted();
+        let letter = lettre::Message::builder()
+            .from(self.from.clone())
+            .to(to.clone().into())
+            .subject(subject);
+        let letter = letter
+            .header(ContentType::TEXT_PLAIN)
+            .body(text)?
+            .formatted();
         let (from, to) = (self.from.email.to_string(), to.to_string());
         let mut parameters = Parameters::new();
         if !from.is_ascii() || !to.is_ascii() {
@@ -83,7 +114,10 @@ impl Smtp {
     }
 }
 
-async fn deliver(mut client: SmtpClient<impl AsyncRead + AsyncWrite + Unpin>, message: Message<'_>) -> anyhow::Result<()> {
+async fn deliver(
+    mut client: SmtpClient<impl AsyncRead + AsyncWrite + Unpin>,
+    message: Message<'_>,
+) -> anyhow::Result<()> {
     client.send(message).await?;
     // The server has the message, however it takes its leave.
     let _ = tokio::time::timeout(Duration::from_secs(1), client.quit()).await;

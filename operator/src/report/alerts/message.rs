@@ -40,12 +40,20 @@ pub struct Notice {
 }
 
 fn cut(text: &str, bytes: usize) -> String {
-    if text.len() <= bytes { text.to_owned() } else { format!("{}…", head(text, bytes - '…'.len_utf8())) }
+    if text.len() <= bytes {
+        text.to_owned()
+    } else {
+        format!("{}…", head(text, bytes - '…'.len_utf8()))
+    }
 }
 
 pub fn last_lines(log: &str) -> String {
     let earlier = log.lines().count().saturating_sub(LOG_LINES);
-    tail(&log.lines().skip(earlier).collect::<Vec<_>>().join("\n"), LOG_BYTES).to_owned()
+    tail(
+        &log.lines().skip(earlier).collect::<Vec<_>>().join("\n"),
+        LOG_BYTES,
+    )
+    .to_owned()
 }
 
 impl Notice {
@@ -71,12 +79,26 @@ impl Notice {
         let facts = [
             ("Description", cut(&self.description, 200)),
             ("Owner", cut(&self.owner, 100)),
-            ("Due", run.map(|run| run.scheduled_time.clone()).unwrap_or_default()),
+            (
+                "Due",
+                run.map(|run| run.scheduled_time.clone())
+                    .unwrap_or_default(),
+            ),
             ("Cause", cause.unwrap_or_default()),
             ("More", self.command.clone()),
-            ("Log", if self.log.is_empty() { String::new() } else { format!("\n{}", self.log) }),
+            (
+                "Log",
+                if self.log.is_empty() {
+                    String::new()
+                } else {
+                    format!("\n{}", self.log)
+                },
+            ),
         ];
-        let lines = facts.into_iter().filter(|(_, value)| !value.is_empty()).map(|(name, value)| format!("\n{name}: {value}"));
+        let lines = facts
+            .into_iter()
+            .filter(|(_, value)| !value.is_empty())
+            .map(|(name, value)| format!("\n{name}: {value}"));
         self.headline() + &lines.collect::<String>()
     }
 }
@@ -88,16 +110,30 @@ pub struct Digest<'a> {
 
 impl Digest<'_> {
     fn prefix(&self) -> String {
-        self.cluster.map_or("[xxl] ".to_owned(), |cluster| format!("[xxl {cluster}] "))
+        self.cluster
+            .map_or("[xxl] ".to_owned(), |cluster| format!("[xxl {cluster}] "))
     }
 
     pub fn subject(&self) -> String {
-        let count = |news| self.notices.iter().filter(|notice| notice.event == news).count();
+        let count = |news| {
+            self.notices
+                .iter()
+                .filter(|notice| notice.event == news)
+                .count()
+        };
         let (late, recovered) = (count(News::Late), count(News::Recovered));
-        let late_part = if late > 0 { format!("{late} late, ") } else { String::new() };
+        let late_part = if late > 0 {
+            format!("{late} late, ")
+        } else {
+            String::new()
+        };
         match self.notices {
             [only] => self.prefix() + &only.headline(),
-            all => format!("{}{} failing, {late_part}{recovered} recovered", self.prefix(), all.len() - late - recovered),
+            all => format!(
+                "{}{} failing, {late_part}{recovered} recovered",
+                self.prefix(),
+                all.len() - late - recovered
+            ),
         }
     }
 
@@ -106,49 +142,88 @@ impl Digest<'_> {
             return self.prefix() + &only.in_full();
         }
         // The names come first, so that a cut takes details.
-        let names = self.notices.iter().map(Notice::headline).collect::<Vec<_>>().join("\n");
-        let details = self.notices.iter().take(TOLD_IN_FULL).map(Notice::in_full);
-        [format!("{}\nMore: kubectl xxl status -A", self.subject()), names]
-            .into_iter()
-            .chain(details)
+        let names = self
+            .notices
+            .iter()
+            .map(Notice::headline)
             .collect::<Vec<_>>()
-            .join("\n\n")
+            .join("\n");
+        let details = self.notices.iter().take(TOLD_IN_FULL).map(Notice::in_full);
+        [
+            format!("{}\nMore: kubectl xxl status -A", self.subject()),
+            names,
+        ]
+        .into_iter()
+        .chain(details)
+        .collect::<Vec<_>>()
+        .join("\n\n")
     }
 
     /// The URL, the body and further headers.
-    pub fn request(&self, channel: &Channel, now: Wall) -> (Url, String, Vec<(&'static str, String)>) {
-        let sign = |key: &str, message: &str| hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, key.as_bytes()), message.as_bytes());
+    pub fn request(
+        &self,
+        channel: &Channel,
+        now: Wall,
+    ) -> (Url, String, Vec<(&'static str, String)>) {
+        let sign = |key: &str, message: &str| {
+            hmac::sign(
+                &hmac::Key::new(hmac::HMAC_SHA256, key.as_bytes()),
+                message.as_bytes(),
+            )
+        };
         let (mut url, mut headers, seconds) = (channel.url.clone(), Vec::new(), now.second().0);
         let millis = now.0;
         // WeCom and Feishu find mentions in tags, and have no way to escape them.
         let tagless = || self.text().replace('<', "＜");
         let body = match channel.kind {
-            Kind::Webhook => json!({"version": 1, "cluster": self.cluster, "text": self.text(), "alerts": self.notices}),
+            Kind::Webhook => {
+                json!({"version": 1, "cluster": self.cluster, "text": self.text(), "alerts": self.notices})
+            }
             Kind::Slack => {
-                let text = cut(&self.text(), CHAT_BYTES).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+                let text = cut(&self.text(), CHAT_BYTES)
+                    .replace('&', "&amp;")
+                    .replace('<', "&lt;")
+                    .replace('>', "&gt;");
                 json!({"text": text, "mrkdwn": false})
             }
-            Kind::WeCom => json!({"msgtype": "text", "text": {"content": cut(&tagless(), WECOM_BYTES)}}),
+            Kind::WeCom => {
+                json!({"msgtype": "text", "text": {"content": cut(&tagless(), WECOM_BYTES)}})
+            }
             Kind::DingTalk => {
                 if let Some(secret) = &channel.secret {
-                    let signature = BASE64_STANDARD.encode(sign(secret, &format!("{millis}\n{secret}")));
-                    url.query_pairs_mut().append_pair("timestamp", &millis.to_string()).append_pair("sign", &signature);
+                    let signature =
+                        BASE64_STANDARD.encode(sign(secret, &format!("{millis}\n{secret}")));
+                    url.query_pairs_mut()
+                        .append_pair("timestamp", &millis.to_string())
+                        .append_pair("sign", &signature);
                 }
                 json!({"msgtype": "text", "text": {"content": cut(&self.text(), CHAT_BYTES)}})
             }
             Kind::Feishu => {
-                let mut body = json!({"msg_type": "text", "content": {"text": cut(&tagless(), CHAT_BYTES)}});
+                let mut body =
+                    json!({"msg_type": "text", "content": {"text": cut(&tagless(), CHAT_BYTES)}});
                 if let Some(secret) = &channel.secret {
-                    let signature = BASE64_STANDARD.encode(sign(&format!("{seconds}\n{secret}"), ""));
-                    json_patch::merge(&mut body, &json!({"timestamp": seconds.to_string(), "sign": signature}));
+                    let signature =
+                        BASE64_STANDARD.encode(sign(&format!("{seconds}\n{secret}"), ""));
+                    json_patch::merge(
+                        &mut body,
+                        &json!({"timestamp": seconds.to_string(), "sign": signature}),
+                    );
                 }
                 body
             }
         };
         let body = body.to_string();
-        if let Some(secret) = channel.secret.as_ref().filter(|_| channel.kind == Kind::Webhook) {
+        if let Some(secret) = channel
+            .secret
+            .as_ref()
+            .filter(|_| channel.kind == Kind::Webhook)
+        {
             let signature = hex(sign(secret, &format!("{seconds}.{body}")).as_ref());
-            headers.extend([("xxl-timestamp", seconds.to_string()), ("xxl-signature", format!("sha256={signature}"))]);
+            headers.extend([
+                ("xxl-timestamp", seconds.to_string()),
+                ("xxl-signature", format!("sha256={signature}")),
+            ]);
         }
         (url, body, headers)
     }
@@ -163,5 +238,14 @@ pub fn refusal(kind: Kind, reply: &[u8]) -> Option<String> {
     };
     let reply: Value = serde_json::from_slice(reply).unwrap_or_default();
     let code = reply.get(code)?.as_i64().filter(|code| *code != 0)?;
-    Some(format!("code {code}: {}", cut(reply.get(message).and_then(Value::as_str).unwrap_or_default(), 200)))
+    Some(format!(
+        "code {code}: {}",
+        cut(
+            reply
+                .get(message)
+                .and_then(Value::as_str)
+                .unwrap_or_default(),
+            200
+        )
+    ))
 }

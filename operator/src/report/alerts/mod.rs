@@ -54,21 +54,41 @@ fn health(is_failing: bool, is_late: bool) -> Health {
 
 /// For a new leader, which knows only what the statuses say.
 fn resumed(record: &JobRecord) -> Incident {
-    let told = record.status.whole.unpack().alerted.and_then(|told| Some((clock::parse(&told.time)?, told.count)));
+    let told = record
+        .status
+        .whole
+        .unpack()
+        .alerted
+        .and_then(|told| Some((clock::parse(&told.time)?, told.count)));
     Incident::resumed(told, health(record.is_failing(), record.status.is_late))
 }
 
 impl Alerts {
     pub fn new(core: Arc<Core>, outbox: Outbox) -> Self {
-        Self { core, outbox: outbox.into(), incidents: Mutex::default() }
+        Self {
+            core,
+            outbox: outbox.into(),
+            incidents: Mutex::default(),
+        }
     }
 
     fn incidents(&self, state: &State) -> MutexGuard<'_, Incidents> {
         let (mut incidents, term) = (self.incidents.lock(), state.replica.engine.term());
         if incidents.term != term {
-            let is_troubled = |record: &JobRecord| record.has_alert && (record.status.has_alerted || record.is_failing());
-            let troubled = state.index.jobs.values().filter(|record| is_troubled(record));
-            *incidents = Incidents { term, by_job: troubled.map(|record| (record.key(), resumed(record))).collect() };
+            let is_troubled = |record: &JobRecord| {
+                record.has_alert && (record.status.has_alerted || record.is_failing())
+            };
+            let troubled = state
+                .index
+                .jobs
+                .values()
+                .filter(|record| is_troubled(record));
+            *incidents = Incidents {
+                term,
+                by_job: troubled
+                    .map(|record| (record.key(), resumed(record)))
+                    .collect(),
+            };
         }
         incidents
     }
@@ -85,19 +105,31 @@ impl Alerts {
     /// Has the job's health looked at from now on.
     pub fn follow(&self, job: JobKey) {
         let state = self.core.read();
-        if state.index.jobs.get(&job).is_some_and(|record| record.has_alert) {
+        if state
+            .index
+            .jobs
+            .get(&job)
+            .is_some_and(|record| record.has_alert)
+        {
             self.incidents(&state).by_job.entry(job).or_default();
         }
     }
 
     pub fn note_failure(&self, job: JobKey) {
-        self.incidents(&self.core.read()).by_job.entry(job).or_default().note_failure();
+        self.incidents(&self.core.read())
+            .by_job
+            .entry(job)
+            .or_default()
+            .note_failure();
     }
 
     /// For the job's status.
     pub fn shown(&self, state: &State, job: JobKey) -> Option<Alerted> {
         let (time, count) = self.incidents(state).by_job.get(&job)?.delivered?;
-        Some(Alerted { time: time.to_string(), count })
+        Some(Alerted {
+            time: time.to_string(),
+            count,
+        })
     }
 
     pub async fn run(self: Arc<Self>) {
@@ -115,9 +147,20 @@ impl Alerts {
         match self.outbox.settings.reload() {
             Ok(false) => {}
             Ok(true) => {
-                let alerting: Vec<_> =
-                    self.core.read().index.jobs.values().filter(|job| job.has_alert).map(|job| job.key()).collect();
-                self.core.mark_stale(alerting.into_iter().map(|key| (Subject::Job(key), Need::Spec)));
+                let alerting: Vec<_> = self
+                    .core
+                    .read()
+                    .index
+                    .jobs
+                    .values()
+                    .filter(|job| job.has_alert)
+                    .map(|job| job.key())
+                    .collect();
+                self.core.mark_stale(
+                    alerting
+                        .into_iter()
+                        .map(|key| (Subject::Job(key), Need::Spec)),
+                );
             }
             Err(error) => tracing::error!("keeping the earlier alert settings: {error:#}"),
         }
@@ -136,10 +179,18 @@ impl Alerts {
                 continue;
             };
             let late = state.replica.engine.late(*key);
-            if let Some(event) = incident.next(now.wall, health(record.is_failing(), late.is_some())) {
-                let run = if event == News::Late { late.map(overdue_run) } else { record.last_failure() };
+            if let Some(event) =
+                incident.next(now.wall, health(record.is_failing(), late.is_some()))
+            {
+                let run = if event == News::Late {
+                    late.map(overdue_run)
+                } else {
+                    record.last_failure()
+                };
                 let notice = notice(record, event, run, incident.on_its_way.clone());
-                for destination in destinations(&record.alert().unwrap_or_default()).collect::<HashSet<_>>() {
+                for destination in
+                    destinations(&record.alert().unwrap_or_default()).collect::<HashSet<_>>()
+                {
                     self.outbox.post(destination, notice.clone());
                 }
             }
@@ -161,9 +212,25 @@ fn notice(record: &JobRecord, event: News, run: Option<RunSummary>, on_its_way: 
     let (namespace, job) = (record.meta.namespace.clone(), record.meta.name.clone());
     let command = match run.as_ref().filter(|_| event != News::Recovered) {
         Some(_) if event == News::Late => format!("kubectl xxl -n {namespace} why {job}"),
-        Some(run) => format!("kubectl xxl -n {namespace} why {job} --at {}", run.scheduled_time),
+        Some(run) => format!(
+            "kubectl xxl -n {namespace} why {job} --at {}",
+            run.scheduled_time
+        ),
         None => format!("kubectl xxl -n {namespace} runs {job}"),
     };
-    let (description, owner) = record.spec().map(|spec| (spec.description, spec.owner)).unwrap_or_default();
-    Notice { event, namespace, job, description, owner, run, log: String::new(), command, _on_its_way: on_its_way }
+    let (description, owner) = record
+        .spec()
+        .map(|spec| (spec.description, spec.owner))
+        .unwrap_or_default();
+    Notice {
+        event,
+        namespace,
+        job,
+        description,
+        owner,
+        run,
+        log: String::new(),
+        command,
+        _on_its_way: on_its_way,
+    }
 }

@@ -41,8 +41,19 @@ pub struct Outbox {
 }
 
 impl Outbox {
-    pub fn new(settings: Settings, http: reqwest::Client, history: Arc<History>, counters: Arc<Counters>) -> Self {
-        Self { settings, http, history, counters, queues: Mutex::default() }
+    pub fn new(
+        settings: Settings,
+        http: reqwest::Client,
+        history: Arc<History>,
+        counters: Arc<Counters>,
+    ) -> Self {
+        Self {
+            settings,
+            http,
+            history,
+            counters,
+            queues: Mutex::default(),
+        }
     }
 
     pub(super) fn depth(&self) -> usize {
@@ -69,8 +80,14 @@ impl Outbox {
         sleep(GATHER).await;
         while let Some(notices) = self.next_message(&destination) {
             let count = notices.len() as u64;
-            let is_sent = AssertUnwindSafe(self.deliver(&destination, notices)).catch_unwind().await.unwrap_or(false);
-            self.counters.alerts.with_label_values(&[if is_sent { "sent" } else { "failed" }]).inc_by(count);
+            let is_sent = AssertUnwindSafe(self.deliver(&destination, notices))
+                .catch_unwind()
+                .await
+                .unwrap_or(false);
+            self.counters
+                .alerts
+                .with_label_values(&[if is_sent { "sent" } else { "failed" }])
+                .inc_by(count);
             sleep(BETWEEN_MESSAGES + GATHER).await;
         }
     }
@@ -83,14 +100,19 @@ impl Outbox {
             queues.remove(destination);
             return None;
         }
-        Some(queue.drain(..queue.len().min(NOTICES_PER_MESSAGE)).collect())
+        Some(
+            queue
+                .drain(..queue.len().min(NOTICES_PER_MESSAGE))
+                .collect(),
+        )
     }
 
     /// False once every try has failed.
     async fn deliver(&self, destination: &Destination, mut notices: Vec<Notice>) -> bool {
         for notice in notices.iter_mut().take(TOLD_IN_FULL) {
             if let (News::Failing | News::StillFailing, Some(run)) = (notice.event, &notice.run)
-                && let Ok(Ok(Some(log))) = timeout(LOG_PATIENCE, self.history.stored_log(run.id)).await
+                && let Ok(Ok(Some(log))) =
+                    timeout(LOG_PATIENCE, self.history.stored_log(run.id)).await
             {
                 notice.log = last_lines(&log);
             }
@@ -98,28 +120,56 @@ impl Outbox {
         let mut pauses = PAUSES.into_iter();
         loop {
             let sent = timeout(2 * SEND_TIMEOUT, self.send(destination, &notices)).await;
-            let Err(error) = sent.unwrap_or_else(|elapsed| Err(elapsed.into())) else { return true };
+            let Err(error) = sent.unwrap_or_else(|elapsed| Err(elapsed.into())) else {
+                return true;
+            };
             tracing::warn!(?destination, "cannot deliver an alert: {error:#}");
-            let Some(pause) = pauses.next() else { return false };
+            let Some(pause) = pauses.next() else {
+                return false;
+            };
             sleep(Duration::from_secs(pause)).await;
         }
     }
 
     async fn send(&self, destination: &Destination, notices: &[Notice]) -> anyhow::Result<()> {
         let config = self.settings.config();
-        let digest = Digest { cluster: config.cluster.as_deref(), notices };
+        let digest = Digest {
+            cluster: config.cluster.as_deref(),
+            notices,
+        };
         match destination {
             Destination::Email(address) => {
-                config.smtp.as_ref().context("no SMTP server is defined")?.send(address, digest.subject(), digest.text()).await?;
+                config
+                    .smtp
+                    .as_ref()
+                    .context("no SMTP server is defined")?
+                    .send(address, digest.subject(), digest.text())
+                    .await?;
             }
             Destination::Channel(name) => {
-                let channel = config.channels.get(name).context("the channel is no longer defined")?;
+                let channel = config
+                    .channels
+                    .get(name)
+                    .context("the channel is no longer defined")?;
                 let (url, body, headers) = digest.request(channel, now().wall);
-                let request = self.http.post(url).timeout(SEND_TIMEOUT).header("content-type", "application/json").body(body);
-                let request = headers.into_iter().fold(request, |request, (name, value)| request.header(name, value));
-                let response = request.send().await.map_err(|error| anyhow::anyhow!(describe(error)))?;
+                let request = self
+                    .http
+                    .post(url)
+                    .timeout(SEND_TIMEOUT)
+                    .header("content-type", "application/json")
+                    .body(body);
+                let request = headers.into_iter().fold(request, |request, (name, value)| {
+                    request.header(name, value)
+                });
+                let response = request
+                    .send()
+                    .await
+                    .map_err(|error| anyhow::anyhow!(describe(error)))?;
                 ensure!(response.status().is_success(), "HTTP {}", response.status());
-                if let Some(refusal) = refusal(channel.kind, &read_body(response, LARGEST_REPLY).await.unwrap_or_default()) {
+                if let Some(refusal) = refusal(
+                    channel.kind,
+                    &read_body(response, LARGEST_REPLY).await.unwrap_or_default(),
+                ) {
                     bail!(refusal);
                 }
             }

@@ -48,7 +48,12 @@ pub struct Incident {
 
 impl Incident {
     pub fn resumed(told: Told, health: Health) -> Self {
-        Self { told, delivered: told, is_only_late: health == Health::Late, ..Self::default() }
+        Self {
+            told,
+            delivered: told,
+            is_only_late: health == Health::Late,
+            ..Self::default()
+        }
     }
 
     pub fn note_failure(&mut self) {
@@ -68,17 +73,33 @@ impl Incident {
     pub fn next(&mut self, now: Wall, health: Health) -> Option<News> {
         let has_failed = self.has_failed || health == Health::Failing;
         self.has_failed = false;
-        self.well_since = if has_failed || health == Health::Late { None } else { self.well_since.or(Some(now)) };
-        let is_calm = self.well_since.is_some_and(|since| now - since >= (CALM << self.relapses.min(20)).min(LONGEST_CALM));
-        let is_forgotten =
-            |time: Wall, count: i32| REMINDERS.get(count.max(1) as usize - 1).is_some_and(|pause| now - time >= *pause);
+        self.well_since = if has_failed || health == Health::Late {
+            None
+        } else {
+            self.well_since.or(Some(now))
+        };
+        let is_calm = self
+            .well_since
+            .is_some_and(|since| now - since >= (CALM << self.relapses.min(20)).min(LONGEST_CALM));
+        let is_forgotten = |time: Wall, count: i32| {
+            REMINDERS
+                .get(count.max(1) as usize - 1)
+                .is_some_and(|pause| now - time >= *pause)
+        };
         let (news, told) = match self.told {
-            told if has_failed && (told.is_none() || self.is_only_late) => (News::Failing, Some((now, 1))),
+            told if has_failed && (told.is_none() || self.is_only_late) => {
+                (News::Failing, Some((now, 1)))
+            }
             None if health == Health::Late => (News::Late, Some((now, 1))),
             Some(_) if is_calm => (News::Recovered, None),
-            Some((time, count)) if health != Health::Well && is_forgotten(time, count) => {
-                (if health == Health::Late { News::Late } else { News::StillFailing }, Some((now, count + 1)))
-            }
+            Some((time, count)) if health != Health::Well && is_forgotten(time, count) => (
+                if health == Health::Late {
+                    News::Late
+                } else {
+                    News::StillFailing
+                },
+                Some((now, count + 1)),
+            ),
             _ => return None,
         };
         self.relapses += u32::from(news == News::Recovered);
@@ -87,7 +108,11 @@ impl Incident {
     }
 
     pub fn is_over(&self, now: Wall) -> bool {
-        self.told.is_none() && self.delivered.is_none() && self.well_since.is_some_and(|since| now - since >= LONGEST_CALM)
+        self.told.is_none()
+            && self.delivered.is_none()
+            && self
+                .well_since
+                .is_some_and(|since| now - since >= LONGEST_CALM)
     }
 }
 
@@ -96,27 +121,67 @@ mod tests {
     use super::*;
 
     /// The news of each second, for a job that is failing in those that `fails` picks.
-    fn story(mut incident: Incident, seconds: i64, fails: impl Fn(i64) -> bool) -> Vec<(i64, News)> {
-        let health = |second| if fails(second) { Health::Failing } else { Health::Well };
-        (0..seconds).filter_map(|second| Some((second, incident.next(Wall(second * 1000), health(second))?))).collect()
+    fn story(
+        mut incident: Incident,
+        seconds: i64,
+        fails: impl Fn(i64) -> bool,
+    ) -> Vec<(i64, News)> {
+        let health = |second| {
+            if fails(second) {
+                Health::Failing
+            } else {
+                Health::Well
+            }
+        };
+        (0..seconds)
+            .filter_map(|second| {
+                Some((second, incident.next(Wall(second * 1000), health(second))?))
+            })
+            .collect()
     }
 
     #[test]
     fn a_late_job_alerts_once_and_again_if_it_then_fails() {
         let mut incident = Incident::default();
-        let healths = [Health::Late, Health::Late, Health::Failing, Health::Late, Health::Well, Health::Well];
-        let news: Vec<_> = (0..).zip(healths).map(|(minute, health)| incident.next(Wall(minute * 60_000), health)).collect();
-        assert_eq!(news, [Some(News::Late), None, Some(News::Failing), None, None, Some(News::Recovered)]);
+        let healths = [
+            Health::Late,
+            Health::Late,
+            Health::Failing,
+            Health::Late,
+            Health::Well,
+            Health::Well,
+        ];
+        let news: Vec<_> = (0..)
+            .zip(healths)
+            .map(|(minute, health)| incident.next(Wall(minute * 60_000), health))
+            .collect();
+        assert_eq!(
+            news,
+            [
+                Some(News::Late),
+                None,
+                Some(News::Failing),
+                None,
+                None,
+                Some(News::Recovered)
+            ]
+        );
     }
 
     #[test]
     fn a_minute_of_failures_is_one_alert_and_one_recovery() {
-        assert_eq!(story(Incident::default(), 600, |second| second < 60), [(0, News::Failing), (65, News::Recovered)]);
+        assert_eq!(
+            story(Incident::default(), 600, |second| second < 60),
+            [(0, News::Failing), (65, News::Recovered)]
+        );
     }
 
     #[test]
     fn reminders_end() {
-        let hours: Vec<_> = story(Incident::default(), 10 * 86_400, |_| true).iter().map(|(second, _)| second / 3600).collect();
+        let hours: Vec<_> = story(Incident::default(), 10 * 86_400, |_| true)
+            .iter()
+            .map(|(second, _)| second / 3600)
+            .collect();
         assert_eq!(hours, [0, 1, 5, 29]);
     }
 
@@ -129,7 +194,11 @@ mod tests {
     #[test]
     fn a_new_leader_repeats_nothing_and_tells_of_the_recovery() {
         assert_eq!(
-            story(Incident::resumed(Some((Wall(0), 1)), Health::Failing), 100, |second| second < 10),
+            story(
+                Incident::resumed(Some((Wall(0), 1)), Health::Failing),
+                100,
+                |second| second < 10
+            ),
             [(15, News::Recovered)]
         );
     }

@@ -17,8 +17,16 @@ pub enum Destination {
 }
 
 pub fn destinations(alert: &Alert) -> impl Iterator<Item = Destination> {
-    let emails = alert.emails.iter().map(|address| Destination::Email(address.trim().to_owned()));
-    emails.chain(alert.channels.iter().map(|name| Destination::Channel(name.trim().to_lowercase())))
+    let emails = alert
+        .emails
+        .iter()
+        .map(|address| Destination::Email(address.trim().to_owned()));
+    emails.chain(
+        alert
+            .channels
+            .iter()
+            .map(|name| Destination::Channel(name.trim().to_lowercase())),
+    )
 }
 
 pub struct Settings {
@@ -29,14 +37,19 @@ pub struct Settings {
 
 impl Settings {
     pub fn open(path: Option<PathBuf>) -> anyhow::Result<Self> {
-        let settings = Self { source: path.map(|path| (path, Mutex::default())), config: Mutex::default() };
+        let settings = Self {
+            source: path.map(|path| (path, Mutex::default())),
+            config: Mutex::default(),
+        };
         settings.reload()?;
         Ok(settings)
     }
 
     /// Whether anything has changed. A file that cannot be used changes nothing, and is reported once.
     pub fn reload(&self) -> anyhow::Result<bool> {
-        let Some((path, known)) = &self.source else { return Ok(false) };
+        let Some((path, known)) = &self.source else {
+            return Ok(false);
+        };
         let about = || format!("cannot use --alerts {}", path.display());
         let yaml = std::fs::read_to_string(path).with_context(about)?;
         if *known.lock() == yaml {
@@ -54,18 +67,34 @@ impl Settings {
     pub fn obstacle(&self, destination: &Destination) -> Option<FieldError> {
         let config = self.config.lock();
         let (field, problem) = match destination {
-            Destination::Email(address) if address.parse::<lettre::Address>().is_err() => {
-                ("spec.alert.emails", format!("{address:?} is not an e-mail address"))
-            }
-            Destination::Email(_) if config.smtp.is_none() => {
-                ("spec.alert.emails", "the operator has no SMTP server; add one to its alerts file".to_owned())
-            }
+            Destination::Email(address) if address.parse::<lettre::Address>().is_err() => (
+                "spec.alert.emails",
+                format!("{address:?} is not an e-mail address"),
+            ),
+            Destination::Email(_) if config.smtp.is_none() => (
+                "spec.alert.emails",
+                "the operator has no SMTP server; add one to its alerts file".to_owned(),
+            ),
             Destination::Channel(name) if !config.channels.contains_key(name) => {
-                let known = config.channels.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
-                ("spec.alert.channels", format!("the operator's alerts file defines no channel {name:?}; it has: [{known}]"))
+                let known = config
+                    .channels
+                    .keys()
+                    .map(String::as_str)
+                    .collect::<Vec<_>>()
+                    .join(", ");
+                (
+                    "spec.alert.channels",
+                    format!(
+                        "the operator's alerts file defines no channel {name:?}; it has: [{known}]"
+                    ),
+                )
             }
             _ => return None,
         };
-        Some(FieldError::new("AlertUndeliverable", field, format!("{problem}. The job runs all the same")))
+        Some(FieldError::new(
+            "AlertUndeliverable",
+            field,
+            format!("{problem}. The job runs all the same"),
+        ))
     }
 }

@@ -29,14 +29,24 @@ pub struct Changes {
 
 impl Store {
     async fn number(&self, select: impl Into<String>) -> anyhow::Result<Option<i64>> {
-        Ok(self.fetch(self.statement(select)).await?.first().map(|row| row.try_get(0)).transpose()?)
+        Ok(self
+            .fetch(self.statement(select))
+            .await?
+            .first()
+            .map(|row| row.try_get(0))
+            .transpose()?)
     }
 
     /// This store's id, and its last write.
     pub async fn head(&self) -> anyhow::Result<Cursor> {
-        let rows = self.fetch(self.statement("SELECT id, head FROM xxl_store")).await?;
+        let rows = self
+            .fetch(self.statement("SELECT id, head FROM xxl_store"))
+            .await?;
         let row = rows.first().context("the table xxl_store is empty")?;
-        Ok(Cursor { store: row.try_get(0)?, seq: row.try_get(1)? })
+        Ok(Cursor {
+            store: row.try_get(0)?,
+            seq: row.try_get(1)?,
+        })
     }
 
     /// Whether it has yet to catch up with the other replicas for the first time.
@@ -45,17 +55,27 @@ impl Store {
     }
 
     pub async fn note_caught_up(&self) -> anyhow::Result<()> {
-        self.execute([self.statement("UPDATE xxl_store SET is_new = 0")]).await
+        self.execute([self.statement("UPDATE xxl_store SET is_new = 0")])
+            .await
     }
 
     /// Whether it began with the totals of schema 1.
     pub async fn was_migrated(&self) -> anyhow::Result<bool> {
-        Ok(self.number("SELECT day FROM xxl_tallies WHERE origin = (SELECT id FROM xxl_store) LIMIT 1").await?.is_some())
+        Ok(self
+            .number("SELECT day FROM xxl_tallies WHERE origin = (SELECT id FROM xxl_store) LIMIT 1")
+            .await?
+            .is_some())
     }
 
     /// How far another store has been pulled.
     pub async fn cursor(&self, store: i64) -> anyhow::Result<Cursor> {
-        Ok(Cursor { store, seq: self.number(format!("SELECT seq FROM xxl_cursors WHERE store = {store}")).await?.unwrap_or(0) })
+        Ok(Cursor {
+            store,
+            seq: self
+                .number(format!("SELECT seq FROM xxl_cursors WHERE store = {store}"))
+                .await?
+                .unwrap_or(0),
+        })
     }
 
     /// One page, less what came from the store that asks. A cursor of another store gets only our id.
@@ -64,29 +84,60 @@ impl Store {
         if after.store != head.store || after.seq >= head.seq {
             // A cursor beyond the head was made before the volume was restored from a backup.
             let seq = if after == head { head.seq } else { 0 };
-            return Ok(Changes { batch: Batch::default(), through: Cursor { seq, ..head }, head: head.seq });
+            return Ok(Changes {
+                batch: Batch::default(),
+                through: Cursor { seq, ..head },
+                head: head.seq,
+            });
         }
         let through = self.end_of_page(after.seq, head.seq).await?;
         let select = |columns: &str, table: &str| {
-            let range = format!("seq > {} AND seq <= {through} AND (source = 0 OR source <> {asker})", after.seq);
-            self.fetch(self.statement(format!("SELECT {columns} FROM {table} WHERE {range} ORDER BY seq")))
+            let range = format!(
+                "seq > {} AND seq <= {through} AND (source = 0 OR source <> {asker})",
+                after.seq
+            );
+            self.fetch(self.statement(format!(
+                "SELECT {columns} FROM {table} WHERE {range} ORDER BY seq"
+            )))
         };
         let mut batch = Batch::default();
         for row in select("body, worth", "xxl_runs").await? {
-            batch.runs.push((Worth::numbered(row.try_get(1)?), run_in(&row)?));
+            batch
+                .runs
+                .push((Worth::numbered(row.try_get(1)?), run_in(&row)?));
         }
         for row in select("tail, id, worth, version", "xxl_logs").await? {
-            let (id, worth, version) = (row.try_get(1)?, Worth::numbered(row.try_get(2)?), row.try_get(3)?);
-            batch.logs.push(Log { id, worth, version, tail: tail_in(&row)? });
+            let (id, worth, version) = (
+                row.try_get(1)?,
+                Worth::numbered(row.try_get(2)?),
+                row.try_get(3)?,
+            );
+            batch.logs.push(Log {
+                id,
+                worth,
+                version,
+                tail: tail_in(&row)?,
+            });
         }
         for row in select(&tally_columns(), "xxl_tallies").await? {
             batch.tallies.push(Tally::in_row(&row)?);
         }
-        Ok(Changes { batch, through: Cursor { seq: through, ..head }, head: head.seq })
+        Ok(Changes {
+            batch,
+            through: Cursor {
+                seq: through,
+                ..head
+            },
+            head: head.seq,
+        })
     }
 
     async fn end_of_page(&self, after: i64, mut through: i64) -> anyhow::Result<i64> {
-        for (table, size) in [("xxl_runs", "size"), ("xxl_logs", "size"), ("xxl_tallies", "0")] {
+        for (table, size) in [
+            ("xxl_runs", "size"),
+            ("xxl_logs", "size"),
+            ("xxl_tallies", "0"),
+        ] {
             let select = format!(
                 "SELECT seq, {size} FROM {table} WHERE seq > {after} AND seq <= {through} ORDER BY seq LIMIT {PAGE_ROWS}"
             );

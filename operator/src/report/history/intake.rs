@@ -58,7 +58,15 @@ struct Rate {
 impl Rate {
     fn count(&mut self, now: Second) {
         if now != self.second {
-            *self = Self { second: now, so_far: 0, before: if now - self.second <= 2 { self.so_far } else { 0 } };
+            *self = Self {
+                second: now,
+                so_far: 0,
+                before: if now - self.second <= 2 {
+                    self.so_far
+                } else {
+                    0
+                },
+            };
         }
         self.so_far += 1;
     }
@@ -70,7 +78,11 @@ impl Rate {
 
 impl Rarity {
     pub fn judge(&mut self, time: Wall, phase: Phase, is_requested: bool) -> Worth {
-        let kept = if phase.is_failure() { &mut self.failure } else { &mut self.success };
+        let kept = if phase.is_failure() {
+            &mut self.failure
+        } else {
+            &mut self.success
+        };
         let is_rare = (time - *kept).abs() >= RARE_AFTER;
         if is_rare {
             *kept = time;
@@ -84,8 +96,16 @@ impl Rarity {
     }
 }
 
-fn is_plain(Record { outcome, log_tail, corrects, .. }: &Record) -> bool {
-    let is_single = outcome.origin == Origin::Schedule && outcome.shards == 1 && outcome.attempt == 1;
+fn is_plain(
+    Record {
+        outcome,
+        log_tail,
+        corrects,
+        ..
+    }: &Record,
+) -> bool {
+    let is_single =
+        outcome.origin == Origin::Schedule && outcome.shards == 1 && outcome.attempt == 1;
     let is_silent = outcome.message.is_empty() && outcome.said.is_empty() && log_tail.is_empty();
     outcome.phase == Phase::Succeeded && is_single && is_silent && corrects.is_none()
 }
@@ -127,11 +147,21 @@ impl Intake {
         self.rate.count(now.second());
         self.tallies.count(&record);
         let key = record.job.key;
-        let worth = self.rarity.entry(key).or_default().judge(now.wall, record.outcome.phase, record.request.is_some());
+        let worth = self.rarity.entry(key).or_default().judge(
+            now.wall,
+            record.outcome.phase,
+            record.request.is_some(),
+        );
         if worth == Worth::Frequent && self.rate.is_busy() && is_plain(&record) {
             // Each job begins its rows in a second of its own, so that they are not all written at once.
-            let begins_row = (record.outcome.due.0 as u64 + key.0).is_multiple_of(ROW_SPAN as u64 / 1_000_000);
-            if !begins_row && self.open_rows.get_mut(&key).is_some_and(|row| row.absorb(&record)) {
+            let begins_row =
+                (record.outcome.due.0 as u64 + key.0).is_multiple_of(ROW_SPAN as u64 / 1_000_000);
+            if !begins_row
+                && self
+                    .open_rows
+                    .get_mut(&key)
+                    .is_some_and(|row| row.absorb(&record))
+            {
                 return 0;
             }
             if self.open_rows.len() < OPEN_ROWS || self.open_rows.contains_key(&key) {
@@ -147,7 +177,12 @@ impl Intake {
     }
 
     fn reserve(&mut self, worth: Worth, bytes: usize) -> bool {
-        let fits = self.bytes + bytes <= if worth == Worth::Frequent { QUEUED_FREQUENT_BYTES } else { QUEUED_BYTES };
+        let fits = self.bytes + bytes
+            <= if worth == Worth::Frequent {
+                QUEUED_FREQUENT_BYTES
+            } else {
+                QUEUED_BYTES
+            };
         self.bytes += if fits { bytes } else { 0 };
         fits
     }
@@ -164,7 +199,12 @@ impl Intake {
     /// Returns 1 if there was no room for it.
     pub fn queue_log(&mut self, now: Now, worth: Worth, id: i64, tail: String) -> usize {
         self.last_log_version = (now.wall.0 * 1000).max(self.last_log_version + 1);
-        let log = Log { id, worth, version: self.last_log_version, tail };
+        let log = Log {
+            id,
+            worth,
+            version: self.last_log_version,
+            tail,
+        };
         if !self.reserve(worth, bytes_of_log(&log)) {
             return 1;
         }
@@ -174,10 +214,14 @@ impl Intake {
 
     /// Queues the shared rows that can take no more, or all of them. Returns how many runs there was no room for.
     pub fn sweep(&mut self, now: Now, everything: bool) -> usize {
-        self.rarity.retain(|_, rarity| now.wall - rarity.success.max(rarity.failure) < RARE_AFTER);
+        self.rarity
+            .retain(|_, rarity| now.wall - rarity.success.max(rarity.failure) < RARE_AFTER);
         let is_closed = |row: &Run| everything || now.wall.0 * 1000 - row.id > ROW_SPAN + 1_000_000;
         let closed: Vec<_> = self.open_rows.extract_if(|_, row| is_closed(row)).collect();
-        closed.into_iter().map(|(_, row)| self.queue_run(Worth::Frequent, *row)).sum()
+        closed
+            .into_iter()
+            .map(|(_, row)| self.queue_run(Worth::Frequent, *row))
+            .sum()
     }
 
     pub fn changed_tallies(&self) -> usize {
@@ -196,7 +240,8 @@ impl Intake {
         // PostgreSQL refuses to change a row twice in one statement.
         if !self.taken_tallies.is_empty() {
             let keys: rustc_hash::FxHashSet<_> = tallies.iter().map(|tally| &tally.key).collect();
-            self.taken_tallies.retain(|earlier| !keys.contains(&earlier.key));
+            self.taken_tallies
+                .retain(|earlier| !keys.contains(&earlier.key));
         }
         self.taken_tallies.extend(tallies);
     }
@@ -204,7 +249,9 @@ impl Intake {
     /// What to write in one transaction. Tallies go with the last of the runs, so that both are stored or neither.
     pub fn next_batch(&mut self) -> Batch {
         let (mut batch, bytes_before) = (Batch::default(), self.bytes);
-        while batch.rows() < ROWS_PER_TRANSACTION && bytes_before - self.bytes < BYTES_PER_TRANSACTION {
+        while batch.rows() < ROWS_PER_TRANSACTION
+            && bytes_before - self.bytes < BYTES_PER_TRANSACTION
+        {
             if let Some((worth, run)) = self.runs.pop_front() {
                 self.bytes -= bytes_of_run(&run);
                 batch.runs.push((worth, run));
@@ -216,7 +263,11 @@ impl Intake {
             }
         }
         if self.runs.is_empty() {
-            batch.tallies = self.taken_tallies.split_off(self.taken_tallies.len().saturating_sub(ROWS_PER_TRANSACTION));
+            batch.tallies = self.taken_tallies.split_off(
+                self.taken_tallies
+                    .len()
+                    .saturating_sub(ROWS_PER_TRANSACTION),
+            );
             self.runs.shrink_to(ROWS_PER_TRANSACTION);
             self.taken_tallies.shrink_to(ROWS_PER_TRANSACTION);
         }

@@ -41,17 +41,34 @@ impl Followed {
         let (mut followed, now) = (self.0.lock(), now());
         for record in records {
             let (outcome, id) = (&record.outcome, record.outcome.id as i64);
-            let Some(target) = &outcome.target else { continue };
+            let Some(target) = &outcome.target else {
+                continue;
+            };
             // A sidecar sends the tail along with the result.
-            let has_tail = !record.log_tail.is_empty() || (target.kind != Kind::Stock && outcome.phase == Phase::Succeeded);
-            let is_wanted = outcome.phase == Phase::Running || (target.kind == Kind::Stock && outcome.phase > Phase::Skipped);
-            let copy_at = now.mono + if outcome.phase == Phase::Running { FIRST_COPY_AFTER } else { 0 };
+            let has_tail = !record.log_tail.is_empty()
+                || (target.kind != Kind::Stock && outcome.phase == Phase::Succeeded);
+            let is_wanted = outcome.phase == Phase::Running
+                || (target.kind == Kind::Stock && outcome.phase > Phase::Skipped);
+            let copy_at = now.mono
+                + if outcome.phase == Phase::Running {
+                    FIRST_COPY_AFTER
+                } else {
+                    0
+                };
             if has_tail {
                 followed.remove(&id);
             } else if let Some(follow) = followed.get_mut(&id) {
                 (follow.run, follow.copy_at) = (Arc::new(Run::of(record)), copy_at);
             } else if is_wanted && followed.len() < FOLLOWED {
-                followed.insert(id, Follow { run: Arc::new(Run::of(record)), copy_at, next_line: 1, tail: String::new() });
+                followed.insert(
+                    id,
+                    Follow {
+                        run: Arc::new(Run::of(record)),
+                        copy_at,
+                        next_line: 1,
+                        tail: String::new(),
+                    },
+                );
             }
         }
     }
@@ -65,7 +82,10 @@ pub async fn keep_copying(history: Arc<History>) {
             copies.extend(due(&history, 1).map(|(run, line)| copy(&history, run, line)));
         }
         tokio::time::sleep_until(look_at).await;
-        copies.extend(due(&history, COPIES_AT_ONCE - copies.len()).map(|(run, line)| copy(&history, run, line)));
+        copies.extend(
+            due(&history, COPIES_AT_ONCE - copies.len())
+                .map(|(run, line)| copy(&history, run, line)),
+        );
     }
 }
 
@@ -76,8 +96,12 @@ fn due(history: &History, count: usize) -> impl Iterator<Item = (Arc<Run>, u32)>
     let mut followed = history.followed.0.lock();
     followed.retain(|_, follow| is_leading || follow.run.finished.is_some());
     for _ in 0..count {
-        let waiting = followed.values_mut().filter(|follow| follow.copy_at <= now.mono);
-        let Some(follow) = waiting.min_by_key(|follow| follow.copy_at) else { break };
+        let waiting = followed
+            .values_mut()
+            .filter(|follow| follow.copy_at <= now.mono);
+        let Some(follow) = waiting.min_by_key(|follow| follow.copy_at) else {
+            break;
+        };
         follow.copy_at = Mono::MAX;
         taken.push((follow.run.clone(), follow.next_line));
     }
@@ -87,7 +111,12 @@ fn due(history: &History, count: usize) -> impl Iterator<Item = (Arc<Run>, u32)>
 async fn copy(history: &History, run: Arc<Run>, from: u32) {
     let (mut line, mut text) = (from, String::new());
     for _ in 0..PAGES_PER_COPY {
-        let Some(page) = page(history, &run, line).await.filter(|page| is_news(page, line)) else { break };
+        let Some(page) = page(history, &run, line)
+            .await
+            .filter(|page| is_news(page, line))
+        else {
+            break;
+        };
         text += &page.log_content;
         cut_to_tail(&mut text);
         line = page.to_line_num.saturating_add(1);
@@ -96,16 +125,32 @@ async fn copy(history: &History, run: Arc<Run>, from: u32) {
         }
     }
     let mut followed = history.followed.0.lock();
-    let Some(follow) = followed.get_mut(&run.id).filter(|follow| follow.next_line == from) else { return };
+    let Some(follow) = followed
+        .get_mut(&run.id)
+        .filter(|follow| follow.next_line == from)
+    else {
+        return;
+    };
     if !text.is_empty() {
         follow.tail += &text;
         cut_to_tail(&mut follow.tail);
         follow.next_line = line;
-        let worth = if run.phase().is_failure() { Worth::Failure } else { Worth::Rare };
-        let dropped = history.intake.lock().queue_log(now(), worth, run.id, follow.tail.clone());
+        let worth = if run.phase().is_failure() {
+            Worth::Failure
+        } else {
+            Worth::Rare
+        };
+        let dropped = history
+            .intake
+            .lock()
+            .queue_log(now(), worth, run.id, follow.tail.clone());
         history.count_dropped(dropped);
     }
-    follow.copy_at = if follow.run.finished.is_some() { Mono::MIN } else { now().mono + COPY_EVERY };
+    follow.copy_at = if follow.run.finished.is_some() {
+        Mono::MIN
+    } else {
+        now().mono + COPY_EVERY
+    };
     if run.finished.is_some() {
         followed.remove(&run.id);
     }
@@ -124,8 +169,16 @@ async fn page(history: &History, run: &Run, from: u32) -> Option<LogPage> {
     let link = history.links.to(&run.executor, &run.place.as_ref()?.0);
     let route = link.route().await?;
     let request = json(&LogRequest::new(run.id as u64, run.started?, from));
-    let page = route.peer.call(&route.credentials, "log", request).await.ok()?.log_page()?;
-    Some(LogPage { log_content: without_tokens(page.log_content, &route.credentials), ..page })
+    let page = route
+        .peer
+        .call(&route.credentials, "log", request)
+        .await
+        .ok()?
+        .log_page()?;
+    Some(LogPage {
+        log_content: without_tokens(page.log_content, &route.credentials),
+        ..page
+    })
 }
 
 /// From the executor while that has the log, and else what history kept.
@@ -134,12 +187,26 @@ pub async fn read(history: &History, run: &Run, from: u32) -> anyhow::Result<Log
     Ok(match page(history, run, from).await {
         Some(page) if is_news(&page, from) => {
             let (next_line, ended) = (page.to_line_num.saturating_add(1), is_over && page.is_end);
-            LogChunk { text: page.log_content, next_line, ended, tail_only: false }
+            LogChunk {
+                text: page.log_content,
+                next_line,
+                ended,
+                tail_only: false,
+            }
         }
-        Some(_) if from > 1 || !is_over => LogChunk { next_line: from, ended: is_over, ..LogChunk::default() },
+        Some(_) if from > 1 || !is_over => LogChunk {
+            next_line: from,
+            ended: is_over,
+            ..LogChunk::default()
+        },
         _ => {
             let kept = history.stored_log(run.id).await?;
-            LogChunk { tail_only: kept.is_some(), text: kept.unwrap_or_default(), next_line: from, ended: is_over }
+            LogChunk {
+                tail_only: kept.is_some(),
+                text: kept.unwrap_or_default(),
+                next_line: from,
+                ended: is_over,
+            }
         }
     })
 }

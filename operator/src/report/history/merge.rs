@@ -40,7 +40,13 @@ impl Store {
     ) -> anyhow::Result<usize> {
         let mut transaction = connection.begin().await?;
         let source = pulled.map_or(0, |cursor| cursor.store);
-        let mut merge = Merge { store: self, connection: &mut transaction, seq: 0, source, bytes: 0 };
+        let mut merge = Merge {
+            store: self,
+            connection: &mut transaction,
+            seq: 0,
+            source,
+            bytes: 0,
+        };
         merge.reserve_places(batch.rows()).await?;
         for runs in batch.runs.chunks(ROWS_PER_STATEMENT) {
             merge.runs(runs).await?;
@@ -48,7 +54,8 @@ impl Store {
         merge.logs(&batch.logs).await?;
         merge.tallies(&batch.tallies).await?;
         if let Some(Cursor { store, seq }) = pulled {
-            let mut insert = self.statement(format!("INSERT INTO xxl_cursors VALUES ({store}, {seq})"));
+            let mut insert =
+                self.statement(format!("INSERT INTO xxl_cursors VALUES ({store}, {seq})"));
             insert.on_conflict("store", "seq = NEW(seq)", "1 = 1");
             merge.execute(insert).await?;
         }
@@ -66,8 +73,14 @@ impl Merge<'_> {
     /// Also takes SQLite's write lock, so that places are committed in their order.
     async fn reserve_places(&mut self, rows: usize) -> anyhow::Result<()> {
         if self.store.dialect == Dialect::Sqlite {
-            let update = self.store.statement(format!("UPDATE xxl_store SET head = head + {rows} RETURNING head - {rows}"));
-            self.seq = update.fetch_in(self.connection).await?.first().map_or(Ok(0), |row| row.try_get(0))?;
+            let update = self.store.statement(format!(
+                "UPDATE xxl_store SET head = head + {rows} RETURNING head - {rows}"
+            ));
+            self.seq = update
+                .fetch_in(self.connection)
+                .await?
+                .first()
+                .map_or(Ok(0), |row| row.try_get(0))?;
         }
         Ok(())
     }
@@ -75,15 +88,22 @@ impl Merge<'_> {
     /// Opens a row with its `seq` and `source`.
     fn begin_row(&mut self, insert: &mut Statement, index: usize) {
         self.seq += 1;
-        insert.push(if index == 0 { "(" } else { ", (" }).push(format_args!("{}, {}, ", self.seq, self.source));
+        insert
+            .push(if index == 0 { "(" } else { ", (" })
+            .push(format_args!("{}, {}, ", self.seq, self.source));
     }
 
     async fn runs(&mut self, runs: &[(Worth, Run)]) -> anyhow::Result<()> {
-        let list = |ids: &mut dyn Iterator<Item = i64>| ids.map(|id| id.to_string()).collect::<Vec<_>>().join(", ");
+        let list = |ids: &mut dyn Iterator<Item = i64>| {
+            ids.map(|id| id.to_string()).collect::<Vec<_>>().join(", ")
+        };
         let ids = list(&mut runs.iter().map(|(_, run)| run.last_id()));
         let mut best = BTreeMap::<i64, (Option<Worth>, Run)>::new();
-        for row in
-            self.store.statement(format!("SELECT body FROM xxl_runs WHERE id IN ({ids})")).fetch_in(self.connection).await?
+        for row in self
+            .store
+            .statement(format!("SELECT body FROM xxl_runs WHERE id IN ({ids})"))
+            .fetch_in(self.connection)
+            .await?
         {
             let stored = run_in(&row)?;
             best.insert(stored.last_id(), (None, stored));
@@ -105,27 +125,45 @@ impl Merge<'_> {
             };
         }
         if !superseded.is_empty() {
-            self.execute(
-                self.store.statement(format!("DELETE FROM xxl_runs WHERE id IN ({})", list(&mut superseded.into_iter()))),
-            )
+            self.execute(self.store.statement(format!(
+                "DELETE FROM xxl_runs WHERE id IN ({})",
+                list(&mut superseded.into_iter())
+            )))
             .await?;
         }
-        let new: Vec<_> = best.into_values().filter_map(|(worth, run)| Some((worth?, run))).collect();
-        if new.is_empty() { Ok(()) } else { self.insert_runs(new).await }
+        let new: Vec<_> = best
+            .into_values()
+            .filter_map(|(worth, run)| Some((worth?, run)))
+            .collect();
+        if new.is_empty() {
+            Ok(())
+        } else {
+            self.insert_runs(new).await
+        }
     }
 
     async fn insert_runs(&mut self, runs: Vec<(Worth, Run)>) -> anyhow::Result<()> {
         let columns = "seq, source, id, first_id, first_due, last_due, phase, kind, worth, size, namespace, job, body";
-        let mut insert = self.store.statement(format!("INSERT INTO xxl_runs ({columns}) VALUES "));
+        let mut insert = self
+            .store
+            .statement(format!("INSERT INTO xxl_runs ({columns}) VALUES "));
         for (index, (worth, run)) in runs.iter().enumerate() {
             let (body, phase) = (serde_json::to_vec(run)?, run.phase());
             let size = space_for(body.len() + 4 * (run.namespace.len() + run.job.len()) + 180);
             self.bytes += size;
             self.begin_row(&mut insert, index);
             let (id, due, kind) = (run.last_id(), run.last_due(), kind_of(phase));
+            insert.push(format_args!(
+                "{id}, {}, {}, {due}, {}, {kind}, {}, {size}, ",
+                run.id, run.due, phase as u8, *worth as u8
+            ));
             insert
-                .push(format_args!("{id}, {}, {}, {due}, {}, {kind}, {}, {size}, ", run.id, run.due, phase as u8, *worth as u8));
-            insert.bind(&*run.namespace).push(", ").bind(&*run.job).push(", ").bind(body).push(')');
+                .bind(&*run.namespace)
+                .push(", ")
+                .bind(&*run.job)
+                .push(", ")
+                .bind(body)
+                .push(')');
         }
         // Another replica may be writing to the same database.
         insert.push(if self.store.dialect == Dialect::MySql {
@@ -139,29 +177,64 @@ impl Merge<'_> {
     async fn logs(&mut self, logs: &[Log]) -> anyhow::Result<()> {
         // PostgreSQL refuses to change a row twice in one statement.
         let latest: BTreeMap<_, _> = logs.iter().map(|log| (log.id, log)).collect();
-        for logs in latest.into_values().collect::<Vec<_>>().chunks(ROWS_PER_STATEMENT) {
-            let mut insert = self.store.statement("INSERT INTO xxl_logs (seq, source, id, worth, version, size, tail) VALUES ");
-            for (index, Log { id, worth, version, tail }) in logs.iter().enumerate() {
+        for logs in latest
+            .into_values()
+            .collect::<Vec<_>>()
+            .chunks(ROWS_PER_STATEMENT)
+        {
+            let mut insert = self.store.statement(
+                "INSERT INTO xxl_logs (seq, source, id, worth, version, size, tail) VALUES ",
+            );
+            for (
+                index,
+                Log {
+                    id,
+                    worth,
+                    version,
+                    tail,
+                },
+            ) in logs.iter().enumerate()
+            {
                 let size = space_for(tail.len() + 100);
                 self.bytes += size;
                 self.begin_row(&mut insert, index);
-                insert.push(format_args!("{id}, {}, {version}, {size}, ", *worth as u8)).bind(tail.as_bytes()).push(')');
+                insert
+                    .push(format_args!("{id}, {}, {version}, {size}, ", *worth as u8))
+                    .bind(tail.as_bytes())
+                    .push(')');
             }
-            let replaced =
-                ["seq", "source", "worth", "version", "size", "tail"].map(|column| format!("{column} = NEW({column})"));
-            insert.on_conflict("id", &replaced.join(", "), "NEW(version) > xxl_logs.version");
+            let replaced = ["seq", "source", "worth", "version", "size", "tail"]
+                .map(|column| format!("{column} = NEW({column})"));
+            insert.on_conflict(
+                "id",
+                &replaced.join(", "),
+                "NEW(version) > xxl_logs.version",
+            );
             self.execute(insert).await?;
         }
         Ok(())
     }
 
     async fn tallies(&mut self, tallies: &[Tally]) -> anyhow::Result<()> {
-        let greatest = if self.store.dialect == Dialect::Sqlite { "MAX" } else { "GREATEST" };
-        let maxima = COLUMNS.map(|column| format!("{column} = {greatest}(xxl_tallies.{column}, NEW({column}))")).join(", ");
-        let has_risen = COLUMNS.map(|column| format!("NEW({column}) > xxl_tallies.{column}")).join(" OR ");
+        let greatest = if self.store.dialect == Dialect::Sqlite {
+            "MAX"
+        } else {
+            "GREATEST"
+        };
+        let maxima = COLUMNS
+            .map(|column| format!("{column} = {greatest}(xxl_tallies.{column}, NEW({column}))"))
+            .join(", ");
+        let has_risen = COLUMNS
+            .map(|column| format!("NEW({column}) > xxl_tallies.{column}"))
+            .join(" OR ");
         for tallies in tallies.chunks(ROWS_PER_STATEMENT) {
-            let columns = format!("seq, source, namespace, job, day, origin, {}", COLUMNS.join(", "));
-            let mut insert = self.store.statement(format!("INSERT INTO xxl_tallies ({columns}) VALUES "));
+            let columns = format!(
+                "seq, source, namespace, job, day, origin, {}",
+                COLUMNS.join(", ")
+            );
+            let mut insert = self
+                .store
+                .statement(format!("INSERT INTO xxl_tallies ({columns}) VALUES "));
             for (index, Tally { key, counts }) in tallies.iter().enumerate() {
                 self.begin_row(&mut insert, index);
                 insert.bind(&*key.namespace).push(", ").bind(&*key.job);
@@ -171,7 +244,11 @@ impl Merge<'_> {
                 insert.push(')');
             }
             // A merged row may have more than its source had, so it has none.
-            insert.on_conflict("namespace, job, day, origin", &format!("seq = NEW(seq), source = 0, {maxima}"), &has_risen);
+            insert.on_conflict(
+                "namespace, job, day, origin",
+                &format!("seq = NEW(seq), source = 0, {maxima}"),
+                &has_risen,
+            );
             self.execute(insert).await?;
         }
         Ok(())
@@ -180,5 +257,9 @@ impl Merge<'_> {
 
 /// Pages are never full, and one row of just over half a page wastes the rest.
 fn space_for(content: usize) -> usize {
-    if (1000..8000).contains(&content) { content * 2 } else { content * 13 / 10 }
+    if (1000..8000).contains(&content) {
+        content * 2
+    } else {
+        content * 13 / 10
+    }
 }

@@ -80,7 +80,9 @@ fn open_store(Settings { url, data_dir, .. }: &Settings) -> anyhow::Result<Store
     if let Err(error) = std::fs::create_dir_all(data_dir) {
         tracing::error!(%error, "there will be no history: cannot use --data-dir {}", data_dir.display());
     }
-    let file = url::Url::from_file_path(std::path::absolute(data_dir.join("history.db"))?).ok().context("--data-dir")?;
+    let file = url::Url::from_file_path(std::path::absolute(data_dir.join("history.db"))?)
+        .ok()
+        .context("--data-dir")?;
     Store::open(&format!("sqlite://{}?mode=rwc", file.path()))
 }
 
@@ -135,19 +137,31 @@ impl History {
     pub fn begin_term(&self, identity: &str, term: u64, predecessor: Option<&Stamp>) {
         let of_term = |identity: &str, term: u64| origin_of(&format!("{identity} {term}"));
         let before = predecessor.map_or(0, |Stamp { holder, term, .. }| {
-            self.released.origin(&Address::of(holder)).unwrap_or_else(|| of_term(holder, *term))
+            self.released
+                .origin(&Address::of(holder))
+                .unwrap_or_else(|| of_term(holder, *term))
         });
-        self.count_dropped(self.intake.lock().begin_term(now(), of_term(identity, term), before));
+        self.count_dropped(
+            self.intake
+                .lock()
+                .begin_term(now(), of_term(identity, term), before),
+        );
     }
 
     pub fn take(&self, records: Vec<Record>) {
         self.followed.notice(&records);
         // A successor can report a failure again, but without the handler's message and log.
-        if records.iter().any(|record| record.outcome.phase.is_failure()) {
+        if records
+            .iter()
+            .any(|record| record.outcome.phase.is_failure())
+        {
             self.write_now.notify_one();
         }
         let (mut intake, now) = (self.intake.lock(), now());
-        for record in records.into_iter().filter(|record| record.outcome.phase.is_over()) {
+        for record in records
+            .into_iter()
+            .filter(|record| record.outcome.phase.is_over())
+        {
             self.count_dropped(intake.take(now, record));
         }
     }
@@ -160,7 +174,11 @@ impl History {
     async fn written(&self) {
         let round = self.begun.load(Relaxed) + 1;
         self.write_now.notify_one();
-        let _ = self.finished.subscribe().wait_for(|finished| *finished >= round).await;
+        let _ = self
+            .finished
+            .subscribe()
+            .wait_for(|finished| *finished >= round)
+            .await;
     }
 
     fn note_written(&self, bytes: usize) {

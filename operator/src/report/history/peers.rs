@@ -55,14 +55,25 @@ pub struct Answer {
 /// Of the replica at this URL, or else of this one.
 pub async fn ask(history: &History, url: Option<&str>, question: &Ask) -> anyhow::Result<Answer> {
     match url {
-        Some(url) => answer_to(history.tls.post(url, PATH)?.json(question)).await.with_context(|| format!("replica {url}")),
-        None => timeout(ANSWER_TIMEOUT, answer(history, question)).await.context("the history did not answer in time")?,
+        Some(url) => answer_to(history.tls.post(url, PATH)?.json(question))
+            .await
+            .with_context(|| format!("replica {url}")),
+        None => timeout(ANSWER_TIMEOUT, answer(history, question))
+            .await
+            .context("the history did not answer in time")?,
     }
 }
 
 pub(super) async fn answer_to(request: reqwest::RequestBuilder) -> anyhow::Result<Answer> {
-    let response = request.timeout(ANSWER_TIMEOUT).send().await.map_err(|error| anyhow::anyhow!(describe(error)))?;
-    let (status, body) = (response.status(), read_body(response, LARGEST_ANSWER).await?);
+    let response = request
+        .timeout(ANSWER_TIMEOUT)
+        .send()
+        .await
+        .map_err(|error| anyhow::anyhow!(describe(error)))?;
+    let (status, body) = (
+        response.status(),
+        read_body(response, LARGEST_ANSWER).await?,
+    );
     ensure!(status.is_success(), "{}", String::from_utf8_lossy(&body));
     Ok(serde_json::from_slice(&body)?)
 }
@@ -78,18 +89,35 @@ async fn answer(history: &History, question: &Ask) -> anyhow::Result<Answer> {
             }
         }
         Ask::Open(query) => {
-            let wanted = |job: &xxl_scheduler::Job| !query.failed && query.is_about(&job.namespace, &job.name);
+            let wanted = |job: &xxl_scheduler::Job| {
+                !query.failed && query.is_about(&job.namespace, &job.name)
+            };
             let open = history.core.read().replica.engine.open_runs(now(), wanted);
-            answer.runs = query.page(open.iter().filter(|record| record.outcome.id != 0).map(Run::of).collect());
+            answer.runs = query.page(
+                open.iter()
+                    .filter(|record| record.outcome.id != 0)
+                    .map(Run::of)
+                    .collect(),
+            );
             let _ = timeout(Duration::from_secs(1), history.written()).await;
         }
         Ask::Stored(query) => answer.runs = history.store.runs(query).await?,
         Ask::Totals(query) => answer.totals = history.store.totals(query).await?,
         Ask::Log(id) => answer.log = history.store.log(*id).await?,
-        Ask::Kill { namespace, job, run } => {
-            let (killed, ticket) =
-                history.core.kill(namespace, job, *run).ok().context("no replica leads just now; try again")?;
-            ensure!(history.core.lands(ticket).await, "the leader changed before the kill was recorded; try again");
+        Ask::Kill {
+            namespace,
+            job,
+            run,
+        } => {
+            let (killed, ticket) = history
+                .core
+                .kill(namespace, job, *run)
+                .ok()
+                .context("no replica leads just now; try again")?;
+            ensure!(
+                history.core.lands(ticket).await,
+                "the leader changed before the kill was recorded; try again"
+            );
             answer.killed = killed;
         }
     }

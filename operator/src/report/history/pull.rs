@@ -43,8 +43,14 @@ async fn keep_following(history: &Arc<History>) {
             followed.remove(&replica);
             roster.note_unfollowed(&replica);
         }
-        let heard = roster.others().into_iter().map(|url| Address { url, has_tls: true });
-        for replica in heard.chain(roster.take_rumours()).chain(history.core.other_leader()) {
+        let heard = roster
+            .others()
+            .into_iter()
+            .map(|url| Address { url, has_tls: true });
+        for replica in heard
+            .chain(roster.take_rumours())
+            .chain(history.core.other_leader())
+        {
             if replica.url != history.address.url && followed.insert(replica.clone()) {
                 let history = history.clone();
                 tasks.spawn(async move {
@@ -85,19 +91,37 @@ async fn follow(history: &History, replica: &Address) {
 /// Copies one page, and returns whether it was the last.
 async fn pull(history: &History, replica: &Address, cursor: &mut Cursor) -> anyhow::Result<bool> {
     // Even with a broken store, this replica must know the others, and they it.
-    let asker = if history.is_shared() { 0 } else { history.store.head().await.map_or(0, |head| head.store) };
-    let question = Ask::Pull { url: history.address.url.clone(), asker, after: *cursor };
+    let asker = if history.is_shared() {
+        0
+    } else {
+        history.store.head().await.map_or(0, |head| head.store)
+    };
+    let question = Ask::Pull {
+        url: history.address.url.clone(),
+        asker,
+        after: *cursor,
+    };
     let answer = peers::ask(history, Some(&replica.url), &question).await?;
     history.roster.note(&replica.url, None);
-    history.roster.note_rumours(answer.replicas.into_iter().map(|url| Address { url, has_tls: true }));
-    let Some(changes) = answer.changes else { return Ok(true) };
+    history.roster.note_rumours(
+        answer
+            .replicas
+            .into_iter()
+            .map(|url| Address { url, has_tls: true }),
+    );
+    let Some(changes) = answer.changes else {
+        return Ok(true);
+    };
     if changes.through.store != cursor.store {
         *cursor = history.store.cursor(changes.through.store).await?;
         return Ok(false);
     }
     // Noting an empty page would be a change for the other replica to pull, and so on for ever.
     if changes.batch.rows() > 0 {
-        let bytes = history.store.write(&changes.batch, Some(changes.through)).await?;
+        let bytes = history
+            .store
+            .write(&changes.batch, Some(changes.through))
+            .await?;
         history.note_written(bytes);
     }
     *cursor = changes.through;
@@ -114,7 +138,9 @@ async fn catch_up(history: &History) {
         anyhow::Ok(())
     };
     if tokio::time::timeout(LONGEST_CATCH_UP, wait).await.is_err() {
-        tracing::warn!("becoming ready before the whole history has been copied from the other replicas");
+        tracing::warn!(
+            "becoming ready before the whole history has been copied from the other replicas"
+        );
     }
     history.has_caught_up.store(true, Relaxed);
 }
@@ -128,13 +154,23 @@ async fn wait_for_copies(history: &History) {
             let replica = &history.core.read().replica;
             (replica.is_leading(now()), replica.predecessor().is_none())
         };
-        leading_since = if is_leading { leading_since.or(Some(Instant::now())) } else { None };
+        leading_since = if is_leading {
+            leading_since.or(Some(Instant::now()))
+        } else {
+            None
+        };
         let leader = history.core.other_leader();
         let knows_everyone = match leader {
             Some(leader) => history.roster.has_answered(&leader),
-            None => leading_since.is_some_and(|since| is_first || since.elapsed() >= GREETED_WITHIN),
+            None => {
+                leading_since.is_some_and(|since| is_first || since.elapsed() >= GREETED_WITHIN)
+            }
         };
-        settled_looks = if knows_everyone && history.roster.are_all_copied() { settled_looks + 1 } else { 0 };
+        settled_looks = if knows_everyone && history.roster.are_all_copied() {
+            settled_looks + 1
+        } else {
+            0
+        };
     }
 }
 
@@ -143,7 +179,9 @@ pub(super) async fn handed_on(history: &History) {
     if history.is_shared() {
         return;
     }
-    let Ok(head) = history.store.head().await else { return };
+    let Ok(head) = history.store.head().await else {
+        return;
+    };
     while !history.roster.others().is_empty() && !history.roster.someone_has_pulled(head) {
         sleep(Duration::from_millis(10)).await;
     }

@@ -15,44 +15,86 @@ pub struct Found<T> {
 
 impl History {
     async fn ask_leader(&self, question: Ask) -> anyhow::Result<Answer> {
-        peers::ask(self, self.core.other_leader().as_ref().map(|leader| &*leader.url), &question).await
+        peers::ask(
+            self,
+            self.core.other_leader().as_ref().map(|leader| &*leader.url),
+            &question,
+        )
+        .await
     }
 
     /// Fails only if no store answers.
     async fn ask_stores(&self, question: Ask) -> anyhow::Result<Found<Vec<Answer>>> {
         let mut others = self.roster.others();
-        let leader = self.core.other_leader().filter(|leader| leader.has_tls).map(|leader| leader.url);
-        others.extend(leader.filter(|leader| !others.contains(leader) && *leader != self.address.url));
+        let leader = self
+            .core
+            .other_leader()
+            .filter(|leader| leader.has_tls)
+            .map(|leader| leader.url);
+        others.extend(
+            leader.filter(|leader| !others.contains(leader) && *leader != self.address.url),
+        );
         if self.is_shared() {
             others.clear();
         }
         let holders = others.iter().map(|url| Some(&**url)).chain([None]);
-        let mut found = Found { items: Vec::new(), warnings: Vec::new() };
-        for answer in futures::future::join_all(holders.map(|url| peers::ask(self, url, &question))).await {
+        let mut found = Found {
+            items: Vec::new(),
+            warnings: Vec::new(),
+        };
+        for answer in
+            futures::future::join_all(holders.map(|url| peers::ask(self, url, &question))).await
+        {
             match answer {
                 Ok(answer) => found.items.push(answer),
-                Err(error) => found.warnings.push(format!("some history may be missing: {error:#}")),
+                Err(error) => found
+                    .warnings
+                    .push(format!("some history may be missing: {error:#}")),
             }
         }
         anyhow::ensure!(
             !found.items.is_empty(),
             "{}",
-            found.warnings.join("; ").replace("some history may be missing", "the history store fails")
+            found
+                .warnings
+                .join("; ")
+                .replace("some history may be missing", "the history store fails")
         );
         Ok(found)
     }
 
     pub async fn runs(&self, query: &Query) -> anyhow::Result<Found<Vec<Run>>> {
         let open = self.ask_leader(Ask::Open(query.clone())).await;
-        let Found { items, mut warnings } = self.ask_stores(Ask::Stored(query.clone())).await?;
-        warnings.extend(open.as_ref().err().map(|error| format!("open runs are missing: {error:#}")));
-        Ok(Found { items: query.page(items.into_iter().chain(open).flat_map(|answer| answer.runs).collect()), warnings })
+        let Found {
+            items,
+            mut warnings,
+        } = self.ask_stores(Ask::Stored(query.clone())).await?;
+        warnings.extend(
+            open.as_ref()
+                .err()
+                .map(|error| format!("open runs are missing: {error:#}")),
+        );
+        Ok(Found {
+            items: query.page(
+                items
+                    .into_iter()
+                    .chain(open)
+                    .flat_map(|answer| answer.runs)
+                    .collect(),
+            ),
+            warnings,
+        })
     }
 
     pub async fn run(&self, namespace: &str, id: i64) -> anyhow::Result<Option<Run>> {
         let query = Query::for_id(namespace, id);
         // An open run can be found, and so killed, while the store is down.
-        if let Some(open) = self.ask_leader(Ask::Open(query.clone())).await.ok().and_then(|mut answer| answer.runs.pop()) {
+        if let Some(open) = self
+            .ask_leader(Ask::Open(query.clone()))
+            .await
+            .ok()
+            .and_then(|mut answer| answer.runs.pop())
+        {
             return Ok(Some(open));
         }
         // Asking again also covers the moment in which an outcome passes from the scheduler to the intake.
@@ -68,16 +110,32 @@ impl History {
                 *most = count.max(*most);
             }
         }
-        Ok(Found { items: days, warnings })
+        Ok(Found {
+            items: days,
+            warnings,
+        })
     }
 
     pub async fn stored_log(&self, id: i64) -> anyhow::Result<Option<String>> {
         let _ = tokio::time::timeout(std::time::Duration::from_secs(1), self.written()).await;
-        Ok(self.ask_stores(Ask::Log(id)).await?.items.into_iter().filter_map(|answer| answer.log).max_by_key(String::len))
+        Ok(self
+            .ask_stores(Ask::Log(id))
+            .await?
+            .items
+            .into_iter()
+            .filter_map(|answer| answer.log)
+            .max_by_key(String::len))
     }
 
     /// Whether there was anything to end. It returns once the kill is committed.
     pub async fn kill(&self, namespace: &str, job: &str, run: Option<u64>) -> anyhow::Result<bool> {
-        Ok(self.ask_leader(Ask::Kill { namespace: namespace.to_owned(), job: job.to_owned(), run }).await?.killed)
+        Ok(self
+            .ask_leader(Ask::Kill {
+                namespace: namespace.to_owned(),
+                job: job.to_owned(),
+                run,
+            })
+            .await?
+            .killed)
     }
 }

@@ -64,6 +64,10 @@ impl Roster {
     }
 
     pub fn someone_has_pulled(&self, head: Cursor) -> bool {
-        self.0.lock().heard.values().any(|(_, pulled)| pulled.store == head.store && pulled.seq >= head.seq)
+        self.0
+            .lock()
+            .heard
+            .values()
+            .any(|(_, pulled)| pulled.store == head.store && pulled.seq >= head.seq)
     }
 }

@@ -60,17 +60,34 @@ pub type Place = (Name, Option<Name>);
 pub struct Repeat(pub i32, pub i32, pub i32, pub i32, pub Option<Box<Place>>);
 
 pub fn place_of(record: &Record) -> Option<Place> {
-    record.outcome.target.as_ref().map(|target| (target.address.clone(), target.pod.as_ref().map(|pod| pod.name.clone())))
+    record.outcome.target.as_ref().map(|target| {
+        (
+            target.address.clone(),
+            target.pod.as_ref().map(|pod| pod.name.clone()),
+        )
+    })
 }
 
 impl Run {
     pub fn of(record: &Record) -> Self {
-        let (Record { job, outcome, request, .. }, params) = (record, record.params());
+        let (
+            Record {
+                job,
+                outcome,
+                request,
+                ..
+            },
+            params,
+        ) = (record, record.params());
         Self {
             id: outcome.id as i64,
             namespace: job.namespace.clone(),
             job: job.name.clone(),
-            executor: outcome.target.as_ref().map_or(&job.executor, |target| &target.executor).clone(),
+            executor: outcome
+                .target
+                .as_ref()
+                .map_or(&job.executor, |target| &target.executor)
+                .clone(),
             origin: outcome.origin.name().to_owned(),
             trigger: request.as_ref().map(|request| request.name.clone()),
             due: outcome.due.0,
@@ -100,7 +117,8 @@ impl Run {
     /// Whether it is a better account than another of the same run: a late result, or a fuller one.
     pub fn supersedes(&self, other: &Self) -> bool {
         let fullness = |run: &Self| (run.finished.is_some(), run.repeats.len(), run.message.len());
-        self.phase().corrects(other.phase()) || (!other.phase().corrects(self.phase()) && fullness(self) > fullness(other))
+        self.phase().corrects(other.phase())
+            || (!other.phase().corrects(self.phase()) && fullness(self) > fullness(other))
     }
 
     pub fn last_id(&self) -> i64 {
@@ -108,13 +126,18 @@ impl Run {
     }
 
     pub fn last_due(&self) -> i64 {
-        self.gap.map_or(self.due, |(until, _)| until) + self.repeats.last().map_or(0, |repeat| repeat.1.into())
+        self.gap.map_or(self.due, |(until, _)| until)
+            + self.repeats.last().map_or(0, |repeat| repeat.1.into())
     }
 
     /// Takes a later success into this row. False if it does not fit.
     pub fn absorb(&mut self, record: &Record) -> bool {
-        let Some(repeat) = self.repeat_for(record) else { return false };
-        self.repeats.reserve_exact(usize::from(self.repeats.is_empty()) * (ROW_SPAN / 1_000_000 - 1) as usize);
+        let Some(repeat) = self.repeat_for(record) else {
+            return false;
+        };
+        self.repeats.reserve_exact(
+            usize::from(self.repeats.is_empty()) * (ROW_SPAN / 1_000_000 - 1) as usize,
+        );
         self.repeats.push(repeat);
         true
     }
@@ -122,14 +145,33 @@ impl Run {
     fn repeat_for(&self, record: &Record) -> Option<Repeat> {
         let outcome = &record.outcome;
         let (id, started, finished) = (outcome.id as i64, outcome.started?, outcome.finished?);
-        let follows = id > self.last_id() && id - self.id < ROW_SPAN && outcome.due.0 > self.last_due();
+        let follows =
+            id > self.last_id() && id - self.id < ROW_SPAN && outcome.due.0 > self.last_due();
         if !follows || self.params != *record.params() || self.executor != record.job.executor {
             return None;
         }
-        let numbers = [id - self.id, outcome.due.0 - self.due, started - outcome.due.wall(), finished - started];
+        let numbers = [
+            id - self.id,
+            outcome.due.0 - self.due,
+            started - outcome.due.wall(),
+            finished - started,
+        ];
         let [id, due, late, took] = numbers.map(|number| i32::try_from(number).ok());
-        let latest_place = self.repeats.iter().rev().find_map(|repeat| repeat.4.as_deref()).or(self.place.as_ref());
-        Some(Repeat(id?, due?, late?, took?, place_of(record).filter(|place| Some(place) != latest_place).map(Box::new)))
+        let latest_place = self
+            .repeats
+            .iter()
+            .rev()
+            .find_map(|repeat| repeat.4.as_deref())
+            .or(self.place.as_ref());
+        Some(Repeat(
+            id?,
+            due?,
+            late?,
+            took?,
+            place_of(record)
+                .filter(|place| Some(place) != latest_place)
+                .map(Box::new),
+        ))
     }
 
     /// Each run of the row.
@@ -143,7 +185,14 @@ impl Run {
             let due = self.due + i64::from(due);
             let started = due * 1000 + i64::from(late);
             let (id, finished) = (self.id + i64::from(id), Some(started + i64::from(took)));
-            runs.push(Self { id, due, started: Some(started), finished, place: place.clone(), ..self.clone() });
+            runs.push(Self {
+                id,
+                due,
+                started: Some(started),
+                finished,
+                place: place.clone(),
+                ..self.clone()
+            });
         }
         runs.push(self);
         runs
@@ -168,11 +217,19 @@ pub struct Query {
 
 impl Query {
     pub fn for_id(namespace: &str, id: i64) -> Self {
-        Self { namespace: Some(namespace.to_owned()), from: id, before: Some(id + 1), limit: 1, ..Self::default() }
+        Self {
+            namespace: Some(namespace.to_owned()),
+            from: id,
+            before: Some(id + 1),
+            limit: 1,
+            ..Self::default()
+        }
     }
 
     pub fn is_about(&self, namespace: &str, job: &str) -> bool {
-        self.namespace.as_deref().is_none_or(|wanted| wanted == namespace)
+        self.namespace
+            .as_deref()
+            .is_none_or(|wanted| wanted == namespace)
             && self.job.as_deref().is_none_or(|wanted| wanted == job)
     }
 

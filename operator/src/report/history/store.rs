@@ -41,20 +41,31 @@ impl Statement {
         self
     }
 
-    pub fn bind<'q, T: sqlx::Encode<'q, sqlx::Any> + sqlx::Type<sqlx::Any>>(&mut self, value: T) -> &mut Self {
+    pub fn bind<'q, T: sqlx::Encode<'q, sqlx::Any> + sqlx::Type<sqlx::Any>>(
+        &mut self,
+        value: T,
+    ) -> &mut Self {
         // Text and bytes always encode.
         let _ = self.values.add(value);
         let position = self.values.len();
-        if self.dialect == Dialect::Postgres { self.push(format_args!("${position}")) } else { self.push('?') }
+        if self.dialect == Dialect::Postgres {
+            self.push(format_args!("${position}"))
+        } else {
+            self.push('?')
+        }
     }
 
     /// What follows an insert's rows: the assignments for a row that exists. `NEW(column)` is the value that was offered.
     /// MySQL has no such condition, and needs none: it keeps copies from going round between SQLite stores.
     pub fn on_conflict(&mut self, key: &str, assignments: &str, only_if: &str) -> &mut Self {
         match self.dialect {
-            Dialect::MySql => self.push(" ON DUPLICATE KEY UPDATE ").push(assignments.replace("NEW(", "VALUES(")),
-            _ => self
-                .push(format!(" ON CONFLICT ({key}) DO UPDATE SET {assignments} WHERE {only_if}").replace("NEW(", "(excluded.")),
+            Dialect::MySql => self
+                .push(" ON DUPLICATE KEY UPDATE ")
+                .push(assignments.replace("NEW(", "VALUES(")),
+            _ => self.push(
+                format!(" ON CONFLICT ({key}) DO UPDATE SET {assignments} WHERE {only_if}")
+                    .replace("NEW(", "(excluded."),
+            ),
         }
     }
 
@@ -79,7 +90,9 @@ impl Store {
             _ => bail!("it must start with postgres:// or mysql://"),
         };
         sqlx::any::install_default_drivers();
-        let options = AnyPoolOptions::new().max_connections(4).acquire_timeout(Duration::from_secs(5));
+        let options = AnyPoolOptions::new()
+            .max_connections(4)
+            .acquire_timeout(Duration::from_secs(5));
         let options = options.after_connect(move |connection, _| {
             Box::pin(async move {
                 if dialect == Dialect::Sqlite {
@@ -90,8 +103,14 @@ impl Store {
                 Ok(())
             })
         });
-        let connect = sqlx::ConnectOptions::disable_statement_logging(url.parse::<sqlx::any::AnyConnectOptions>()?);
-        Ok(Self { dialect, pool: options.connect_lazy_with(connect), migrated: OnceCell::new() })
+        let connect = sqlx::ConnectOptions::disable_statement_logging(
+            url.parse::<sqlx::any::AnyConnectOptions>()?,
+        );
+        Ok(Self {
+            dialect,
+            pool: options.connect_lazy_with(connect),
+            migrated: OnceCell::new(),
+        })
     }
 
     pub async fn pool(&self) -> anyhow::Result<&AnyPool> {
@@ -99,19 +118,33 @@ impl Store {
             let mut migrator = Migrator::with_migrations(migrations(self.dialect));
             // A replica of the next release may have been here first.
             migrator.set_ignore_missing(true);
-            migrator.run(&self.pool).await.context("cannot prepare the history's tables")
+            migrator
+                .run(&self.pool)
+                .await
+                .context("cannot prepare the history's tables")
         };
         self.migrated.get_or_try_init(migrate).await?;
         Ok(&self.pool)
     }
 
     pub fn statement(&self, text: impl Into<String>) -> Statement {
-        Statement { dialect: self.dialect, text: text.into(), values: AnyArguments::default() }
+        Statement {
+            dialect: self.dialect,
+            text: text.into(),
+            values: AnyArguments::default(),
+        }
     }
 
     /// A sum that every dialect gives as a 64-bit integer.
     pub fn sum(&self, column: &str) -> String {
-        format!("CAST(COALESCE(SUM({column}), 0) AS {})", if self.dialect == Dialect::MySql { "SIGNED" } else { "BIGINT" })
+        format!(
+            "CAST(COALESCE(SUM({column}), 0) AS {})",
+            if self.dialect == Dialect::MySql {
+                "SIGNED"
+            } else {
+                "BIGINT"
+            }
+        )
     }
 
     pub async fn fetch(&self, statement: Statement) -> anyhow::Result<Vec<AnyRow>> {
@@ -119,7 +152,10 @@ impl Store {
     }
 
     /// All of them or none.
-    pub async fn execute(&self, statements: impl IntoIterator<Item = Statement>) -> anyhow::Result<()> {
+    pub async fn execute(
+        &self,
+        statements: impl IntoIterator<Item = Statement>,
+    ) -> anyhow::Result<()> {
         let mut transaction = self.pool().await?.begin().await?;
         for statement in statements {
             statement.query().execute(&mut *transaction).await?;
@@ -154,15 +190,30 @@ impl Store {
     }
 
     pub async fn runs(&self, query: &Query) -> anyhow::Result<Vec<Run>> {
-        let range = format!("id >= {} AND id < {}", query.from, query.before.unwrap_or(i64::MAX));
+        let range = format!(
+            "id >= {} AND id < {}",
+            query.from,
+            query.before.unwrap_or(i64::MAX)
+        );
         let mut rows = self.fetch(self.select(query, &range, query.limit)).await?;
         if let Some(before) = query.before.filter(|_| !query.failed) {
-            let range = format!("id >= {before} AND id < {} AND first_id < {before}", before.saturating_add(ROW_SPAN));
-            rows.extend(self.fetch(self.select(query, &range, STRADDLING_ROWS)).await?);
+            let range = format!(
+                "id >= {before} AND id < {} AND first_id < {before}",
+                before.saturating_add(ROW_SPAN)
+            );
+            rows.extend(
+                self.fetch(self.select(query, &range, STRADDLING_ROWS))
+                    .await?,
+            );
         }
         let mut runs = Vec::new();
         for row in rows {
-            runs.extend(run_in(&row)?.unfold().into_iter().filter(|run| query.admits(run)));
+            runs.extend(
+                run_in(&row)?
+                    .unfold()
+                    .into_iter()
+                    .filter(|run| query.admits(run)),
+            );
             if runs.len() > 4 * query.limit + 1000 {
                 runs = query.page(runs);
             }
@@ -171,23 +222,41 @@ impl Store {
     }
 
     pub async fn log(&self, id: i64) -> anyhow::Result<Option<String>> {
-        let rows = self.fetch(self.statement(format!("SELECT tail FROM xxl_logs WHERE id = {id}"))).await?;
+        let rows = self
+            .fetch(self.statement(format!("SELECT tail FROM xxl_logs WHERE id = {id}")))
+            .await?;
         rows.first().map(tail_in).transpose()
     }
 }
 
 pub fn migrations(dialect: Dialect) -> Vec<Migration> {
     let [first, second] = match dialect {
-        Dialect::Sqlite => [include_str!("../../../migrations/1.sqlite.sql"), include_str!("../../../migrations/2.sqlite.sql")],
-        Dialect::Postgres => {
-            [include_str!("../../../migrations/1.postgres.sql"), include_str!("../../../migrations/2.postgres.sql")]
-        }
-        Dialect::MySql => [include_str!("../../../migrations/1.mysql.sql"), include_str!("../../../migrations/2.mysql.sql")],
+        Dialect::Sqlite => [
+            include_str!("../../../migrations/1.sqlite.sql"),
+            include_str!("../../../migrations/2.sqlite.sql"),
+        ],
+        Dialect::Postgres => [
+            include_str!("../../../migrations/1.postgres.sql"),
+            include_str!("../../../migrations/2.postgres.sql"),
+        ],
+        Dialect::MySql => [
+            include_str!("../../../migrations/1.mysql.sql"),
+            include_str!("../../../migrations/2.mysql.sql"),
+        ],
     };
     let migration = |version, name: &'static str, sql: &'static str| {
-        Migration::new(version, name.into(), MigrationType::Simple, sql.into_sql_str(), false)
+        Migration::new(
+            version,
+            name.into(),
+            MigrationType::Simple,
+            sql.into_sql_str(),
+            false,
+        )
     };
-    vec![migration(1, "history", first), migration(2, "replication", second)]
+    vec![
+        migration(1, "history", first),
+        migration(2, "replication", second),
+    ]
 }
 
 /// From a row whose first column is `body`.

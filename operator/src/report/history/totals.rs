@@ -16,8 +16,17 @@ use super::store::Store;
 
 pub const DAY: Millis = 86_400_000;
 /// Three outcomes, five degrees of lateness, and the failures that a late result has taken back.
-pub const COLUMNS: [&str; 9] =
-    ["succeeded", "failed", "skipped", "within_10ms", "within_100ms", "within_1s", "within_10s", "later", "corrected"];
+pub const COLUMNS: [&str; 9] = [
+    "succeeded",
+    "failed",
+    "skipped",
+    "within_10ms",
+    "within_100ms",
+    "within_1s",
+    "within_10s",
+    "later",
+    "corrected",
+];
 
 /// In the order of `COLUMNS`, with the corrections made.
 pub type Counts = [i64; 8];
@@ -56,11 +65,29 @@ pub fn tally_columns() -> String {
 
 /// A correction counts on the day of what it corrects.
 pub fn key_of(record: &Record, origin: i64) -> TallyKey {
-    let day = record.corrects.or(record.outcome.finished).unwrap_or_default().0.div_euclid(DAY);
-    TallyKey { namespace: record.job.namespace.clone(), job: record.job.name.clone(), day, origin }
+    let day = record
+        .corrects
+        .or(record.outcome.finished)
+        .unwrap_or_default()
+        .0
+        .div_euclid(DAY);
+    TallyKey {
+        namespace: record.job.namespace.clone(),
+        job: record.job.name.clone(),
+        day,
+        origin,
+    }
 }
 
-pub fn count(counts: &mut [i64; COLUMNS.len()], Record { job, outcome, corrects, .. }: &Record) {
+pub fn count(
+    counts: &mut [i64; COLUMNS.len()],
+    Record {
+        job,
+        outcome,
+        corrects,
+        ..
+    }: &Record,
+) {
     let [succeeded, failed, skipped, lateness @ .., corrected] = counts;
     let column = match outcome.phase {
         Phase::Succeeded => succeeded,
@@ -72,8 +99,11 @@ pub fn count(counts: &mut [i64; COLUMNS.len()], Record { job, outcome, corrects,
     if corrects.is_some() {
         *corrected += 1;
     } else if should_be_punctual && let Some(started) = outcome.started {
-        let late = started - (outcome.due + job.schedule.as_ref().map_or(0, |schedule| schedule.offset)).wall();
-        let mut degrees = lateness.iter_mut().zip([10, 100, 1000, 10_000, Millis::MAX]);
+        let late = started
+            - (outcome.due + job.schedule.as_ref().map_or(0, |schedule| schedule.offset)).wall();
+        let mut degrees = lateness
+            .iter_mut()
+            .zip([10, 100, 1000, 10_000, Millis::MAX]);
         if let Some((count, _)) = degrees.find(|(_, bound)| late <= *bound) {
             *count += 1;
         }
@@ -88,7 +118,12 @@ impl Tally {
             Ok(text) => anyhow::Ok(Name::from(text)),
             Err(_) => Ok(String::from_utf8(row.try_get(column)?)?.into()),
         };
-        let key = TallyKey { namespace: name(0)?, job: name(1)?, day: row.try_get(2)?, origin: row.try_get(3)? };
+        let key = TallyKey {
+            namespace: name(0)?,
+            job: name(1)?,
+            day: row.try_get(2)?,
+            origin: row.try_get(3)?,
+        };
         let mut counts = [0; COLUMNS.len()];
         for (column, count) in counts.iter_mut().enumerate() {
             *count = row.try_get(column + 4)?;
@@ -99,7 +134,10 @@ impl Tally {
 
 impl Tallies {
     pub fn new(origin: i64) -> Self {
-        Self { origin, ..Self::default() }
+        Self {
+            origin,
+            ..Self::default()
+        }
     }
 
     pub fn count(&mut self, record: &Record) {
@@ -121,11 +159,16 @@ impl Tallies {
         for (key, (counts, has_changed)) in &mut self.counts {
             if *has_changed {
                 *has_changed = false;
-                taken.push(Tally { key: key.clone(), counts: *counts });
+                taken.push(Tally {
+                    key: key.clone(),
+                    counts: *counts,
+                });
             }
         }
         self.changed = 0;
-        let oldest = (now - xxl_scheduler::limits::DOUBTS_FOR - 3_600_000).0.div_euclid(DAY);
+        let oldest = (now - xxl_scheduler::limits::DOUBTS_FOR - 3_600_000)
+            .0
+            .div_euclid(DAY);
         self.counts.retain(|key, _| key.day >= oldest);
         taken
     }
@@ -133,19 +176,42 @@ impl Tallies {
 
 impl Store {
     pub async fn tally(&self, key: &TallyKey) -> anyhow::Result<Option<Tally>> {
-        let mut select = self.statement(format!("SELECT {} FROM xxl_tallies WHERE namespace = ", tally_columns()));
-        select.bind(&*key.namespace).push(" AND job = ").bind(&*key.job);
-        select.push(format_args!(" AND day = {} AND origin = {}", key.day, key.origin));
-        self.fetch(select).await?.first().map(Tally::in_row).transpose()
+        let mut select = self.statement(format!(
+            "SELECT {} FROM xxl_tallies WHERE namespace = ",
+            tally_columns()
+        ));
+        select
+            .bind(&*key.namespace)
+            .push(" AND job = ")
+            .bind(&*key.job);
+        select.push(format_args!(
+            " AND day = {} AND origin = {}",
+            key.day, key.origin
+        ));
+        self.fetch(select)
+            .await?
+            .first()
+            .map(Tally::in_row)
+            .transpose()
     }
 
     /// By day, over the query's namespace and job. In a shared database, `xxl_totals` keeps what schema 1 had counted.
     pub async fn totals(&self, query: &Query) -> anyhow::Result<BTreeMap<i64, Counts>> {
         let mut days = BTreeMap::<i64, Counts>::new();
-        for (table, failed) in [("xxl_tallies", "failed - corrected"), ("xxl_totals", "failed")] {
+        for (table, failed) in [
+            ("xxl_tallies", "failed - corrected"),
+            ("xxl_totals", "failed"),
+        ] {
             let [succeeded, _, rest @ .., _] = COLUMNS;
-            let sums: Vec<_> = [succeeded, failed].into_iter().chain(rest).map(|column| self.sum(column)).collect();
-            let mut select = self.statement(format!("SELECT day, {} FROM {table} WHERE 1 = 1", sums.join(", ")));
+            let sums: Vec<_> = [succeeded, failed]
+                .into_iter()
+                .chain(rest)
+                .map(|column| self.sum(column))
+                .collect();
+            let mut select = self.statement(format!(
+                "SELECT day, {} FROM {table} WHERE 1 = 1",
+                sums.join(", ")
+            ));
             for (column, value) in [("namespace", &query.namespace), ("job", &query.job)] {
                 if let Some(value) = value {
                     select.push(format_args!(" AND {column} = ")).bind(&**value);
@@ -153,7 +219,12 @@ impl Store {
             }
             select.push(" GROUP BY day");
             for row in self.fetch(select).await? {
-                for (column, count) in days.entry(row.try_get(0)?).or_default().iter_mut().enumerate() {
+                for (column, count) in days
+                    .entry(row.try_get(0)?)
+                    .or_default()
+                    .iter_mut()
+                    .enumerate()
+                {
                     *count += row.try_get::<i64, _>(column + 1)?;
                 }
             }

@@ -30,7 +30,12 @@ const TOTALS_PER_SECOND: usize = 250;
 pub async fn keep_writing(history: Arc<History>) {
     let (mut totals_at, mut sweep_at) = (Mono::MIN, Mono::MIN);
     loop {
-        let pause = Duration::from_millis((QUIET_PART - now().wall.subsecond() - 1).rem_euclid(1000).unsigned_abs() + 1);
+        let pause = Duration::from_millis(
+            (QUIET_PART - now().wall.subsecond() - 1)
+                .rem_euclid(1000)
+                .unsigned_abs()
+                + 1,
+        );
         let _ = timeout(pause, history.write_now.notified()).await;
         history.core.bursts.give_way().await;
         let (round, now) = (history.begun.fetch_add(1, Relaxed) + 1, now());
@@ -79,11 +84,19 @@ pub async fn write_everything(history: &History) {
 }
 
 /// Tries until the store takes it. Meanwhile the intake holds what comes.
-async fn persist<F: Future<Output = anyhow::Result<usize>>>(history: &History, write: impl Fn() -> F) {
+async fn persist<F: Future<Output = anyhow::Result<usize>>>(
+    history: &History,
+    write: impl Fn() -> F,
+) {
     for tries in 0.. {
-        match timeout(WRITE_TIMEOUT, write()).await.unwrap_or_else(|elapsed| Err(elapsed.into())) {
+        match timeout(WRITE_TIMEOUT, write())
+            .await
+            .unwrap_or_else(|elapsed| Err(elapsed.into()))
+        {
             Ok(bytes) => return history.note_written(bytes),
-            Err(error) if tries % TRIES_PER_WARNING == 0 => tracing::warn!("cannot write the history, which waits: {error:#}"),
+            Err(error) if tries % TRIES_PER_WARNING == 0 => {
+                tracing::warn!("cannot write the history, which waits: {error:#}")
+            }
             Err(_) => {}
         }
         sleep(RETRY_AFTER).await;
@@ -92,10 +105,16 @@ async fn persist<F: Future<Output = anyhow::Result<usize>>>(history: &History, w
 
 /// Stores the outcomes that an earlier leader did not get to, and counts them as that leader would have. Should its own
 /// copy turn up after all, the maximum of the two is still the truth.
-pub(super) async fn write_replays(store: &Store, replays: &[(i64, Record)]) -> anyhow::Result<usize> {
+pub(super) async fn write_replays(
+    store: &Store,
+    replays: &[(i64, Record)],
+) -> anyhow::Result<usize> {
     // Tallies first: if that leader's last write lands in between, we count too few, and its copy makes that good.
     let mut tallies = FxHashMap::default();
-    for key in replays.iter().map(|(origin, record)| totals::key_of(record, *origin)) {
+    for key in replays
+        .iter()
+        .map(|(origin, record)| totals::key_of(record, *origin))
+    {
         if let Entry::Vacant(entry) = tallies.entry(key) {
             let stored = store.tally(entry.key()).await?;
             entry.insert(stored.map(|tally| tally.counts).unwrap_or_default());
@@ -104,25 +123,43 @@ pub(super) async fn write_replays(store: &Store, replays: &[(i64, Record)]) -> a
     let (mut batch, mut rarities) = (Batch::default(), FxHashMap::<JobKey, Rarity>::default());
     for (origin, record) in replays {
         let run = Run::of(record);
-        let query = Query { job: Some(run.job.to_string()), ..Query::for_id(&run.namespace, run.id) };
-        let stored = store
-            .runs(&query)
-            .await?
-            .pop()
-            .or_else(|| batch.runs.iter().find(|(_, other)| other.id == run.id).map(|(_, other)| other.clone()));
+        let query = Query {
+            job: Some(run.job.to_string()),
+            ..Query::for_id(&run.namespace, run.id)
+        };
+        let stored = store.runs(&query).await?.pop().or_else(|| {
+            batch
+                .runs
+                .iter()
+                .find(|(_, other)| other.id == run.id)
+                .map(|(_, other)| other.clone())
+        });
         let corrects = match stored {
             None => None,
             Some(stored) if run.phase().corrects(stored.phase()) => record.outcome.finished,
             Some(_) => continue,
         };
-        totals::count(tallies.entry(totals::key_of(record, *origin)).or_default(), &Record { corrects, ..record.clone() });
-        let worth = rarities.entry(record.job.key).or_default().judge(now().wall, run.phase(), run.trigger.is_some());
+        totals::count(
+            tallies.entry(totals::key_of(record, *origin)).or_default(),
+            &Record {
+                corrects,
+                ..record.clone()
+            },
+        );
+        let worth = rarities.entry(record.job.key).or_default().judge(
+            now().wall,
+            run.phase(),
+            run.trigger.is_some(),
+        );
         batch.runs.push((worth, run));
     }
     if batch.runs.is_empty() {
         return Ok(0);
     }
-    batch.tallies = tallies.into_iter().map(|(key, counts)| Tally { key, counts }).collect();
+    batch.tallies = tallies
+        .into_iter()
+        .map(|(key, counts)| Tally { key, counts })
+        .collect();
     store.write(&batch, None).await
 }
 
@@ -130,7 +167,10 @@ pub async fn keep_trimming(history: Arc<History>) {
     loop {
         let before = history.bytes.load(Relaxed);
         let trim = history.store.trim(now().wall, history.days, history.cap);
-        let pause = match timeout(TRIM_TIMEOUT, trim).await.unwrap_or_else(|elapsed| Err(elapsed.into())) {
+        let pause = match timeout(TRIM_TIMEOUT, trim)
+            .await
+            .unwrap_or_else(|elapsed| Err(elapsed.into()))
+        {
             Ok(left) => {
                 history.bytes.fetch_add(left - before, Relaxed);
                 TRIM_EVERY
@@ -141,6 +181,10 @@ pub async fn keep_trimming(history: Arc<History>) {
             }
         };
         sleep(Duration::from_secs(1)).await;
-        let _ = timeout(Duration::from_millis(pause.unsigned_abs()), history.trim_now.notified()).await;
+        let _ = timeout(
+            Duration::from_millis(pause.unsigned_abs()),
+            history.trim_now.notified(),
+        )
+        .await;
     }
 }

@@ -15,20 +15,29 @@ pub struct Builder<'a> {
 
 impl<'a> Builder<'a> {
     pub fn new(before: &'a Conditions, generation: i64, now: Now) -> Self {
-        Self { before, generation, now, built: Conditions::default() }
+        Self {
+            before,
+            generation,
+            now,
+            built: Conditions::default(),
+        }
     }
 
     pub fn set(&mut self, kind: &str, holds: bool, reason: &str, message: &str) {
         let status = if holds { "True" } else { "False" };
-        let unchanged = self.before.get(kind).filter(|before| before.status == status);
+        let unchanged = self
+            .before
+            .get(kind)
+            .filter(|before| before.status == status);
         self.built.0.push(Condition {
             type_: kind.to_owned(),
             status: status.to_owned(),
             reason: reason.to_owned(),
             message: brief(message),
             observed_generation: Some(self.generation),
-            last_transition_time: unchanged
-                .map_or(Time(self.now.second().timestamp()), |before| before.last_transition_time.clone()),
+            last_transition_time: unchanged.map_or(Time(self.now.second().timestamp()), |before| {
+                before.last_transition_time.clone()
+            }),
         });
     }
 

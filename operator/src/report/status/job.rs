@@ -12,14 +12,22 @@ use crate::report::alerts::Alerts;
 use crate::report::overdue::overdue_run;
 
 pub fn look(state: &State, alerts: &Alerts, now: Now, key: JobKey, may_annotate: bool) -> Look {
-    let Some(record) = state.index.jobs.get(&key) else { return Look::Fine };
+    let Some(record) = state.index.jobs.get(&key) else {
+        return Look::Fine;
+    };
     let engine = &state.replica.engine;
-    let (Some(job), Some(summary)) = (&record.job, engine.summary(now, key)) else { return Look::Later };
+    let (Some(job), Some(summary)) = (&record.job, engine.summary(now, key)) else {
+        return Look::Later;
+    };
     if job.generation != record.meta.generation {
         return Look::Later;
     }
     if may_annotate && let Some(time) = summary.handled_at {
-        return Look::Other(Write::Annotation { subject: Subject::Job(key), meta: record.meta.clone(), value: time.to_string() });
+        return Look::Other(Write::Annotation {
+            subject: Subject::Job(key),
+            meta: record.meta.clone(),
+            value: time.to_string(),
+        });
     }
     let (shown, last_failure) = (record.status.whole.unpack(), record.last_failure());
 
@@ -29,7 +37,12 @@ pub fn look(state: &State, alerts: &Alerts, now: Now, key: JobKey, may_annotate:
         (None, Some(warning)) => conditions.set("Ready", false, warning.reason, &warning.message),
         (None, None) => set_ready(&mut conditions, job, &summary),
     }
-    set_failing(&mut conditions, &shown, record.is_failing(), last_failure.as_ref());
+    set_failing(
+        &mut conditions,
+        &shown,
+        record.is_failing(),
+        last_failure.as_ref(),
+    );
     set_late(&mut conditions, &shown, engine.late(key));
     let wanted = XxlJobStatus {
         conditions: conditions.built,
@@ -63,10 +76,20 @@ fn set_ready(conditions: &mut Builder, job: &Job, summary: &Summary) {
     conditions.set("Ready", true, reason, message);
 }
 
-fn set_failing(conditions: &mut Builder, shown: &XxlJobStatus, is_failing: bool, last_failure: Option<&RunSummary>) {
+fn set_failing(
+    conditions: &mut Builder,
+    shown: &XxlJobStatus,
+    is_failing: bool,
+    last_failure: Option<&RunSummary>,
+) {
     match (is_failing, last_failure) {
         (true, Some(failure)) => conditions.set("Failing", true, &failure.phase, &failure.message),
-        (true, None) => conditions.set("Failing", true, "ShardsFailed", "other shards of the trigger failed"),
+        (true, None) => conditions.set(
+            "Failing",
+            true,
+            "ShardsFailed",
+            "other shards of the trigger failed",
+        ),
         (false, _) if shown.conditions.get("Failing").is_some() => {
             conditions.set("Failing", false, "Recovered", "a trigger has succeeded")
         }
@@ -77,14 +100,21 @@ fn set_failing(conditions: &mut Builder, shown: &XxlJobStatus, is_failing: bool,
 fn set_late(conditions: &mut Builder, shown: &XxlJobStatus, late: Option<Late>) {
     match late.map(overdue_run) {
         Some(run) => conditions.set("Late", true, &run.reason, &run.message),
-        None if shown.conditions.get("Late").is_some() => conditions.set("Late", false, "CaughtUp", "no due time is overdue"),
+        None if shown.conditions.get("Late").is_some() => {
+            conditions.set("Late", false, "CaughtUp", "no due time is overdue")
+        }
         None => {}
     }
 }
 
 /// The part of a status whose change does not wait for a routine write.
 fn gist(status: &XxlJobStatus) -> impl PartialEq {
-    let turns: Vec<_> = status.conditions.0.iter().map(|condition| (&condition.type_, &condition.status)).collect();
+    let turns: Vec<_> = status
+        .conditions
+        .0
+        .iter()
+        .map(|condition| (&condition.type_, &condition.status))
+        .collect();
     let readiness = status.conditions.get("Ready").map(|ready| &ready.message);
     let facts = ShownStatus::of(status);
     let awaits_retry = facts.last_run_failed && !facts.is_failing;
@@ -99,30 +129,72 @@ fn warning(index: &Index, alerts: &Alerts, now: Now, record: &JobRecord) -> Opti
         && handlers.are_all
         && !handlers.names.contains(&**name)
     {
-        let known = handlers.names.iter().take(20).map(String::as_str).collect::<Vec<_>>().join(", ");
-        return Some(FieldError::new("HandlerNotFound", "spec.handler", format!("no sidecar has {name:?}; they have: {known}")));
+        let known = handlers
+            .names
+            .iter()
+            .take(20)
+            .map(String::as_str)
+            .collect::<Vec<_>>()
+            .join(", ");
+        return Some(FieldError::new(
+            "HandlerNotFound",
+            "spec.handler",
+            format!("no sidecar has {name:?}; they have: {known}"),
+        ));
     }
     if calendar_has_expired(record, now) {
         let problem = "the calendar has expired, so due times are Missed; extend its lists and its validThrough";
-        return Some(FieldError::new("CalendarExpired", "spec.schedule.calendar", problem));
+        return Some(FieldError::new(
+            "CalendarExpired",
+            "spec.schedule.calendar",
+            problem,
+        ));
     }
     if let Some(problem) = record.alert().and_then(|alert| alerts.problem(&alert)) {
         return Some(problem);
     }
-    let missing = job.children.iter().find(|child| index.job_named(&job.namespace, child).is_none())?;
-    let problem = format!("XxlJob {missing:?} does not exist; create it, or remove it here. This job runs without it");
+    let missing = job
+        .children
+        .iter()
+        .find(|child| index.job_named(&job.namespace, child).is_none())?;
+    let problem = format!(
+        "XxlJob {missing:?} does not exist; create it, or remove it here. This job runs without it"
+    );
     Some(FieldError::new("ChildNotFound", "spec.children", problem))
 }
 
 pub fn calendar_has_expired(record: &JobRecord, now: Now) -> bool {
-    record.job.as_ref().and_then(|job| job.schedule.as_ref()).is_some_and(|schedule| schedule.works_at(now.second()).is_none())
+    record
+        .job
+        .as_ref()
+        .and_then(|job| job.schedule.as_ref())
+        .is_some_and(|schedule| schedule.works_at(now.second()).is_none())
 }
 
 fn in_words(spec: &XxlJobSpec, job: &Job) -> Option<String> {
     let schedule = spec.schedule.as_ref()?;
-    let zone = job.schedule.as_ref().and_then(|schedule| schedule.zone.iana_name()).filter(|zone| *zone != "UTC");
-    let cron = schedule.cron.as_ref().map(|cron| cron.split_whitespace().chain(zone).collect::<Vec<_>>().join(" "));
-    cron.or_else(|| schedule.fixed_rate.as_ref().map(|rate| format!("every {}", rate.0)))
-        .or_else(|| schedule.fixed_delay.as_ref().map(|delay| format!("{} after each run", delay.0)))
-        .or_else(|| schedule.at.as_ref().map(|time| format!("at {time}")))
+    let zone = job
+        .schedule
+        .as_ref()
+        .and_then(|schedule| schedule.zone.iana_name())
+        .filter(|zone| *zone != "UTC");
+    let cron = schedule.cron.as_ref().map(|cron| {
+        cron.split_whitespace()
+            .chain(zone)
+            .collect::<Vec<_>>()
+            .join(" ")
+    });
+    cron.or_else(|| {
+        schedule
+            .fixed_rate
+            .as_ref()
+            .map(|rate| format!("every {}", rate.0))
+    })
+    .or_else(|| {
+        schedule
+            .fixed_delay
+            .as_ref()
+            .map(|delay| format!("{} after each run", delay.0))
+    })
+    .or_else(|| schedule.at.as_ref().map(|time| format!("at {time}")))
 }

@@ -21,13 +21,15 @@ impl LargeQueue {
         if now.mono < self.free_at {
             return None;
         }
-        self.waiting.pop(routine_too && now.mono >= self.routine_free_at)
+        self.waiting
+            .pop(routine_too && now.mono >= self.routine_free_at)
     }
 
     pub fn charge(&mut self, now: Now, need: Need, bytes: usize) {
         self.free_at = now.mono + (1000 * bytes / LARGE_BYTES_PER_SECOND) as Millis;
         if need == Need::Routine {
-            self.routine_free_at = now.mono + (1000 * bytes / ROUTINE_LARGE_BYTES_PER_SECOND) as Millis;
+            self.routine_free_at =
+                now.mono + (1000 * bytes / ROUTINE_LARGE_BYTES_PER_SECOND) as Millis;
         }
     }
 }

@@ -5,9 +5,21 @@ use crate::cluster::Meta;
 use crate::core::index::{Need, Status, Subject};
 
 pub enum Write {
-    Status { subject: Subject, need: Need, meta: Meta, status: Box<Status> },
-    Annotation { subject: Subject, meta: Meta, value: String },
-    Secret { executor: Meta, chore: SecretChore },
+    Status {
+        subject: Subject,
+        need: Need,
+        meta: Meta,
+        status: Box<Status>,
+    },
+    Annotation {
+        subject: Subject,
+        meta: Meta,
+        value: String,
+    },
+    Secret {
+        executor: Meta,
+        chore: SecretChore,
+    },
     DeleteTrigger(Meta),
 }
 
@@ -23,6 +35,20 @@ pub enum Look {
     Other(Write),
 }
 
-pub fn compare<S: PartialEq>(meta: &Meta, shown: &S, wanted: S, is_urgent: bool, wrap: fn(S) -> Status) -> Look {
-    if *shown == wanted { Look::Fine } else { Look::Differs { meta: meta.clone(), status: Box::new(wrap(wanted)), is_urgent } }
+pub fn compare<S: PartialEq>(
+    meta: &Meta,
+    shown: &S,
+    wanted: S,
+    is_urgent: bool,
+    wrap: fn(S) -> Status,
+) -> Look {
+    if *shown == wanted {
+        Look::Fine
+    } else {
+        Look::Differs {
+            meta: meta.clone(),
+            status: Box::new(wrap(wanted)),
+            is_urgent,
+        }
+    }
 }

@@ -59,7 +59,11 @@ struct Memory {
 
 impl Statuses {
     pub fn new(core: Arc<Core>, alerts: Arc<Alerts>) -> Self {
-        Self { core, alerts, memory: Mutex::default() }
+        Self {
+            core,
+            alerts,
+            memory: Mutex::default(),
+        }
     }
 
     pub fn depth(&self) -> usize {
@@ -81,13 +85,22 @@ impl Statuses {
                     self.note_unannotated(subject, generation);
                 }
             }
-            self.core.until(|replica, now| replica.is_leading(now)).await;
+            self.core
+                .until(|replica, now| replica.is_leading(now))
+                .await;
             let now = now();
-            let routine_too = now.mono >= routine_at && now.wall.subsecond() < 1000 - BEFORE_A_BURST;
+            let routine_too =
+                now.mono >= routine_at && now.wall.subsecond() < 1000 - BEFORE_A_BURST;
             if writes.len() < WRITES_IN_FLIGHT
                 && let Some(write) = self.next_write(now, routine_too)
             {
-                if matches!(write, Write::Status { need: Need::Routine, .. }) {
+                if matches!(
+                    write,
+                    Write::Status {
+                        need: Need::Routine,
+                        ..
+                    }
+                ) {
                     routine_at = now.mono + ROUTINE_EVERY;
                 }
                 writes.spawn(writer.clone().perform(write));
@@ -96,7 +109,10 @@ impl Statuses {
     }
 
     fn note_unannotated(&self, subject: Subject, generation: i64) {
-        self.memory.lock().unannotated.insert(subject.clone(), generation);
+        self.memory
+            .lock()
+            .unannotated
+            .insert(subject.clone(), generation);
         self.core.mark_stale([(subject, Need::Prompt)]);
     }
 
@@ -104,7 +120,10 @@ impl Statuses {
         let memory = &mut *self.memory.lock();
         let term = self.core.read().replica.engine.term();
         if memory.term != term {
-            *memory = Memory { term, ..Memory::default() };
+            *memory = Memory {
+                term,
+                ..Memory::default()
+            };
             self.core.mark_all_stale();
         }
         if now.mono >= memory.sweep_at {
@@ -114,8 +133,15 @@ impl Statuses {
         for _ in 0..LOOKS_AT_ONCE {
             let large = memory.large.pop(now, routine_too);
             let has_waited = large.is_some();
-            let Some((subject, need)) = large.or_else(|| self.core.next_stale(routine_too)) else { break };
-            let bytes = self.core.read().index.meta_of(&subject).map_or(0, |meta| meta.bytes);
+            let Some((subject, need)) = large.or_else(|| self.core.next_stale(routine_too)) else {
+                break;
+            };
+            let bytes = self
+                .core
+                .read()
+                .index
+                .meta_of(&subject)
+                .map_or(0, |meta| meta.bytes);
             if bytes > LARGE_BYTES && !has_waited {
                 memory.large.waiting.push(subject, need);
                 continue;
@@ -124,10 +150,17 @@ impl Statuses {
             match look {
                 Look::Fine => {}
                 Look::Later => later.push((subject, need)),
-                Look::Differs { is_urgent: false, .. } if need != Need::Routine => {
-                    self.core.mark_stale([(subject, Need::Routine)])
+                Look::Differs {
+                    is_urgent: false, ..
+                } if need != Need::Routine => self.core.mark_stale([(subject, Need::Routine)]),
+                Look::Differs { meta, status, .. } => {
+                    write = Some(Write::Status {
+                        subject,
+                        need,
+                        meta,
+                        status,
+                    })
                 }
-                Look::Differs { meta, status, .. } => write = Some(Write::Status { subject, need, meta, status }),
                 Look::Other(other) => write = Some(other),
             }
             if write.is_some() {
@@ -147,7 +180,9 @@ impl Statuses {
         match subject {
             Subject::Job(key) => job::look(state, &self.alerts, now, *key, may_annotate),
             Subject::Trigger(key) => trigger::look(state, now, *key, may_annotate),
-            Subject::Executor(id) => others::look_at_executor(&state.index, &mut memory.chores, now, id),
+            Subject::Executor(id) => {
+                others::look_at_executor(&state.index, &mut memory.chores, now, id)
+            }
             Subject::Calendar(id) => others::look_at_calendar(&state.index, now, id),
         }
     }
@@ -158,13 +193,31 @@ impl Statuses {
         let mut stale = Vec::new();
         {
             let index = &self.core.read().index;
-            memory.unannotated.retain(|subject, _| index.meta_of(subject).is_some());
+            memory
+                .unannotated
+                .retain(|subject, _| index.meta_of(subject).is_some());
             memory.chores.forget_old(now);
-            stale.extend(index.executors.keys().map(|id| (Subject::Executor(id.clone()), Need::Prompt)));
-            stale.extend(index.calendars.keys().map(|id| (Subject::Calendar(id.clone()), Need::Prompt)));
-            let mut days_left = index.calendars.values().filter_map(|calendar| others::days_left(calendar, now));
+            stale.extend(
+                index
+                    .executors
+                    .keys()
+                    .map(|id| (Subject::Executor(id.clone()), Need::Prompt)),
+            );
+            stale.extend(
+                index
+                    .calendars
+                    .keys()
+                    .map(|id| (Subject::Calendar(id.clone()), Need::Prompt)),
+            );
+            let mut days_left = index
+                .calendars
+                .values()
+                .filter_map(|calendar| others::days_left(calendar, now));
             if days_left.any(|days| days.abs() <= 2) {
-                let expired = index.jobs.values().filter(|record| job::calendar_has_expired(record, now));
+                let expired = index
+                    .jobs
+                    .values()
+                    .filter(|record| job::calendar_has_expired(record, now));
                 stale.extend(expired.map(|record| (Subject::Job(record.key()), Need::Spec)));
             }
         }

@@ -12,7 +12,9 @@ use xxl_crds::{TOKEN_LABEL, XxlExecutor};
 use xxl_scheduler::{Millis, Mono, Now};
 
 use crate::cluster::{Cluster, Meta, ObjectKey, has_code, within};
-use crate::core::index::{ExecutorRecord, HANDLERS_KEY, handlers_file, handlers_secret_name, secret_name};
+use crate::core::index::{
+    ExecutorRecord, HANDLERS_KEY, handlers_file, handlers_secret_name, secret_name,
+};
 use crate::text::hex;
 
 const TRY_AGAIN_AFTER: Millis = 10_000;
@@ -31,17 +33,28 @@ pub enum SecretChore {
 fn undone_chores(executor: &ExecutorRecord) -> Vec<SecretChore> {
     let mut chores = Vec::new();
     if executor.generates_its_secret() {
-        if executor.credentials.as_ref().is_err_and(|error| error.reason == "TokenMissing") {
+        if executor
+            .credentials
+            .as_ref()
+            .is_err_and(|error| error.reason == "TokenMissing")
+        {
             chores.push(SecretChore::GenerateToken);
         }
         if executor.secrets.is_token_owned {
             chores.push(SecretChore::DisownToken);
         }
     }
-    let wanted = executor.spec.as_ref().ok().and_then(|spec| spec.sidecar.as_ref()).map(handlers_file);
+    let wanted = executor
+        .spec
+        .as_ref()
+        .ok()
+        .and_then(|spec| spec.sidecar.as_ref())
+        .map(handlers_file);
     match (wanted, &executor.secrets.handlers) {
         (Some(wanted), None) => chores.push(SecretChore::CreateHandlers(wanted)),
-        (Some(wanted), Some(stored)) if **stored != wanted => chores.push(SecretChore::ReplaceHandlers(wanted)),
+        (Some(wanted), Some(stored)) if **stored != wanted => {
+            chores.push(SecretChore::ReplaceHandlers(wanted))
+        }
         _ => {}
     }
     chores
@@ -53,31 +66,52 @@ pub struct Chores(FxHashMap<ObjectKey, Vec<(SecretChore, Mono)>>);
 
 impl Chores {
     pub fn next(&mut self, executor: &ExecutorRecord, now: Now) -> Option<SecretChore> {
-        let (undone, tried) = (undone_chores(executor), self.0.entry(executor.meta.key).or_default());
+        let (undone, tried) = (
+            undone_chores(executor),
+            self.0.entry(executor.meta.key).or_default(),
+        );
         tried.retain(|(chore, time)| undone.contains(chore) && now.mono - *time < TRY_AGAIN_AFTER);
-        let next = undone.into_iter().find(|chore| tried.iter().all(|(other, _)| other != chore))?;
+        let next = undone
+            .into_iter()
+            .find(|chore| tried.iter().all(|(other, _)| other != chore))?;
         tried.push((next.clone(), now.mono));
         Some(next)
     }
 
     pub fn await_token(&self, executor: &ExecutorRecord, now: Now) -> bool {
         let mut tried = self.0.get(&executor.meta.key).into_iter().flatten();
-        tried.any(|(chore, time)| *chore == SecretChore::GenerateToken && now.mono - *time < TOKEN_PATIENCE)
+        tried.any(|(chore, time)| {
+            *chore == SecretChore::GenerateToken && now.mono - *time < TOKEN_PATIENCE
+        })
     }
 
     pub fn forget_old(&mut self, now: Now) {
-        self.0.retain(|_, tried| tried.iter().any(|(_, time)| now.mono - *time < TRY_AGAIN_AFTER));
+        self.0.retain(|_, tried| {
+            tried
+                .iter()
+                .any(|(_, time)| now.mono - *time < TRY_AGAIN_AFTER)
+        });
     }
 }
 
 fn random_token() -> Option<String> {
-    ring::rand::generate::<[u8; 24]>(&ring::rand::SystemRandom::new()).ok().map(|random| hex(&random.expose()))
+    ring::rand::generate::<[u8; 24]>(&ring::rand::SystemRandom::new())
+        .ok()
+        .map(|random| hex(&random.expose()))
 }
 
 fn labelled_secret(name: String, key: &str, value: String) -> Secret {
     let labels = Some([(TOKEN_LABEL.to_owned(), "true".to_owned())].into());
-    let metadata = ObjectMeta { name: Some(name), labels, ..ObjectMeta::default() };
-    Secret { metadata, string_data: Some([(key.to_owned(), value)].into()), ..Secret::default() }
+    let metadata = ObjectMeta {
+        name: Some(name),
+        labels,
+        ..ObjectMeta::default()
+    };
+    Secret {
+        metadata,
+        string_data: Some([(key.to_owned(), value)].into()),
+        ..Secret::default()
+    }
 }
 
 fn owner(executor: &Meta) -> OwnerReference {
@@ -92,26 +126,41 @@ fn owner(executor: &Meta) -> OwnerReference {
 
 pub async fn perform(cluster: &Cluster, executor: &Meta, chore: SecretChore, timeout: Duration) {
     let secrets = cluster.api::<Secret>(&executor.namespace);
-    let create = async |secret: Secret| within(timeout, secrets.create(&PostParams::default(), &secret)).await;
-    let patch =
-        async |name: &str, patch| within(timeout, secrets.patch(name, &PatchParams::default(), &Patch::Merge(patch))).await;
-    let (of_token, of_handlers) = (secret_name(&executor.name, None), handlers_secret_name(&executor.name));
+    let create = async |secret: Secret| {
+        within(timeout, secrets.create(&PostParams::default(), &secret)).await
+    };
+    let patch = async |name: &str, patch| {
+        within(
+            timeout,
+            secrets.patch(name, &PatchParams::default(), &Patch::Merge(patch)),
+        )
+        .await
+    };
+    let (of_token, of_handlers) = (
+        secret_name(&executor.name, None),
+        handlers_secret_name(&executor.name),
+    );
     let (what, written) = match chore {
         SecretChore::GenerateToken => {
             let Some(token) = random_token() else { return };
-            ("create the token's Secret", create(labelled_secret(of_token, "token", token)).await)
+            (
+                "create the token's Secret",
+                create(labelled_secret(of_token, "token", token)).await,
+            )
         }
-        SecretChore::DisownToken => {
-            ("free the token's Secret of its owner", patch(&of_token, json!({"metadata": {"ownerReferences": null}})).await)
-        }
+        SecretChore::DisownToken => (
+            "free the token's Secret of its owner",
+            patch(&of_token, json!({"metadata": {"ownerReferences": null}})).await,
+        ),
         SecretChore::CreateHandlers(file) => {
             let mut secret = labelled_secret(of_handlers, HANDLERS_KEY, file);
             secret.metadata.owner_references = Some(vec![owner(executor)]);
             ("create the handlers' Secret", create(secret).await)
         }
-        SecretChore::ReplaceHandlers(file) => {
-            ("update the handlers' Secret", patch(&of_handlers, json!({"stringData": {HANDLERS_KEY: file}})).await)
-        }
+        SecretChore::ReplaceHandlers(file) => (
+            "update the handlers' Secret",
+            patch(&of_handlers, json!({"stringData": {HANDLERS_KEY: file}})).await,
+        ),
     };
     if let Err(error) = written
         && !has_code(&error, &[409])

@@ -17,11 +17,32 @@ use crate::report::history::{self, History};
 fn statuses(stage: &Stage) -> Statuses {
     let (core, counters) = (stage.core.clone(), Arc::new(Counters::new().unwrap()));
     let http = xxl_protocol::client::builder().build().unwrap();
-    let links = Links::new(Reach { core: core.clone(), http: http.clone(), allowed: Vec::new() });
-    let settings =
-        history::Settings { url: Some("sqlite::memory:"), data_dir: "".as_ref(), days: 1, max_mib: 1, address: Address::of("") };
-    let history = History::open(settings, core.clone(), links, Arc::default(), counters.clone()).unwrap();
-    let outbox = Outbox::new(alerts::Settings::open(None).unwrap(), http, history.into(), counters);
+    let links = Links::new(Reach {
+        core: core.clone(),
+        http: http.clone(),
+        allowed: Vec::new(),
+    });
+    let settings = history::Settings {
+        url: Some("sqlite::memory:"),
+        data_dir: "".as_ref(),
+        days: 1,
+        max_mib: 1,
+        address: Address::of(""),
+    };
+    let history = History::open(
+        settings,
+        core.clone(),
+        links,
+        Arc::default(),
+        counters.clone(),
+    )
+    .unwrap();
+    let outbox = Outbox::new(
+        alerts::Settings::open(None).unwrap(),
+        http,
+        history.into(),
+        counters,
+    );
     Statuses::new(core.clone(), Alerts::new(core, outbox).into())
 }
 
@@ -31,11 +52,22 @@ fn write_all(statuses: &Statuses, routine_too: bool) -> BTreeMap<String, Value> 
     // A look that finds nothing urgent puts its object back for a routine one.
     for _ in 0..20 {
         match statuses.next_write(now(), routine_too) {
-            Some(Write::Status { subject, meta, status, .. }) => {
+            Some(Write::Status {
+                subject,
+                meta,
+                status,
+                ..
+            }) => {
                 written.insert(meta.name.to_string(), json!(status));
-                statuses.core.status_stored(&subject, meta.version + 1, *status);
+                statuses
+                    .core
+                    .status_stored(&subject, meta.version + 1, *status);
             }
-            Some(Write::Annotation { subject, meta, value }) => {
+            Some(Write::Annotation {
+                subject,
+                meta,
+                value,
+            }) => {
                 written.insert(format!("{} annotation", meta.name), value.into());
                 statuses.note_unannotated(subject, meta.generation);
             }
@@ -46,14 +78,33 @@ fn write_all(statuses: &Statuses, routine_too: bool) -> BTreeMap<String, Value> 
 }
 
 fn condition(status: &Value, kind: &str) -> String {
-    let found = status["conditions"].as_array().unwrap().iter().find(|condition| condition["type"] == kind);
-    found.map_or(String::new(), |found| format!("{} {}", found["status"], found["reason"]).replace('"', ""))
+    let found = status["conditions"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|condition| condition["type"] == kind);
+    found.map_or(String::new(), |found| {
+        format!("{} {}", found["status"], found["reason"]).replace('"', "")
+    })
 }
 
 async fn run(stage: &mut Stage, trigger: &str, phase: Phase, reason: &'static str) {
     let id = stage.start_run("settle", trigger).await.id;
-    stage.core.take_results(&[EXECUTOR.into()], vec![(id, Report::new(phase, reason, ""))]).unwrap();
-    stage.until(|stage| stage.records.iter().any(|record| record.outcome.id == id && record.outcome.phase == phase)).await;
+    stage
+        .core
+        .take_results(
+            &[EXECUTOR.into()],
+            vec![(id, Report::new(phase, reason, ""))],
+        )
+        .unwrap();
+    stage
+        .until(|stage| {
+            stage
+                .records
+                .iter()
+                .any(|record| record.outcome.id == id && record.outcome.phase == phase)
+        })
+        .await;
 }
 
 #[tokio::test]
@@ -66,12 +117,24 @@ async fn a_status_says_what_is_wrong_and_is_written_only_when_it_differs() {
     let mut written = BTreeMap::new();
     while written.keys().filter(|name| *name != "billing").count() < 3 {
         let committed = stage.core.read().replica.ticket();
-        stage.until(|stage| stage.core.read().replica.is_committed(committed) == Some(true)).await;
+        stage
+            .until(|stage| stage.core.read().replica.is_committed(committed) == Some(true))
+            .await;
         written.append(&mut write_all(&statuses, true));
     }
     let ready = ["idle", "orphan", "parent"].map(|job| condition(&written[job], "Ready"));
-    assert_eq!(ready, ["True Unscheduled", "False ExecutorNotFound", "False ChildNotFound"]);
-    assert_eq!(["orphan", "parent"].map(|job| condition(&written[job], "Stalled")), ["True ExecutorNotFound", ""]);
+    assert_eq!(
+        ready,
+        [
+            "True Unscheduled",
+            "False ExecutorNotFound",
+            "False ChildNotFound"
+        ]
+    );
+    assert_eq!(
+        ["orphan", "parent"].map(|job| condition(&written[job], "Stalled")),
+        ["True ExecutorNotFound", ""]
+    );
 
     stage.core.mark_all_stale();
     assert_eq!(write_all(&statuses, true), BTreeMap::new());
@@ -83,12 +146,21 @@ async fn a_failure_and_a_recovery_show_at_once_and_a_further_success_waits() {
     let statuses = statuses(&stage);
     stage.job("settle", json!({}));
     run(&mut stage, "first", Phase::Failed, "HandlerFailed").await;
-    assert_eq!(condition(&write_all(&statuses, false)["settle"], "Failing"), "True Failed");
+    assert_eq!(
+        condition(&write_all(&statuses, false)["settle"], "Failing"),
+        "True Failed"
+    );
     run(&mut stage, "second", Phase::Succeeded, "").await;
-    assert_eq!(condition(&write_all(&statuses, false)["settle"], "Failing"), "False Recovered");
+    assert_eq!(
+        condition(&write_all(&statuses, false)["settle"], "Failing"),
+        "False Recovered"
+    );
     run(&mut stage, "third", Phase::Succeeded, "").await;
     assert!(!write_all(&statuses, false).contains_key("settle"));
-    assert_eq!(write_all(&statuses, true)["settle"]["lastRun"]["id"], stage.records.last().unwrap().outcome.id);
+    assert_eq!(
+        write_all(&statuses, true)["settle"]["lastRun"]["id"],
+        stage.records.last().unwrap().outcome.id
+    );
 }
 
 #[tokio::test]

@@ -46,8 +46,22 @@ impl LegacyAdmins {
     fn of(&self, executors: &[Name]) -> Vec<(Name, Name)> {
         let index = &self.core.read().index;
         let admin_of = |id: &Name| {
-            let url = &index.executors.get(id)?.spec.as_ref().ok()?.legacy_admin.as_ref()?.url;
-            Some((id.clone(), url.trim().trim_end_matches('/').trim_end_matches("/api").into()))
+            let url = &index
+                .executors
+                .get(id)?
+                .spec
+                .as_ref()
+                .ok()?
+                .legacy_admin
+                .as_ref()?
+                .url;
+            Some((
+                id.clone(),
+                url.trim()
+                    .trim_end_matches('/')
+                    .trim_end_matches("/api")
+                    .into(),
+            ))
         };
         let mut admins: Vec<(Name, Name)> = executors.iter().filter_map(admin_of).collect();
         admins.sort_by(|a, b| a.1.cmp(&b.1));
@@ -58,11 +72,19 @@ impl LegacyAdmins {
     async fn make(&self, call: &Call) -> Result<(), String> {
         let link = self.links.to(&call.executor, &call.url);
         let route = link.route().await.ok_or_else(|| link.obstacle())?;
-        let mut reply = route.peer.call(&route.credentials, &call.operation, call.body.clone()).await;
+        let mut reply = route
+            .peer
+            .call(&route.credentials, &call.operation, call.body.clone())
+            .await;
         if let Some(body) = &call.fallback
-            && reply.as_ref().is_ok_and(|reply| reply.msg.starts_with("openapi invoke error"))
+            && reply
+                .as_ref()
+                .is_ok_and(|reply| reply.msg.starts_with("openapi invoke error"))
         {
-            reply = route.peer.call(&route.credentials, &call.operation, body.clone()).await;
+            reply = route
+                .peer
+                .call(&route.credentials, &call.operation, body.clone())
+                .await;
         }
         let problem = match reply {
             Ok(reply) if reply.is_ok() => return Ok(()),
@@ -76,7 +98,12 @@ impl LegacyAdmins {
     async fn tell(&self, call: &Call) -> bool {
         let mut result = self.make(call).await;
         let is_told = result.is_ok();
-        let callers = self.core.read().index.callers_with(call.token.as_bytes()).unwrap_or_default();
+        let callers = self
+            .core
+            .read()
+            .index
+            .callers_with(call.token.as_bytes())
+            .unwrap_or_default();
         if is_told && self.of(&callers).len() > 1 {
             result = Err(SHARED_TOKEN.to_owned());
         }
@@ -84,7 +111,9 @@ impl LegacyAdmins {
         if self.core.note_relayed(executor, result.clone()) {
             match result {
                 Ok(()) => tracing::info!(%executor, "relaying to the legacy admin"),
-                Err(problem) => tracing::warn!(%executor, problem, "cannot relay to the legacy admin"),
+                Err(problem) => {
+                    tracing::warn!(%executor, problem, "cannot relay to the legacy admin")
+                }
             }
         }
         is_told
@@ -101,12 +130,29 @@ impl LegacyAdmins {
     }
 
     /// A heartbeat is not repeated, since the next one is on its way.
-    pub fn pass_on_registration(&self, executors: &[Name], token: &HeaderValue, operation: &str, body: &Bytes) {
+    pub fn pass_on_registration(
+        &self,
+        executors: &[Name],
+        token: &HeaderValue,
+        operation: &str,
+        body: &Bytes,
+    ) {
         for (executor, url) in self.of(executors) {
-            let Some(share) = self.relay.reserve(token, body.len()) else { continue };
+            let Some(share) = self.relay.reserve(token, body.len()) else {
+                continue;
+            };
             let operation = format!("api/{operation}");
-            let (this, call) =
-                (self.clone(), Call { executor, url, token: token.clone(), operation, body: body.clone(), fallback: None });
+            let (this, call) = (
+                self.clone(),
+                Call {
+                    executor,
+                    url,
+                    token: token.clone(),
+                    operation,
+                    body: body.clone(),
+                    fallback: None,
+                },
+            );
             tokio::spawn(async move {
                 this.tell(&call).await;
                 drop(share);
@@ -122,17 +168,37 @@ impl LegacyAdmins {
         callbacks: &[Callback],
         will_retry: bool,
     ) -> Result<(), Reply> {
-        let theirs: Vec<_> = callbacks.iter().filter(|callback| callback.log_id < LOWEST_OWN_ID).collect();
+        let theirs: Vec<_> = callbacks
+            .iter()
+            .filter(|callback| callback.log_id < LOWEST_OWN_ID)
+            .collect();
         if theirs.is_empty() {
             return Ok(());
         }
         let refusal = || Reply::error("the legacy admin has not taken these results; try again");
-        let (body, wrapped) = (json(&theirs), json(&CallbackList { callback_list: &theirs }));
+        let (body, wrapped) = (
+            json(&theirs),
+            json(&CallbackList {
+                callback_list: &theirs,
+            }),
+        );
         for (executor, url) in self.of(executors) {
-            let share = self.relay.reserve(token, 2 * body.len()).ok_or_else(refusal)?;
+            let share = self
+                .relay
+                .reserve(token, 2 * body.len())
+                .ok_or_else(refusal)?;
             let (operation, fallback) = ("api/callback".to_owned(), Some(wrapped.clone()));
-            let (this, call) =
-                (self.clone(), Call { executor, url, token: token.clone(), operation, body: body.clone(), fallback });
+            let (this, call) = (
+                self.clone(),
+                Call {
+                    executor,
+                    url,
+                    token: token.clone(),
+                    operation,
+                    body: body.clone(),
+                    fallback,
+                },
+            );
             if !will_retry {
                 tokio::spawn(async move {
                     if !this.insist(&call, HOLD_FOR).await {

@@ -13,9 +13,18 @@ const CHUNK: usize = 256;
 
 /// An executor's call, checked as far as any replica can.
 pub enum Message {
-    Register { executors: Vec<Name>, address: String },
-    Deregister { executors: Vec<Name>, address: String },
-    Results { executors: Arc<[Name]>, callbacks: Vec<Callback> },
+    Register {
+        executors: Vec<Name>,
+        address: String,
+    },
+    Deregister {
+        executors: Vec<Name>,
+        address: String,
+    },
+    Results {
+        executors: Arc<[Name]>,
+        callbacks: Vec<Callback>,
+    },
 }
 
 impl Message {
@@ -24,19 +33,35 @@ impl Message {
         match self {
             Self::Register { executors, address } => core.register(executors, address),
             Self::Deregister { executors, address } => core.deregister(executors, address),
-            Self::Results { executors, callbacks } => take_results(core, executors, callbacks),
+            Self::Results {
+                executors,
+                callbacks,
+            } => take_results(core, executors, callbacks),
         }
     }
 }
 
-fn take_results(core: &Core, executors: &[Name], callbacks: &[Callback]) -> Result<Ticket, Refusal> {
+fn take_results(
+    core: &Core,
+    executors: &[Name],
+    callbacks: &[Callback],
+) -> Result<Ticket, Refusal> {
     let credentials = {
         let index = &core.read().index;
-        executors.iter().find_map(|id| index.executors.get(id)?.credentials.clone().ok()).unwrap_or_default()
+        executors
+            .iter()
+            .find_map(|id| index.executors.get(id)?.credentials.clone().ok())
+            .unwrap_or_default()
     };
     let mut ticket = core.take_results(executors, Vec::new())?;
     for chunk in callbacks.chunks(CHUNK) {
-        ticket = core.take_results(executors, chunk.iter().filter_map(|callback| result_in(callback, &credentials)).collect())?;
+        ticket = core.take_results(
+            executors,
+            chunk
+                .iter()
+                .filter_map(|callback| result_in(callback, &credentials))
+                .collect(),
+        )?;
     }
     Ok(ticket)
 }

@@ -76,7 +76,9 @@ pub(super) struct Share {
 impl Drop for Share {
     fn drop(&mut self) {
         self.relay.held.send_modify(|all| {
-            let Some(held) = all.get_mut(&self.token) else { return };
+            let Some(held) = all.get_mut(&self.token) else {
+                return;
+            };
             held.calls -= 1;
             held.bytes -= self.bytes;
             if held.calls == 0 {
@@ -91,8 +93,19 @@ fn not_committed() -> Reply {
 }
 
 impl Relay {
-    pub fn new(core: Arc<Core>, http: reqwest::Client, tls: Option<Arc<Tls>>, counters: Arc<Counters>) -> Self {
-        Self { core, http, tls, counters, held: watch::Sender::default() }
+    pub fn new(
+        core: Arc<Core>,
+        http: reqwest::Client,
+        tls: Option<Arc<Tls>>,
+        counters: Arc<Counters>,
+    ) -> Self {
+        Self {
+            core,
+            http,
+            tls,
+            counters,
+            held: watch::Sender::default(),
+        }
     }
 
     pub fn depth(&self) -> usize {
@@ -103,7 +116,11 @@ impl Relay {
         let _ = self.held.subscribe().wait_for(HashMap::is_empty).await;
     }
 
-    pub(super) fn reserve(self: &Arc<Self>, token: &HeaderValue, body_bytes: usize) -> Option<Share> {
+    pub(super) fn reserve(
+        self: &Arc<Self>,
+        token: &HeaderValue,
+        body_bytes: usize,
+    ) -> Option<Share> {
         let bytes = body_bytes + OVERHEAD;
         let fits = self.held.send_if_modified(|all| {
             let overall: usize = all.values().map(|held| held.bytes).sum();
@@ -116,16 +133,27 @@ impl Relay {
             held.bytes += bytes;
             true
         });
-        fits.then(|| Share { relay: self.clone(), token: token.clone(), bytes })
+        fits.then(|| Share {
+            relay: self.clone(),
+            token: token.clone(),
+            bytes,
+        })
     }
 
     pub(super) async fn deliver(self: &Arc<Self>, delivery: Delivery, caller: Caller) -> Reply {
         let Some(share) = self.reserve(&delivery.token, delivery.body.len()) else {
             self.counters.count_dropped("relay", 1);
-            return Reply::new(NOT_COMMITTED, "too many calls are waiting for a leader; try again");
+            return Reply::new(
+                NOT_COMMITTED,
+                "too many calls are waiting for a leader; try again",
+            );
         };
         if let Caller::Replica | Caller::Sidecar = caller {
-            let delivered = timeout(RETRYING_PATIENCE, self.persist(&delivery, caller == Caller::Sidecar)).await;
+            let delivered = timeout(
+                RETRYING_PATIENCE,
+                self.persist(&delivery, caller == Caller::Sidecar),
+            )
+            .await;
             return delivered.unwrap_or_else(|_| not_committed());
         }
         let held = tokio::spawn(async move {
@@ -133,7 +161,11 @@ impl Relay {
             drop(share);
             reply
         });
-        let patience = if caller == Caller::Stock { STOCK_PATIENCE } else { Duration::ZERO };
+        let patience = if caller == Caller::Stock {
+            STOCK_PATIENCE
+        } else {
+            Duration::ZERO
+        };
         match timeout(patience, held).await {
             Ok(Ok(Some(reply))) => reply,
             _ => Reply::ok(),
@@ -142,7 +174,11 @@ impl Relay {
 
     /// For a caller that will not try again.
     async fn hold(&self, delivery: &Delivery) -> Option<Reply> {
-        let limit = if matches!(delivery.message, Message::Results { .. }) { HOLD_FOR } else { HOLD_HEARTBEAT_FOR };
+        let limit = if matches!(delivery.message, Message::Results { .. }) {
+            HOLD_FOR
+        } else {
+            HOLD_HEARTBEAT_FOR
+        };
         let reply = timeout(limit, self.persist(delivery, true)).await.ok();
         if reply.is_none() {
             self.counters.count_dropped("relay", 1);
@@ -160,12 +196,17 @@ impl Relay {
                     }
                 }
                 (Err(Refusal::RegistryFull), _) => {
-                    return Reply::error("the registry is full: this namespace has registered too many addresses");
+                    return Reply::error(
+                        "the registry is full: this namespace has registered too many addresses",
+                    );
                 }
                 (Err(Refusal::NotLeading), Some(_)) if !may_pass_on => return not_committed(),
                 (Err(Refusal::NotLeading), Some(leader)) => {
-                    let replaced =
-                        self.core.until(|replica, _| replica.holder().is_none_or(|holder| Address::of(holder) != leader));
+                    let replaced = self.core.until(|replica, _| {
+                        replica
+                            .holder()
+                            .is_none_or(|holder| Address::of(holder) != leader)
+                    });
                     tokio::select! {
                         reply = self.pass_on(&leader, delivery) => match reply {
                             Some(reply) if reply.code != NOT_COMMITTED => return reply,
@@ -186,8 +227,15 @@ impl Relay {
             Some(tls) if leader.has_tls => tls.post(&leader.url, &path).ok()?,
             _ => self.http.post(format!("{}{path}", leader.url)),
         };
-        let request = request.body(delivery.body.clone()).header(TOKEN_HEADER, &delivery.token).header(RELAYED_HEADER, "true");
-        let response = request.timeout(RETRYING_PATIENCE + Duration::from_secs(1)).send().await.ok()?;
+        let request = request
+            .body(delivery.body.clone())
+            .header(TOKEN_HEADER, &delivery.token)
+            .header(RELAYED_HEADER, "true");
+        let response = request
+            .timeout(RETRYING_PATIENCE + Duration::from_secs(1))
+            .send()
+            .await
+            .ok()?;
         Reply::parse(&read_body(response, LARGEST_REPLY).await.ok()?).ok()
     }
 }

@@ -19,7 +19,11 @@ use crate::dispatch::{Links, Reach};
 fn admin(stage: &Stage) -> Arc<Admin> {
     let (core, counters) = (stage.core.clone(), Arc::new(Counters::new().unwrap()));
     let http = xxl_protocol::client::builder().build().unwrap();
-    let links = Links::new(Reach { core: core.clone(), http: http.clone(), allowed: Vec::new() });
+    let links = Links::new(Reach {
+        core: core.clone(),
+        http: http.clone(),
+        allowed: Vec::new(),
+    });
     let relay = Arc::new(Relay::new(core.clone(), http, None, counters.clone()));
     Arc::new(Admin::new(core, links, relay, counters))
 }
@@ -34,7 +38,10 @@ fn report(admin: &Arc<Admin>, token: &str, header: Option<&str>, run: u64) -> Jo
     if let Some(name) = header {
         request = request.header(name, "true");
     }
-    let (admin, request) = (admin.clone(), request.body(success_of(run).to_string().into()).unwrap());
+    let (admin, request) = (
+        admin.clone(),
+        request.body(success_of(run).to_string().into()).unwrap(),
+    );
     tokio::spawn(async move { admin.serve(request).await })
 }
 
@@ -50,8 +57,16 @@ async fn a_sidecar_is_answered_only_once_its_result_is_committed() {
 
     stage.holds_commits = false;
     let second = report(&admin, TOKEN, Some(WILL_RETRY_HEADER), run);
-    let successes = |stage: &Stage| stage.records.iter().filter(|record| record.outcome.phase == Phase::Succeeded).count();
-    stage.until(|stage| second.is_finished() && successes(stage) > 0).await;
+    let successes = |stage: &Stage| {
+        stage
+            .records
+            .iter()
+            .filter(|record| record.outcome.phase == Phase::Succeeded)
+            .count()
+    };
+    stage
+        .until(|stage| second.is_finished() && successes(stage) > 0)
+        .await;
     assert_eq!((second.await.unwrap().code, successes(&stage)), (200, 1));
 }
 
@@ -70,7 +85,10 @@ async fn a_stock_executors_result_is_held_until_a_leader_has_committed_it() {
     stage.follow(&leader.url);
     admin.relay.emptied().await;
     let calls = leader.requests("/api/callback");
-    assert_eq!(calls.iter().map(mock::Request::json).collect::<Vec<_>>(), [success_of(5), success_of(5)]);
+    assert_eq!(
+        calls.iter().map(mock::Request::json).collect::<Vec<_>>(),
+        [success_of(5), success_of(5)]
+    );
     assert!(calls[1].headers.contains_key(RELAYED_HEADER));
 }
 
@@ -79,15 +97,27 @@ async fn a_relayed_call_and_a_wrong_token_go_no_further() {
     let (mut stage, leader) = (Stage::standby(), Mock::start(|_| mock::ok()));
     stage.follow(&leader.url);
     let admin = admin(&stage);
-    assert_eq!(report(&admin, TOKEN, Some(RELAYED_HEADER), 5).await.unwrap().code, 503);
-    assert_eq!(report(&admin, "another", None, 5).await.unwrap().msg, WRONG_TOKEN);
+    assert_eq!(
+        report(&admin, TOKEN, Some(RELAYED_HEADER), 5)
+            .await
+            .unwrap()
+            .code,
+        503
+    );
+    assert_eq!(
+        report(&admin, "another", None, 5).await.unwrap().msg,
+        WRONG_TOKEN
+    );
     assert!(leader.requests("/").is_empty());
 }
 
 #[tokio::test]
 async fn one_token_cannot_take_all_the_room() {
     let relay = admin(&Stage::standby()).relay.clone();
-    let (busy, quiet) = (HeaderValue::from_static("busy"), HeaderValue::from_static("quiet"));
+    let (busy, quiet) = (
+        HeaderValue::from_static("busy"),
+        HeaderValue::from_static("quiet"),
+    );
     let share = relay.reserve(&busy, 30 << 20).unwrap();
     assert!(relay.reserve(&busy, 3 << 20).is_none());
     assert!(relay.reserve(&quiet, 3 << 20).is_some());

@@ -16,11 +16,25 @@ const LARGEST_PAGE: usize = 1000;
 /// The request's paging parameters tell which release's reply it expects.
 fn page<T>(fields: &Legacy, all: Vec<T>, row: impl Fn(T) -> Value) -> Result<Value, String> {
     let is_new = fields.0.contains_key("offset") || fields.0.contains_key("pagesize");
-    let (offset, size) = if is_new { ("offset", "pagesize") } else { ("start", "length") };
-    let size =
-        usize::try_from(fields.number(size)?).map_or(LARGEST_PAGE, |size| if size == 0 { 10 } else { size.min(LARGEST_PAGE) });
+    let (offset, size) = if is_new {
+        ("offset", "pagesize")
+    } else {
+        ("start", "length")
+    };
+    let size = usize::try_from(fields.number(size)?).map_or(LARGEST_PAGE, |size| {
+        if size == 0 {
+            10
+        } else {
+            size.min(LARGEST_PAGE)
+        }
+    });
     let total = all.len();
-    let rows: Vec<_> = all.into_iter().skip(fields.number(offset)?.max(0) as usize).take(size).map(row).collect();
+    let rows: Vec<_> = all
+        .into_iter()
+        .skip(fields.number(offset)?.max(0) as usize)
+        .take(size)
+        .map(row)
+        .collect();
     Ok(match is_new {
         true => json!({"code": SUCCESS, "msg": null, "data": {"data": rows, "total": total}}),
         false => json!({"recordsTotal": total, "recordsFiltered": total, "data": rows}),
@@ -29,28 +43,47 @@ fn page<T>(fields: &Legacy, all: Vec<T>, row: impl Fn(T) -> Value) -> Result<Val
 
 pub fn jobs(core: &Core, caller: &Caller, fields: &Legacy) -> Result<Value, String> {
     caller.check_group(fields)?;
-    let status = Some(fields.number("triggerStatus")?).filter(|status| *status >= 0 && !fields.text("triggerStatus").is_empty());
+    let status = Some(fields.number("triggerStatus")?)
+        .filter(|status| *status >= 0 && !fields.text("triggerStatus").is_empty());
     let has = |text: &str, part: &str| text.to_lowercase().contains(&part.to_lowercase());
     let is_wanted = |spec: &XxlJobSpec| {
         status.is_none_or(|status| (status == 0) == spec.suspend)
             && has(&spec.description, fields.either("jobDesc", "name"))
-            && has(spec.handler.as_deref().unwrap_or_default(), fields.text("executorHandler"))
+            && has(
+                spec.handler.as_deref().unwrap_or_default(),
+                fields.text("executorHandler"),
+            )
             && has(&spec.owner, fields.text("author"))
     };
     let index = &core.read().index;
-    let own = index.jobs_of(&caller.id).filter_map(|key| index.jobs.get(&key));
-    let mut found: Vec<_> = own.filter(|record| record.spec().is_some_and(|spec| is_wanted(&spec))).collect();
+    let own = index
+        .jobs_of(&caller.id)
+        .filter_map(|key| index.jobs.get(&key));
+    let mut found: Vec<_> = own
+        .filter(|record| record.spec().is_some_and(|spec| is_wanted(&spec)))
+        .collect();
     found.sort_by_key(|record| std::cmp::Reverse((record.meta.created, record.meta.key)));
-    page(fields, found, |record| describe(index, caller, record, &record.spec().unwrap_or_default()))
+    page(fields, found, |record| {
+        describe(index, caller, record, &record.spec().unwrap_or_default())
+    })
 }
 
 fn describe(index: &Index, caller: &Caller, record: &JobRecord, spec: &XxlJobSpec) -> Value {
-    let seconds = |duration: &xxl_crds::Duration| parse_duration(duration).map_or(0, |millis| (millis + 999) / 1000);
+    let seconds = |duration: &xxl_crds::Duration| {
+        parse_duration(duration).map_or(0, |millis| (millis + 999) / 1000)
+    };
     let millis = |time: Option<&str>| time.and_then(clock::parse).unwrap_or_default().0;
     let status = record.status.whole.unpack();
     let id_of = |record: &JobRecord| record.spec().map(|spec| spec.wire_id(&record.meta.id()));
-    let children = spec.children.iter().filter_map(|child| id_of(index.job_named(&caller.namespace, &child.name)?));
-    let (kind, conf) = match spec.schedule.as_ref().map(|schedule| (&schedule.cron, &schedule.fixed_rate)) {
+    let children = spec
+        .children
+        .iter()
+        .filter_map(|child| id_of(index.job_named(&caller.namespace, &child.name)?));
+    let (kind, conf) = match spec
+        .schedule
+        .as_ref()
+        .map(|schedule| (&schedule.cron, &schedule.fixed_rate))
+    {
         Some((Some(cron), _)) => ("CRON", cron.clone()),
         Some((_, Some(rate))) => ("FIX_RATE", seconds(rate).to_string()),
         _ => ("NONE", String::new()),
@@ -74,9 +107,18 @@ fn describe(index: &Index, caller: &Caller, record: &JobRecord, spec: &XxlJobSpe
 
 pub fn groups(core: &Core, caller: &Caller, fields: &Legacy) -> Result<Value, String> {
     let index = &core.read().index;
-    let own = index.executors.get(&caller.id).filter(|executor| executor.app_name().contains(fields.text("appname")));
+    let own = index
+        .executors
+        .get(&caller.id)
+        .filter(|executor| executor.app_name().contains(fields.text("appname")));
     page(fields, own.into_iter().collect(), |executor| {
-        let addresses: Vec<_> = executor.status.endpoints.iter().filter(|endpoint| endpoint.ready).map(|e| &*e.address).collect();
+        let addresses: Vec<_> = executor
+            .status
+            .endpoints
+            .iter()
+            .filter(|endpoint| endpoint.ready)
+            .map(|e| &*e.address)
+            .collect();
         json!({
             "id": caller.group, "appname": executor.app_name(), "title": caller.executor, "name": caller.executor,
             "addressType": 0, "addressList": addresses.join(","), "registryList": addresses,
@@ -87,10 +129,29 @@ pub fn groups(core: &Core, caller: &Caller, fields: &Legacy) -> Result<Value, St
 pub fn next_times(caller: &Caller, fields: &Legacy) -> Result<Value, String> {
     let mut fields = fields.clone();
     // 2.2 takes only `cron`.
-    fields.0.insert("jobCron".to_owned(), fields.either("cron", "jobCron").to_owned());
-    let spec = XxlJobSpec { handler: Some(String::new()), schedule: fields.schedule()?, ..XxlJobSpec::default() };
-    let job = spec.compile("", &caller.zone, &mut Default::default()).map_err(|problem| problem.message)?;
+    fields.0.insert(
+        "jobCron".to_owned(),
+        fields.either("cron", "jobCron").to_owned(),
+    );
+    let spec = XxlJobSpec {
+        handler: Some(String::new()),
+        schedule: fields.schedule()?,
+        ..XxlJobSpec::default()
+    };
+    let job = spec
+        .compile("", &caller.zone, &mut Default::default())
+        .map_err(|problem| problem.message)?;
     let zone = time_zone(&caller.zone).map_err(|error| error.to_string())?;
-    let times = job.schedule.iter().flat_map(|schedule| schedule.working_times(now().second())).take(5);
-    Ok(times.map(|time| zone.to_datetime(time.timestamp()).strftime("%F %T").to_string()).collect())
+    let times = job
+        .schedule
+        .iter()
+        .flat_map(|schedule| schedule.working_times(now().second()))
+        .take(5);
+    Ok(times
+        .map(|time| {
+            zone.to_datetime(time.timestamp())
+                .strftime("%F %T")
+                .to_string()
+        })
+        .collect())
 }

@@ -32,37 +32,70 @@ pub async fn log_in(core: &Core, fields: &Legacy) -> Result<[String; 2], String>
 
 impl Caller {
     pub async fn of(core: &Core, headers: &HeaderMap) -> Result<Self, String> {
-        let cookies =
-            headers.get_all(header::COOKIE).iter().filter_map(|line| line.to_str().ok()).flat_map(|line| line.split([';', ',']));
-        let session = cookies.filter_map(|cookie| cookie.trim().split_once('=')).find(|(name, _)| COOKIES.contains(name));
-        let session = session.and_then(|(_, value)| String::from_utf8(BASE64_URL_SAFE_NO_PAD.decode(value).ok()?).ok());
-        match (session.as_deref().and_then(|session| session.split_once('\n')), headers.get(TOKEN_HEADER)) {
+        let cookies = headers
+            .get_all(header::COOKIE)
+            .iter()
+            .filter_map(|line| line.to_str().ok())
+            .flat_map(|line| line.split([';', ',']));
+        let session = cookies
+            .filter_map(|cookie| cookie.trim().split_once('='))
+            .find(|(name, _)| COOKIES.contains(name));
+        let session = session.and_then(|(_, value)| {
+            String::from_utf8(BASE64_URL_SAFE_NO_PAD.decode(value).ok()?).ok()
+        });
+        match (
+            session
+                .as_deref()
+                .and_then(|session| session.split_once('\n')),
+            headers.get(TOKEN_HEADER),
+        ) {
             (Some((app, token)), _) => Self::with(core, Some(app), token.as_bytes()).await,
             (None, Some(token)) => {
-                let app = headers.get(APP_HEADER).and_then(|app| str::from_utf8(app.as_bytes()).ok());
+                let app = headers
+                    .get(APP_HEADER)
+                    .and_then(|app| str::from_utf8(app.as_bytes()).ok());
                 Self::with(core, app, token.as_bytes()).await
             }
-            (None, None) => Err("log in first, with the app name as userName and its token as password".to_owned()),
+            (None, None) => Err(
+                "log in first, with the app name as userName and its token as password".to_owned(),
+            ),
         }
     }
 
     async fn with(core: &Core, app: Option<&str>, token: &[u8]) -> Result<Self, String> {
-        let executors = authenticate(core, token).await.map_err(|refusal| refusal.msg)?;
+        let executors = authenticate(core, token)
+            .await
+            .map_err(|refusal| refusal.msg)?;
         let index = &core.read().index;
-        let named = executors.iter().filter_map(|id| Some((id, index.executors.get(id)?)));
-        let named: Vec<_> = named.filter(|(_, executor)| app.is_none_or(|app| app == executor.app_name())).collect();
+        let named = executors
+            .iter()
+            .filter_map(|id| Some((id, index.executors.get(id)?)));
+        let named: Vec<_> = named
+            .filter(|(_, executor)| app.is_none_or(|app| app == executor.app_name()))
+            .collect();
         let (id, executor) = match *named {
             [only] => only,
             [] => return Err(xxl_protocol::WRONG_TOKEN.to_owned()),
-            _ => return Err("several XxlExecutors have this token and app name; give each a token of its own".to_owned()),
+            _ => return Err(
+                "several XxlExecutors have this token and app name; give each a token of its own"
+                    .to_owned(),
+            ),
         };
-        let spec = executor.spec.as_ref().ok().filter(|spec| spec.allow_job_api);
-        let spec = spec.ok_or(format!("set allowJobApi: true on XxlExecutor {id} to use the job API"))?;
+        let spec = executor
+            .spec
+            .as_ref()
+            .ok()
+            .filter(|spec| spec.allow_job_api);
+        let spec = spec.ok_or(format!(
+            "set allowJobApi: true on XxlExecutor {id} to use the job API"
+        ))?;
         Ok(Self {
             id: id.clone(),
             namespace: executor.meta.namespace.clone(),
             executor: executor.meta.name.clone(),
-            group: spec.group_id.unwrap_or((stable_hash(id) % i32::MAX as u64) as i32 + 1),
+            group: spec
+                .group_id
+                .unwrap_or((stable_hash(id) % i32::MAX as u64) as i32 + 1),
             zone: spec.time_zone.clone(),
             may_script: spec.allow_scripts,
         })

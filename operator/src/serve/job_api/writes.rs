@@ -27,16 +27,24 @@ static WRITERS: Semaphore = Semaphore::const_new(4);
 
 /// It follows from the id, so a replica whose watch lags still finds the job.
 fn name_of(caller: &Caller, id: i32) -> String {
-    format!("{}-api-{id}", head(&caller.executor, 48).trim_end_matches(['.', '-']))
+    format!(
+        "{}-api-{id}",
+        head(&caller.executor, 48).trim_end_matches(['.', '-'])
+    )
 }
 
 fn complaint(error: kube::Error) -> String {
     match error {
         kube::Error::Api(status) if status.code == 403 => {
-            format!("{}; install the chart with jobApi.enabled=true", status.message)
+            format!(
+                "{}; install the chart with jobApi.enabled=true",
+                status.message
+            )
         }
         kube::Error::Api(status) => status.message,
-        other => format!("the Kubernetes API did not answer, so this may or may not have been done: {other}"),
+        other => format!(
+            "the Kubernetes API did not answer, so this may or may not have been done: {other}"
+        ),
     }
 }
 
@@ -56,8 +64,16 @@ pub async fn perform(
     fields: &Legacy,
 ) -> Result<Value, String> {
     caller.check_group(fields)?;
-    let _turn = timeout(CALL_TIMEOUT, WRITERS.acquire()).await.map_err(|_| "too many calls are waiting; try again")?;
-    let writer = Writer { core, cluster, caller, fields, jobs: cluster.api(&caller.namespace) };
+    let _turn = timeout(CALL_TIMEOUT, WRITERS.acquire())
+        .await
+        .map_err(|_| "too many calls are waiting; try again")?;
+    let writer = Writer {
+        core,
+        cluster,
+        caller,
+        fields,
+        jobs: cluster.api(&caller.namespace),
+    };
     match operation {
         Operation::Add => return writer.add().await.map(|id| id.to_string().into()),
         Operation::Trigger => writer.trigger().await?,
@@ -69,9 +85,15 @@ pub async fn perform(
 
 impl Writer<'_> {
     async fn own_job(&self, id: i32) -> Result<XxlJob, String> {
-        let found = within(CALL_TIMEOUT, self.jobs.get_opt(&name_of(self.caller, id))).await.map_err(complaint)?;
+        let found = within(CALL_TIMEOUT, self.jobs.get_opt(&name_of(self.caller, id)))
+            .await
+            .map_err(complaint)?;
         let is_own = |job: &XxlJob| {
-            job.spec.executor == *self.caller.executor && job.labels().get(MADE_BY.0).is_some_and(|by| by == MADE_BY.1)
+            job.spec.executor == *self.caller.executor
+                && job
+                    .labels()
+                    .get(MADE_BY.0)
+                    .is_some_and(|by| by == MADE_BY.1)
         };
         found.filter(is_own).ok_or_else(|| match self.core.read().index.job_with_id(&self.caller.id, id) {
             Some(other) => {
@@ -83,7 +105,12 @@ impl Writer<'_> {
 
     /// The name of any job of the caller's executor.
     async fn visible_job(&self, id: i32) -> Result<String, String> {
-        let known = self.core.read().index.job_with_id(&self.caller.id, id).map(|record| record.meta.name.to_string());
+        let known = self
+            .core
+            .read()
+            .index
+            .job_with_id(&self.caller.id, id)
+            .map(|record| record.meta.name.to_string());
         match known {
             Some(name) => Ok(name),
             None => self.own_job(id).await.map(|job| job.name_any()),
@@ -91,18 +118,30 @@ impl Writer<'_> {
     }
 
     async fn spec(&self, fields: &Legacy, id: i32) -> Result<XxlJobSpec, String> {
-        let mut spec = XxlJobSpec { job_id: Some(id), schedule: fields.schedule()?, ..fields.to_spec(&self.caller.executor)? };
+        let mut spec = XxlJobSpec {
+            job_id: Some(id),
+            schedule: fields.schedule()?,
+            ..fields.to_spec(&self.caller.executor)?
+        };
         if spec.script.is_some() && !self.caller.may_script {
-            return Err(format!("set allowScripts: true on XxlExecutor {} to use GLUE", self.caller.id));
+            return Err(format!(
+                "set allowScripts: true on XxlExecutor {} to use GLUE",
+                self.caller.id
+            ));
         }
         for child in fields.list("childJobId").into_iter().take(101) {
-            let id = child.parse().map_err(|_| format!("childJobId {child:?} is not a job id"))?;
-            spec.children.push(Child { name: self.visible_job(id).await? });
+            let id = child
+                .parse()
+                .map_err(|_| format!("childJobId {child:?} is not a job id"))?;
+            spec.children.push(Child {
+                name: self.visible_job(id).await?,
+            });
         }
         if self.leads_to(&spec, &name_of(self.caller, id)) {
             return Err(format!("childJobId leads back to job {id}"));
         }
-        spec.compile("", &self.caller.zone, &mut Default::default()).map_err(|problem| problem.message)?;
+        spec.compile("", &self.caller.zone, &mut Default::default())
+            .map_err(|problem| problem.message)?;
         Ok(spec)
     }
 
@@ -110,7 +149,9 @@ impl Writer<'_> {
         let index = &self.core.read().index;
         let (mut seen, mut waiting) = (HashSet::new(), spec.children.clone());
         while let Some(child) = waiting.pop() {
-            let spec = index.job_named(&self.caller.namespace, &child.name).and_then(|record| record.spec());
+            let spec = index
+                .job_named(&self.caller.namespace, &child.name)
+                .and_then(|record| record.spec());
             if seen.insert(child.name)
                 && let Some(spec) = spec
             {
@@ -123,7 +164,12 @@ impl Writer<'_> {
     /// Gives this replica's watch a moment, so that the caller's next list shows the change.
     async fn until_seen(&self, name: &str, version: Option<u64>) {
         for _ in 0..100 {
-            let seen = self.core.read().index.job_named(&self.caller.namespace, name).map(|record| record.meta.version);
+            let seen = self
+                .core
+                .read()
+                .index
+                .job_named(&self.caller.namespace, name)
+                .map(|record| record.meta.version);
             if seen >= version && seen.is_some() == version.is_some() {
                 return;
             }
@@ -135,16 +181,27 @@ impl Writer<'_> {
         let id = {
             let index = &self.core.read().index;
             if index.jobs_of(&self.caller.id).count() >= JOBS_PER_EXECUTOR {
-                return Err(format!("this executor has {JOBS_PER_EXECUTOR} jobs already; remove some"));
+                return Err(format!(
+                    "this executor has {JOBS_PER_EXECUTOR} jobs already; remove some"
+                ));
             }
             // Above the ids of imported jobs.
             let mut candidates = std::iter::repeat_with(|| fastrand::i32(100_000_000..i32::MAX));
-            candidates.find(|id| index.job_with_id(&self.caller.id, *id).is_none()).unwrap_or_default()
+            candidates
+                .find(|id| index.job_with_id(&self.caller.id, *id).is_none())
+                .unwrap_or_default()
         };
         let mut job = XxlJob::new(&name_of(self.caller, id), self.spec(self.fields, id).await?);
-        job.labels_mut().insert(MADE_BY.0.to_owned(), MADE_BY.1.to_owned());
-        let stored = within(CALL_TIMEOUT, self.jobs.create(&PostParams::default(), &job)).await.map_err(complaint)?;
-        self.until_seen(&stored.name_any(), Some(version_number(stored.resource_version().as_deref()))).await;
+        job.labels_mut()
+            .insert(MADE_BY.0.to_owned(), MADE_BY.1.to_owned());
+        let stored = within(CALL_TIMEOUT, self.jobs.create(&PostParams::default(), &job))
+            .await
+            .map_err(complaint)?;
+        self.until_seen(
+            &stored.name_any(),
+            Some(version_number(stored.resource_version().as_deref())),
+        )
+        .await;
         Ok(id)
     }
 
@@ -154,17 +211,28 @@ impl Writer<'_> {
             let mut job = self.own_job(id).await?;
             if operation == Operation::Update {
                 // As in the admin, an update leaves the script and the job's state alone.
-                let (mut fields, before) = (self.fields.clone(), Legacy::from_json(&Legacy::describe(&job.spec)));
+                let (mut fields, before) = (
+                    self.fields.clone(),
+                    Legacy::from_json(&Legacy::describe(&job.spec)),
+                );
                 fields.0.extend(
-                    ["glueType", "glueSource", "triggerStatus"].map(|name| (name.to_owned(), before.raw(name).to_owned())),
+                    ["glueType", "glueSource", "triggerStatus"]
+                        .map(|name| (name.to_owned(), before.raw(name).to_owned())),
                 );
                 // A listed row has both spellings of a renamed field, and comes back with only one of them edited.
-                let cron = job.spec.schedule.as_ref().and_then(|schedule| schedule.cron.as_deref());
-                for (usual, other, stored) in
-                    [("jobDesc", "name", Some(&*job.spec.description)), ("scheduleConf", "jobCron", cron)]
-                {
+                let cron = job
+                    .spec
+                    .schedule
+                    .as_ref()
+                    .and_then(|schedule| schedule.cron.as_deref());
+                for (usual, other, stored) in [
+                    ("jobDesc", "name", Some(&*job.spec.description)),
+                    ("scheduleConf", "jobCron", cron),
+                ] {
                     if stored == Some(fields.text(usual)) && !fields.text(other).is_empty() {
-                        fields.0.insert(usual.to_owned(), self.fields.text(other).to_owned());
+                        fields
+                            .0
+                            .insert(usual.to_owned(), self.fields.text(other).to_owned());
                     }
                 }
                 job.spec = self.spec(&fields, id).await?;
@@ -172,15 +240,26 @@ impl Writer<'_> {
                 job.spec.suspend = operation == Operation::Stop;
             }
             if operation == Operation::Start {
-                let compiled =
-                    job.spec.compile("", &self.caller.zone, &mut Default::default()).map_err(|problem| problem.message)?;
-                let next = compiled.schedule.and_then(|schedule| schedule.next_after(now().second()));
+                let compiled = job
+                    .spec
+                    .compile("", &self.caller.zone, &mut Default::default())
+                    .map_err(|problem| problem.message)?;
+                let next = compiled
+                    .schedule
+                    .and_then(|schedule| schedule.next_after(now().second()));
                 next.ok_or("the job has no further due time, so it cannot be started")?;
             }
-            match within(CALL_TIMEOUT, self.jobs.replace(&job.name_any(), &PostParams::default(), &job)).await {
+            match within(
+                CALL_TIMEOUT,
+                self.jobs
+                    .replace(&job.name_any(), &PostParams::default(), &job),
+            )
+            .await
+            {
                 Err(error) if has_code(&error, &[409]) => {}
                 stored => {
-                    let version = version_number(stored.map_err(complaint)?.resource_version().as_deref());
+                    let version =
+                        version_number(stored.map_err(complaint)?.resource_version().as_deref());
                     self.until_seen(&job.name_any(), Some(version)).await;
                     return Ok(());
                 }
@@ -191,40 +270,66 @@ impl Writer<'_> {
 
     async fn remove(&self) -> Result<(), String> {
         let job = self.own_job(self.fields.number("id")?).await?;
-        let params = DeleteParams::default().preconditions(Preconditions { uid: job.uid(), resource_version: None });
-        within(CALL_TIMEOUT, self.jobs.delete(&job.name_any(), &params)).await.map_err(complaint)?;
+        let params = DeleteParams::default().preconditions(Preconditions {
+            uid: job.uid(),
+            resource_version: None,
+        });
+        within(CALL_TIMEOUT, self.jobs.delete(&job.name_any(), &params))
+            .await
+            .map_err(complaint)?;
         self.until_seen(&job.name_any(), None).await;
         Ok(())
     }
 
     async fn trigger(&self) -> Result<(), String> {
         let job = self.own_job(self.fields.number("id")?).await?.name_any();
-        let mut spec = XxlTriggerSpec { job, ttl: Some("1h".into()), ..XxlTriggerSpec::default() };
+        let mut spec = XxlTriggerSpec {
+            job,
+            ttl: Some("1h".into()),
+            ..XxlTriggerSpec::default()
+        };
         // As in the admin, an absent parameter is an empty one.
         spec.params = Some(self.fields.raw("executorParam").to_owned());
         {
             let index = &self.core.read().index;
-            let open = index
-                .triggers
-                .values()
-                .filter(|open| open.meta.namespace == self.caller.namespace && open.status.ending().is_none());
+            let open = index.triggers.values().filter(|open| {
+                open.meta.namespace == self.caller.namespace && open.status.ending().is_none()
+            });
             if open.count() >= OPEN_TRIGGERS_PER_NAMESPACE {
-                return Err(format!("{OPEN_TRIGGERS_PER_NAMESPACE} triggers of this namespace are unfinished; try again"));
+                return Err(format!(
+                    "{OPEN_TRIGGERS_PER_NAMESPACE} triggers of this namespace are unfinished; try again"
+                ));
             }
             let addresses = self.fields.list("addressList");
-            let endpoints = index.executors.get(&self.caller.id).into_iter().flat_map(|executor| &executor.status.endpoints);
+            let endpoints = index
+                .executors
+                .get(&self.caller.id)
+                .into_iter()
+                .flat_map(|executor| &executor.status.endpoints);
             let mut named = endpoints.filter(
                 |known| matches!(*addresses, [only] if only.trim_end_matches('/') == known.address.trim_end_matches('/')),
             );
             spec.pod = named.find_map(|endpoint| endpoint.pod.clone());
             if spec.pod.is_none() && !addresses.is_empty() {
-                return Err("addressList must be empty, or the address of one of this executor's pods".to_owned());
+                return Err(
+                    "addressList must be empty, or the address of one of this executor's pods"
+                        .to_owned(),
+                );
             }
         }
         let mut trigger = XxlTrigger::new("", spec);
-        (trigger.metadata.name, trigger.metadata.generate_name) = (None, Some(format!("{}-", trigger.spec.job)));
-        trigger.labels_mut().insert(MADE_BY.0.to_owned(), MADE_BY.1.to_owned());
+        (trigger.metadata.name, trigger.metadata.generate_name) =
+            (None, Some(format!("{}-", trigger.spec.job)));
+        trigger
+            .labels_mut()
+            .insert(MADE_BY.0.to_owned(), MADE_BY.1.to_owned());
         let triggers = self.cluster.api::<XxlTrigger>(&self.caller.namespace);
-        within(CALL_TIMEOUT, triggers.create(&PostParams::default(), &trigger)).await.map(drop).map_err(complaint)
+        within(
+            CALL_TIMEOUT,
+            triggers.create(&PostParams::default(), &trigger),
+        )
+        .await
+        .map(drop)
+        .map_err(complaint)
     }
 }

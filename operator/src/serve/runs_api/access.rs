@@ -7,7 +7,9 @@ use std::time::Duration;
 use anyhow::Context;
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode};
-use k8s_openapi::api::authorization::v1::{ResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec};
+use k8s_openapi::api::authorization::v1::{
+    ResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec,
+};
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::Api;
 use kube::api::PostParams;
@@ -41,13 +43,25 @@ struct FrontProxy {
 impl FrontProxy {
     async fn read(cluster: &Cluster) -> anyhow::Result<Self> {
         let maps = cluster.api::<ConfigMap>("kube-system");
-        let data = within(CALL_TIMEOUT, maps.get(SETTINGS)).await?.data.unwrap_or_default();
+        let data = within(CALL_TIMEOUT, maps.get(SETTINGS))
+            .await?
+            .data
+            .unwrap_or_default();
         let mut roots = rustls::RootCertStore::empty();
-        let pem = data.get("requestheader-client-ca-file").context("the API server has no --requestheader-client-ca-file")?;
+        let pem = data
+            .get("requestheader-client-ca-file")
+            .context("the API server has no --requestheader-client-ca-file")?;
         roots.add_parsable_certificates(CertificateDer::pem_slice_iter(pem.as_bytes()).flatten());
-        let list = |key: &str| data.get(key).map_or(Ok(Vec::new()), |json| serde_json::from_str(json));
+        let list = |key: &str| {
+            data.get(key)
+                .map_or(Ok(Vec::new()), |json| serde_json::from_str(json))
+        };
         Ok(Self {
-            verifier: WebPkiClientVerifier::builder_with_provider(roots.into(), xxl_protocol::client::tls_provider()).build()?,
+            verifier: WebPkiClientVerifier::builder_with_provider(
+                roots.into(),
+                xxl_protocol::client::tls_provider(),
+            )
+            .build()?,
             names: list("requestheader-allowed-names")?,
             user_headers: list("requestheader-username-headers")?,
             group_headers: list("requestheader-group-headers")?,
@@ -57,24 +71,50 @@ impl FrontProxy {
 
     fn presented(&self, chain: &[CertificateDer]) -> Option<()> {
         let (leaf, intermediates) = chain.split_first()?;
-        self.verifier.verify_client_cert(leaf, intermediates, UnixTime::now()).ok()?;
+        self.verifier
+            .verify_client_cert(leaf, intermediates, UnixTime::now())
+            .ok()?;
         let (_, certificate) = x509_parser::parse_x509_certificate(leaf).ok()?;
-        let name = certificate.subject().iter_common_name().next().and_then(|name| name.as_str().ok());
-        (self.names.is_empty() || self.names.iter().any(|allowed| Some(&**allowed) == name)).then_some(())
+        let name = certificate
+            .subject()
+            .iter_common_name()
+            .next()
+            .and_then(|name| name.as_str().ok());
+        (self.names.is_empty() || self.names.iter().any(|allowed| Some(&**allowed) == name))
+            .then_some(())
     }
 
     fn identity(&self, headers: &HeaderMap) -> Option<SubjectAccessReviewSpec> {
-        let text = |value: &axum::http::HeaderValue| String::from_utf8_lossy(value.as_bytes()).into_owned();
-        let values = |names: &[String]| names.iter().flat_map(|name| headers.get_all(name)).map(text).collect::<Vec<_>>();
+        let text = |value: &axum::http::HeaderValue| {
+            String::from_utf8_lossy(value.as_bytes()).into_owned()
+        };
+        let values = |names: &[String]| {
+            names
+                .iter()
+                .flat_map(|name| headers.get_all(name))
+                .map(text)
+                .collect::<Vec<_>>()
+        };
         let mut extra = BTreeMap::<String, Vec<String>>::new();
         for (name, value) in headers {
-            if let Some(key) = self.extra_prefixes.iter().find_map(|prefix| name.as_str().strip_prefix(&prefix.to_lowercase())) {
-                let key = url::form_urlencoded::parse(key.as_bytes()).next().unwrap_or_default().0;
+            if let Some(key) = self
+                .extra_prefixes
+                .iter()
+                .find_map(|prefix| name.as_str().strip_prefix(&prefix.to_lowercase()))
+            {
+                let key = url::form_urlencoded::parse(key.as_bytes())
+                    .next()
+                    .unwrap_or_default()
+                    .0;
                 extra.entry(key.into_owned()).or_default().push(text(value));
             }
         }
         Some(SubjectAccessReviewSpec {
-            user: Some(values(&self.user_headers).into_iter().find(|user| !user.is_empty())?),
+            user: Some(
+                values(&self.user_headers)
+                    .into_iter()
+                    .find(|user| !user.is_empty())?,
+            ),
             groups: Some(values(&self.group_headers)),
             extra: Some(extra),
             ..SubjectAccessReviewSpec::default()
@@ -84,7 +124,10 @@ impl FrontProxy {
 
 impl Access {
     pub fn new(cluster: Cluster) -> Self {
-        Self { cluster, front_proxy: Mutex::default() }
+        Self {
+            cluster,
+            front_proxy: Mutex::default(),
+        }
     }
 
     pub async fn follow_front_proxy(self: Arc<Self>) {
@@ -93,7 +136,9 @@ impl Access {
             let pause = Duration::from_secs(if read.is_ok() { 60 } else { 2 });
             match read {
                 Ok(proxy) => *self.front_proxy.lock() = Some(Arc::new(proxy)),
-                Err(error) => tracing::warn!("cannot learn the API server's front proxy from kube-system/{SETTINGS}: {error:#}"),
+                Err(error) => tracing::warn!(
+                    "cannot learn the API server's front proxy from kube-system/{SETTINGS}: {error:#}"
+                ),
             }
             tokio::time::sleep(pause).await;
         }
@@ -109,12 +154,24 @@ impl Access {
         name: Option<&str>,
     ) -> Result<(), Refusal> {
         let proxy = self.front_proxy.lock().clone();
-        let proxy = proxy
-            .ok_or_else(|| Refusal(StatusCode::SERVICE_UNAVAILABLE, "the operator has not learnt the front proxy yet".into()))?;
-        let is_proxy = request.extensions.get::<ClientChain>().and_then(|chain| proxy.presented(&chain.0));
-        let mut spec = is_proxy.and_then(|()| proxy.identity(&request.headers)).ok_or_else(|| {
-            Refusal(StatusCode::UNAUTHORIZED, "this API is served only through the Kubernetes API server".into())
+        let proxy = proxy.ok_or_else(|| {
+            Refusal(
+                StatusCode::SERVICE_UNAVAILABLE,
+                "the operator has not learnt the front proxy yet".into(),
+            )
         })?;
+        let is_proxy = request
+            .extensions
+            .get::<ClientChain>()
+            .and_then(|chain| proxy.presented(&chain.0));
+        let mut spec = is_proxy
+            .and_then(|()| proxy.identity(&request.headers))
+            .ok_or_else(|| {
+                Refusal(
+                    StatusCode::UNAUTHORIZED,
+                    "this API is served only through the Kubernetes API server".into(),
+                )
+            })?;
         let denial = format!(
             "User {:?} cannot {verb} resource {resource:?} in API group {RUNS_GROUP:?}",
             spec.user.as_deref().unwrap_or_default()
@@ -129,11 +186,23 @@ impl Access {
             name: name.map(str::to_owned),
             ..ResourceAttributes::default()
         });
-        let (reviews, review) =
-            (Api::<SubjectAccessReview>::all(self.cluster.client.clone()), SubjectAccessReview { spec, ..Default::default() });
-        let review = within(CALL_TIMEOUT, reviews.create(&PostParams::default(), &review))
-            .await
-            .context("cannot check the caller's rights")?;
-        if review.status.is_some_and(|status| status.allowed) { Ok(()) } else { Err(Refusal(StatusCode::FORBIDDEN, denial)) }
+        let (reviews, review) = (
+            Api::<SubjectAccessReview>::all(self.cluster.client.clone()),
+            SubjectAccessReview {
+                spec,
+                ..Default::default()
+            },
+        );
+        let review = within(
+            CALL_TIMEOUT,
+            reviews.create(&PostParams::default(), &review),
+        )
+        .await
+        .context("cannot check the caller's rights")?;
+        if review.status.is_some_and(|status| status.allowed) {
+            Ok(())
+        } else {
+            Err(Refusal(StatusCode::FORBIDDEN, denial))
+        }
     }
 }

@@ -48,18 +48,29 @@ impl IntoResponse for Refusal {
 /// Discovery is constant, because an APIService that fails it blocks the deletion of every namespace.
 pub fn router(api: RunsApi) -> Router {
     let version = json!({"groupVersion": RUNS_API_VERSION, "version": "v1alpha1"});
-    let group =
-        json!({"apiVersion": "v1", "kind": "APIGroup", "name": RUNS_GROUP, "versions": [version], "preferredVersion": version});
+    let group = json!({"apiVersion": "v1", "kind": "APIGroup", "name": RUNS_GROUP, "versions": [version], "preferredVersion": version});
     Router::new()
         .route(&format!("/apis/{RUNS_GROUP}"), get(Json(group)))
-        .route(&format!("/apis/{RUNS_API_VERSION}"), get(Json(view::resources())))
+        .route(
+            &format!("/apis/{RUNS_API_VERSION}"),
+            get(Json(view::resources())),
+        )
         .route(&format!("/apis/{RUNS_API_VERSION}/{{*rest}}"), any(call))
         .with_state(api)
 }
 
-async fn call(Shared(RunsApi { history, access }): Shared<RunsApi>, request: Parts) -> Result<Response, Refusal> {
+async fn call(
+    Shared(RunsApi { history, access }): Shared<RunsApi>,
+    request: Parts,
+) -> Result<Response, Refusal> {
     let bad = |problem: String| Refusal(StatusCode::BAD_REQUEST, problem);
-    let segments: Vec<_> = request.uri.path().split('/').filter(|segment| !segment.is_empty()).skip(3).collect();
+    let segments: Vec<_> = request
+        .uri
+        .path()
+        .split('/')
+        .filter(|segment| !segment.is_empty())
+        .skip(3)
+        .collect();
     let (namespace, rest) = match segments.as_slice() {
         ["namespaces", namespace, rest @ ..] => (Some(*namespace), rest),
         rest => (None, rest),
@@ -69,28 +80,59 @@ async fn call(Shared(RunsApi { history, access }): Shared<RunsApi>, request: Par
         (&Method::GET, ["xxlruns", _], Some(_)) => ("get", "xxlruns"),
         (&Method::GET, ["xxlruns", _, "log"], Some(_)) => ("get", "xxlruns/log"),
         (&Method::POST, ["xxlruns", _, "kill"], Some(_)) => ("create", "xxlruns/kill"),
-        _ => return Err(Refusal(StatusCode::METHOD_NOT_ALLOWED, "runs can be listed, read and killed, and nothing else".into())),
+        _ => {
+            return Err(Refusal(
+                StatusCode::METHOD_NOT_ALLOWED,
+                "runs can be listed, read and killed, and nothing else".into(),
+            ));
+        }
     };
-    access.authorise(&request, verb, resource, namespace, rest.get(1).copied()).await?;
-    let Params(parameters) = Params::<Parameters>::try_from_uri(&request.uri).map_err(|error| bad(error.body_text()))?;
-    if parameters.watch.as_deref().is_some_and(|watch| !["false", "0"].contains(&watch)) {
-        return Err(Refusal(StatusCode::METHOD_NOT_ALLOWED, "runs cannot be watched; list them again".into()));
+    access
+        .authorise(&request, verb, resource, namespace, rest.get(1).copied())
+        .await?;
+    let Params(parameters) =
+        Params::<Parameters>::try_from_uri(&request.uri).map_err(|error| bad(error.body_text()))?;
+    if parameters
+        .watch
+        .as_deref()
+        .is_some_and(|watch| !["false", "0"].contains(&watch))
+    {
+        return Err(Refusal(
+            StatusCode::METHOD_NOT_ALLOWED,
+            "runs cannot be watched; list them again".into(),
+        ));
     }
-    let wants_table =
-        request.headers.get(header::ACCEPT).and_then(|accept| accept.to_str().ok()).is_some_and(|a| a.contains("as=Table"));
+    let wants_table = request
+        .headers
+        .get(header::ACCEPT)
+        .and_then(|accept| accept.to_str().ok())
+        .is_some_and(|a| a.contains("as=Table"));
     let (Some(namespace), Some(name)) = (namespace, rest.get(1)) else {
         let query = parameters.query(namespace).map_err(bad)?;
         let (listing, warnings) = if resource == "xxlruns" {
             let Found { items, warnings } = history.runs(&query).await?;
             let mut listing = Listing::of_runs(&items);
-            listing.token = items.last().filter(|_| items.len() == query.limit).map(|last| last.id.to_string());
+            listing.token = items
+                .last()
+                .filter(|_| items.len() == query.limit)
+                .map(|last| last.id.to_string());
             (listing, warnings)
         } else {
             let Found { items, warnings } = history.totals(&query).await?;
-            (Listing::of_totals(namespace, items.into_iter().filter(|_| query.limit > 0)), warnings)
+            (
+                Listing::of_totals(namespace, items.into_iter().filter(|_| query.limit > 0)),
+                warnings,
+            )
         };
-        let mut response = Json(if wants_table { listing.table() } else { listing.list() }).into_response();
-        let headers = warnings.iter().filter_map(|warning| HeaderValue::try_from(format!("299 - {warning:?}")).ok());
+        let mut response = Json(if wants_table {
+            listing.table()
+        } else {
+            listing.list()
+        })
+        .into_response();
+        let headers = warnings
+            .iter()
+            .filter_map(|warning| HeaderValue::try_from(format!("299 - {warning:?}")).ok());
         for warning in headers {
             response.headers_mut().append(header::WARNING, warning);
         }
@@ -101,25 +143,48 @@ async fn call(Shared(RunsApi { history, access }): Shared<RunsApi>, request: Par
     }
     let run = find(&history, namespace, name).await?;
     Ok(match resource {
-        "xxlruns/log" => Json(logs::read(&history, &run, parameters.from_line).await?).into_response(),
+        "xxlruns/log" => {
+            Json(logs::read(&history, &run, parameters.from_line).await?).into_response()
+        }
         _ if wants_table => Json(Listing::of_runs(&[run]).table()).into_response(),
         _ => Json(view::run(&run)).into_response(),
     })
 }
 
 async fn find(history: &History, namespace: &str, name: &str) -> Result<Run, Refusal> {
-    let missing = || Refusal(StatusCode::NOT_FOUND, format!("xxlruns.{RUNS_GROUP} {name:?} not found"));
-    history.run(namespace, run_id(name).ok_or_else(missing)?).await?.ok_or_else(missing)
+    let missing = || {
+        Refusal(
+            StatusCode::NOT_FOUND,
+            format!("xxlruns.{RUNS_GROUP} {name:?} not found"),
+        )
+    };
+    history
+        .run(namespace, run_id(name).ok_or_else(missing)?)
+        .await?
+        .ok_or_else(missing)
 }
 
 async fn kill(history: &History, namespace: &str, name: &str) -> Result<Response, Refusal> {
     let (killed, otherwise) = match name.strip_prefix(WHOLE_JOB_PREFIX) {
-        Some(job) => (history.kill(namespace, job, None).await?, format!("job {job} has no open run")),
+        Some(job) => (
+            history.kill(namespace, job, None).await?,
+            format!("job {job} has no open run"),
+        ),
         None => {
             let run = find(history, namespace, name).await?;
-            (history.kill(namespace, &run.job, Some(run.id as u64)).await?, format!("run {name} is over already"))
+            (
+                history
+                    .kill(namespace, &run.job, Some(run.id as u64))
+                    .await?,
+                format!("run {name} is over already"),
+            )
         }
     };
-    let done = Json(json!({"apiVersion": "v1", "kind": "Status", "status": "Success", "code": 200}));
-    if killed { Ok(done.into_response()) } else { Err(Refusal(StatusCode::CONFLICT, otherwise)) }
+    let done =
+        Json(json!({"apiVersion": "v1", "kind": "Status", "status": "Success", "code": 200}));
+    if killed {
+        Ok(done.into_response())
+    } else {
+        Err(Refusal(StatusCode::CONFLICT, otherwise))
+    }
 }

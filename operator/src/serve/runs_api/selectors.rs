@@ -28,14 +28,29 @@ pub fn run_id(name: &str) -> Option<i64> {
 
 impl Parameters {
     pub fn query(&self, namespace: Option<&str>) -> Result<Query, String> {
-        let limit = if self.limit == 0 { LARGEST_PAGE } else { self.limit.min(LARGEST_PAGE) };
-        let mut query = Query { namespace: namespace.map(str::to_owned), limit, ..Query::default() };
+        let limit = if self.limit == 0 {
+            LARGEST_PAGE
+        } else {
+            self.limit.min(LARGEST_PAGE)
+        };
+        let mut query = Query {
+            namespace: namespace.map(str::to_owned),
+            limit,
+            ..Query::default()
+        };
         if !self.token.is_empty() {
-            query.before = Some(run_id(&self.token).ok_or("the continue token is not one of ours")?);
+            query.before =
+                Some(run_id(&self.token).ok_or("the continue token is not one of ours")?);
         }
-        let terms = self.field_selector.split(',').chain(self.label_selector.split(','));
+        let terms = self
+            .field_selector
+            .split(',')
+            .chain(self.label_selector.split(','));
         for term in terms.map(str::trim).filter(|term| !term.is_empty()) {
-            let (key, value) = term.split_once("==").or(term.split_once('=')).unwrap_or((term, ""));
+            let (key, value) = term
+                .split_once("==")
+                .or(term.split_once('='))
+                .unwrap_or((term, ""));
             let value = value.trim();
             // Two terms that contradict each other match nothing.
             let mut narrow = |field: &mut Option<String>, value: &str| {
@@ -47,8 +62,16 @@ impl Parameters {
                 "spec.job" | JOB_LABEL => narrow(&mut query.job, value),
                 "metadata.namespace" => narrow(&mut query.namespace, value),
                 "status.phase" | PHASE_LABEL => {
-                    let known = || format!("{value:?} is none of the phases {}", Phase::ALL.map(Phase::name).join(", "));
-                    narrow(&mut query.phase, Phase::named(value).ok_or_else(known)?.name());
+                    let known = || {
+                        format!(
+                            "{value:?} is none of the phases {}",
+                            Phase::ALL.map(Phase::name).join(", ")
+                        )
+                    };
+                    narrow(
+                        &mut query.phase,
+                        Phase::named(value).ok_or_else(known)?.name(),
+                    );
                 }
                 "status.failed" if value.eq_ignore_ascii_case("true") => query.failed = true,
                 key @ ("spec.scheduledTime" | "spec.scheduledFrom" | "spec.scheduledThrough") => {

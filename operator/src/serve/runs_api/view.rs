@@ -22,21 +22,33 @@ pub fn resources() -> Value {
 }
 
 pub fn run(run: &Run) -> XxlRun {
-    let labels =
-        [(JOB_LABEL, &*run.job), (PHASE_LABEL, &run.phase)].into_iter().filter(|(_, value)| value.len() <= LONGEST_LABEL);
+    let labels = [(JOB_LABEL, &*run.job), (PHASE_LABEL, &run.phase)]
+        .into_iter()
+        .filter(|(_, value)| value.len() <= LONGEST_LABEL);
     XxlRun {
         api_version: RUNS_API_VERSION.to_owned(),
         kind: "XxlRun".to_owned(),
         metadata: ObjectMeta {
             name: Some(run.id.to_string()),
             namespace: Some(run.namespace.to_string()),
-            creation_timestamp: Some(Time(Wall(run.started.or(run.finished).unwrap_or(0)).timestamp())),
-            labels: Some(labels.map(|(key, value)| (key.to_owned(), value.to_owned())).collect()),
+            creation_timestamp: Some(Time(
+                Wall(run.started.or(run.finished).unwrap_or(0)).timestamp(),
+            )),
+            labels: Some(
+                labels
+                    .map(|(key, value)| (key.to_owned(), value.to_owned()))
+                    .collect(),
+            ),
             ..ObjectMeta::default()
         },
         spec: XxlRunSpec {
             job: run.job.to_string(),
-            executor: run.executor.rsplit('/').next().unwrap_or_default().to_owned(),
+            executor: run
+                .executor
+                .rsplit('/')
+                .next()
+                .unwrap_or_default()
+                .to_owned(),
             origin: run.origin.clone(),
             trigger: run.trigger.as_deref().map(str::to_owned),
             scheduled_time: Second(run.due).to_string(),
@@ -54,7 +66,10 @@ pub fn run(run: &Run) -> XxlRun {
             message: run.message.clone(),
             start_time: run.started.map(|time| Wall(time).to_string()),
             finish_time: run.finished.map(|time| Wall(time).to_string()),
-            pod: run.place.as_ref().and_then(|(_, pod)| pod.as_deref().map(str::to_owned)),
+            pod: run
+                .place
+                .as_ref()
+                .and_then(|(_, pod)| pod.as_deref().map(str::to_owned)),
             address: run.place.as_ref().map(|(address, _)| address.to_string()),
             retrying: run.retrying,
         },
@@ -72,25 +87,54 @@ pub struct Listing {
 
 impl Listing {
     pub fn of_runs(runs: &[Run]) -> Self {
-        let rows = runs.iter().map(run).map(|run| (json!(run), run.cells().into())).collect();
-        Self { kind: "XxlRun", columns: &XxlRun::COLUMNS, wide_columns: XxlRun::WIDE_COLUMNS, rows, token: None }
+        let rows = runs
+            .iter()
+            .map(run)
+            .map(|run| (json!(run), run.cells().into()))
+            .collect();
+        Self {
+            kind: "XxlRun",
+            columns: &XxlRun::COLUMNS,
+            wide_columns: XxlRun::WIDE_COLUMNS,
+            rows,
+            token: None,
+        }
     }
 
-    pub fn of_totals(namespace: Option<&str>, days: impl DoubleEndedIterator<Item = (i64, [i64; 8])>) -> Self {
+    pub fn of_totals(
+        namespace: Option<&str>,
+        days: impl DoubleEndedIterator<Item = (i64, [i64; 8])>,
+    ) -> Self {
         let row = |(day, [succeeded, failed, skipped, lateness @ ..]): (i64, [i64; 8])| {
             let name = Second(day * 86_400).timestamp().strftime("%F").to_string();
             let object = json!({
                 "apiVersion": RUNS_API_VERSION, "kind": "XxlDailyTotal", "metadata": {"name": name, "namespace": namespace.unwrap_or_default()},
                 "succeeded": succeeded, "failed": failed, "skipped": skipped, "lateness": lateness,
             });
-            (object, vec![name, succeeded.to_string(), failed.to_string(), skipped.to_string()])
+            (
+                object,
+                vec![
+                    name,
+                    succeeded.to_string(),
+                    failed.to_string(),
+                    skipped.to_string(),
+                ],
+            )
         };
         let rows = days.rev().map(row).collect();
-        Self { kind: "XxlDailyTotal", columns: &["Name", "Succeeded", "Failed", "Skipped"], wide_columns: 0, rows, token: None }
+        Self {
+            kind: "XxlDailyTotal",
+            columns: &["Name", "Succeeded", "Failed", "Skipped"],
+            wide_columns: 0,
+            rows,
+            token: None,
+        }
     }
 
     fn metadata(&self) -> Value {
-        self.token.as_ref().map_or(json!({}), |token| json!({"continue": token}))
+        self.token
+            .as_ref()
+            .map_or(json!({}), |token| json!({"continue": token}))
     }
 
     pub fn list(self) -> Value {
@@ -102,12 +146,25 @@ impl Listing {
     /// Each row carries its whole object, which `--sort-by` needs.
     pub fn table(self) -> Value {
         let column = |(index, name): (usize, &&str)| {
-            let (priority, format) =
-                (u8::from(index >= self.columns.len() - self.wide_columns), if index == 0 { "name" } else { "" });
+            let (priority, format) = (
+                u8::from(index >= self.columns.len() - self.wide_columns),
+                if index == 0 { "name" } else { "" },
+            );
             json!({"name": name, "type": "string", "format": format, "description": "", "priority": priority})
         };
-        let (columns, metadata) = (self.columns.iter().enumerate().map(column).collect::<Vec<_>>(), self.metadata());
-        let rows: Vec<_> = self.rows.into_iter().map(|(object, cells)| json!({"cells": cells, "object": object})).collect();
+        let (columns, metadata) = (
+            self.columns
+                .iter()
+                .enumerate()
+                .map(column)
+                .collect::<Vec<_>>(),
+            self.metadata(),
+        );
+        let rows: Vec<_> = self
+            .rows
+            .into_iter()
+            .map(|(object, cells)| json!({"cells": cells, "object": object}))
+            .collect();
         json!({"apiVersion": "meta.k8s.io/v1", "kind": "Table", "metadata": metadata, "columnDefinitions": columns, "rows": rows})
     }
 }

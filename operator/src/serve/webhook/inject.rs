@@ -27,19 +27,40 @@ pub struct Injector {
 
 impl Injector {
     pub(super) async fn inject(&self, namespace: &str, mut pod: Value) -> Result<Value, String> {
-        let Some(name) = wanted_executor(&pod).map(str::to_owned) else { return Ok(pod) };
+        let Some(name) = wanted_executor(&pod).map(str::to_owned) else {
+            return Ok(pod);
+        };
         let about = |problem: String| format!("XxlExecutor {name}: {problem}");
         // Not from the index: the executor is often applied in the same breath as its Deployment.
         let executors = self.cluster.api::<XxlExecutor>(namespace);
-        let executor = within(READ_TIMEOUT, executors.get_opt(&name)).await.map_err(|error| about(error.to_string()))?;
+        let executor = within(READ_TIMEOUT, executors.get_opt(&name))
+            .await
+            .map_err(|error| about(error.to_string()))?;
         let label = xxl_crds::EXECUTOR_LABEL;
-        let spec =
-            executor.ok_or(format!("the label {label} names XxlExecutor {name}, which is not in namespace {namespace}"))?.spec;
-        let Some(sidecar) = &spec.sidecar else { return Ok(pod) };
+        let spec = executor
+            .ok_or(format!(
+                "the label {label} names XxlExecutor {name}, which is not in namespace {namespace}"
+            ))?
+            .spec;
+        let Some(sidecar) = &spec.sidecar else {
+            return Ok(pod);
+        };
         spec.check().map_err(|problem| about(problem.message))?;
-        self.await_handlers(&id_of(namespace, &name), &handlers_file(sidecar)).await?;
-        let (image, admin) = self.image_and_admin.as_ref().ok_or("--sidecar-image is not set")?;
-        Injection { name: &name, executor: &spec, sidecar, image, admin }.apply(&mut pod).map_err(about)?;
+        self.await_handlers(&id_of(namespace, &name), &handlers_file(sidecar))
+            .await?;
+        let (image, admin) = self
+            .image_and_admin
+            .as_ref()
+            .ok_or("--sidecar-image is not set")?;
+        Injection {
+            name: &name,
+            executor: &spec,
+            sidecar,
+            image,
+            admin,
+        }
+        .apply(&mut pod)
+        .map_err(about)?;
         Ok(pod)
     }
 
@@ -47,11 +68,23 @@ impl Injector {
     async fn await_handlers(&self, executor: &str, wanted: &str) -> Result<(), String> {
         let deadline = tokio::time::Instant::now() + HANDLERS_PATIENCE;
         loop {
-            let stored = self.core.read().index.executors.get(executor).and_then(|record| record.secrets.handlers.clone());
+            let stored = self
+                .core
+                .read()
+                .index
+                .executors
+                .get(executor)
+                .and_then(|record| record.secrets.handlers.clone());
             match stored {
                 Some(stored) if *stored == *wanted => return Ok(()),
-                _ if tokio::time::Instant::now() < deadline => tokio::time::sleep(Duration::from_millis(20)).await,
-                Some(_) => return Err(format!("no leader has stored the new handlers of XxlExecutor {executor} yet; try again")),
+                _ if tokio::time::Instant::now() < deadline => {
+                    tokio::time::sleep(Duration::from_millis(20)).await
+                }
+                Some(_) => {
+                    return Err(format!(
+                        "no leader has stored the new handlers of XxlExecutor {executor} yet; try again"
+                    ));
+                }
                 None => return Ok(()),
             }
         }

@@ -32,19 +32,29 @@ pub fn router(injector: Injector) -> Router {
         .with_state(injector.into())
 }
 
-async fn answer(Json(review): Review, decide: impl AsyncFnOnce(&AdmissionRequest<DynamicObject>) -> AdmissionResponse) -> Review {
-    Json(match TryInto::<AdmissionRequest<DynamicObject>>::try_into(review) {
-        Ok(request) => decide(&request).await.into_review(),
-        Err(error) => AdmissionResponse::invalid(error).into_review(),
-    })
+async fn answer(
+    Json(review): Review,
+    decide: impl AsyncFnOnce(&AdmissionRequest<DynamicObject>) -> AdmissionResponse,
+) -> Review {
+    Json(
+        match TryInto::<AdmissionRequest<DynamicObject>>::try_into(review) {
+            Ok(request) => decide(&request).await.into_review(),
+            Err(error) => AdmissionResponse::invalid(error).into_review(),
+        },
+    )
 }
 
 async fn mutate(Shared(injector): Shared<Arc<Injector>>, review: Review) -> Review {
     answer(review, async move |request| {
         let response = AdmissionResponse::from(request);
-        let (namespace, before) = (request.namespace.as_deref().unwrap_or_default(), serde_json::json!(request.object));
+        let (namespace, before) = (
+            request.namespace.as_deref().unwrap_or_default(),
+            serde_json::json!(request.object),
+        );
         match injector.inject(namespace, before.clone()).await {
-            Ok(after) => response.with_patch(json_patch::diff(&before, &after)).unwrap_or_else(AdmissionResponse::invalid),
+            Ok(after) => response
+                .with_patch(json_patch::diff(&before, &after))
+                .unwrap_or_else(AdmissionResponse::invalid),
             Err(problem) => response.deny(problem),
         }
     })
@@ -53,9 +63,14 @@ async fn mutate(Shared(injector): Shared<Arc<Injector>>, review: Review) -> Revi
 
 async fn validate(review: Review) -> Review {
     answer(review, async move |request| {
-        let spec = |object: &Option<DynamicObject>| object.as_ref().and_then(|object| object.data.get("spec").cloned());
+        let spec = |object: &Option<DynamicObject>| {
+            object
+                .as_ref()
+                .and_then(|object| object.data.get("spec").cloned())
+        };
         // An object that got in while the webhook was down can still be labelled and deleted.
-        let changed = spec(&request.object).filter(|new| Some(new) != spec(&request.old_object).as_ref());
+        let changed =
+            spec(&request.object).filter(|new| Some(new) != spec(&request.old_object).as_ref());
         match changed.map_or(Ok(()), |spec| check(&request.kind.kind, spec)) {
             Ok(()) => AdmissionResponse::from(request),
             Err(problem) => AdmissionResponse::from(request).deny(problem),
@@ -70,7 +85,9 @@ fn check(kind: &str, spec: Value) -> Result<(), FieldError> {
         serde_json::from_value(spec).map_err(|error| FieldError::new("Unreadable", "spec", error))
     }
     match kind {
-        "XxlJob" => read::<XxlJobSpec>(spec)?.compile("", "UTC", &mut Default::default()).map(drop),
+        "XxlJob" => read::<XxlJobSpec>(spec)?
+            .compile("", "UTC", &mut Default::default())
+            .map(drop),
         "XxlExecutor" => read::<XxlExecutorSpec>(spec)?.check(),
         "XxlCalendar" => read::<XxlCalendarSpec>(spec)?.compile().map(drop),
         "XxlTrigger" => read::<XxlTriggerSpec>(spec)?.compile().map(drop),

@@ -6,7 +6,9 @@ use xxl_crds::compile::{executor_url, parse_duration};
 use xxl_crds::{EXECUTOR_LABEL, Sidecar, XxlExecutorSpec};
 use xxl_protocol::extension::INJECTED_VOLUME;
 
-use crate::core::index::{HANDLERS_KEY, SIDECAR_CONTAINER, UPSTREAM_ANNOTATION, handlers_secret_name, secret_name};
+use crate::core::index::{
+    HANDLERS_KEY, SIDECAR_CONTAINER, UPSTREAM_ANNOTATION, handlers_secret_name, secret_name,
+};
 
 const VOLUME: &str = "xxl";
 const PROGRAM: &str = "/xxl/xxl-sidecar";
@@ -40,7 +42,9 @@ fn set(mut value: &mut Value, path: &[&str], new: Value) -> Result<(), String> {
         if value.is_null() {
             *value = json!({});
         }
-        let object = value.as_object_mut().ok_or_else(|| format!("the pod has something other than an object around {key}"))?;
+        let object = value
+            .as_object_mut()
+            .ok_or_else(|| format!("the pod has something other than an object around {key}"))?;
         value = object.entry(*key).or_insert(Value::Null);
     }
     *value = new;
@@ -48,12 +52,18 @@ fn set(mut value: &mut Value, path: &[&str], new: Value) -> Result<(), String> {
 }
 
 fn push(object: &mut Value, list: &str, item: Value) -> Result<(), String> {
-    let all = items(object, &format!("/{list}")).iter().cloned().chain([item]).collect();
+    let all = items(object, &format!("/{list}"))
+        .iter()
+        .cloned()
+        .chain([item])
+        .collect();
     set(object, &[list], all)
 }
 
 fn set_variable(container: &mut Value, variable: Value) -> Result<(), String> {
-    let others = items(container, "/env").iter().filter(|other| at(other, "/name") != at(&variable, "/name"));
+    let others = items(container, "/env")
+        .iter()
+        .filter(|other| at(other, "/name") != at(&variable, "/name"));
     let mut all: Vec<_> = others.cloned().collect();
     all.push(variable);
     set(container, &["env"], all.into())
@@ -66,7 +76,9 @@ fn literal(text: &str) -> String {
 
 /// The executor that the pod's label names, unless it has a sidecar already.
 pub fn wanted_executor(pod: &Value) -> Option<&str> {
-    let mut containers = items(pod, "/spec/containers").iter().chain(items(pod, "/spec/initContainers"));
+    let mut containers = items(pod, "/spec/containers")
+        .iter()
+        .chain(items(pod, "/spec/initContainers"));
     if containers.any(|container| at(container, "/name") == SIDECAR_CONTAINER) {
         return None;
     }
@@ -75,25 +87,45 @@ pub fn wanted_executor(pod: &Value) -> Option<&str> {
 
 impl Injection<'_> {
     pub fn apply(&self, pod: &mut Value) -> Result<(), String> {
-        let is_wanted =
-            |container: &Value| self.sidecar.container.as_ref().is_none_or(|name| at(container, "/name") == name.trim());
+        let is_wanted = |container: &Value| {
+            self.sidecar
+                .container
+                .as_ref()
+                .is_none_or(|name| at(container, "/name") == name.trim())
+        };
         let position = items(pod, "/spec/containers").iter().position(is_wanted);
         let position = position.ok_or("spec.sidecar.container names no container of this pod")?;
 
-        let grace = at(pod, "/spec/terminationGracePeriodSeconds").as_i64().unwrap_or(30).max(0);
+        let grace = at(pod, "/spec/terminationGracePeriodSeconds")
+            .as_i64()
+            .unwrap_or(30)
+            .max(0);
         let whole_grace = grace.saturating_add(self.drain_seconds());
         // A pod with a grace period longer than the drain keeps all of that for its runs.
-        let drain = self.drain_seconds().max(grace - DRAIN_RESERVE).min(whole_grace - DRAIN_RESERVE).max(whole_grace / 2);
+        let drain = self
+            .drain_seconds()
+            .max(grace - DRAIN_RESERVE)
+            .min(whole_grace - DRAIN_RESERVE)
+            .max(whole_grace / 2);
         if whole_grace > grace {
-            set(pod, &["spec", "terminationGracePeriodSeconds"], whole_grace.into())?;
+            set(
+                pod,
+                &["spec", "terminationGracePeriodSeconds"],
+                whole_grace.into(),
+            )?;
             keep_grace_of_probes(pod, grace);
         }
 
-        let application = pod.pointer_mut(&format!("/spec/containers/{position}")).ok_or("the pod has no containers")?;
+        let application = pod
+            .pointer_mut(&format!("/spec/containers/{position}"))
+            .ok_or("the pod has no containers")?;
         push(application, "volumeMounts", mount())?;
         let sidecar = self.container(application, drain)?;
         if whole_grace > grace {
-            set_variable(application, json!({"name": "XXL_GRACE_SECONDS", "value": grace.max(1).to_string()}))?;
+            set_variable(
+                application,
+                json!({"name": "XXL_GRACE_SECONDS", "value": grace.max(1).to_string()}),
+            )?;
         }
         let hook = json!({"exec": {"command": drain_command(application)?}});
         set(application, &["lifecycle", "preStop"], hook)?;
@@ -111,7 +143,11 @@ impl Injection<'_> {
     }
 
     fn drain_seconds(&self) -> i64 {
-        let drain = self.sidecar.drain.as_ref().and_then(|drain| parse_duration(drain).ok());
+        let drain = self
+            .sidecar
+            .drain
+            .as_ref()
+            .and_then(|drain| parse_duration(drain).ok());
         drain.map_or(DEFAULT_DRAIN_SECONDS, |millis| (millis + 999) / 1000)
     }
 
@@ -119,7 +155,10 @@ impl Injection<'_> {
     fn port(&self) -> (i32, &str) {
         match &self.executor.port {
             IntOrString::Int(number) => (*number, "xxl"),
-            IntOrString::String(name) => name.trim().parse().map_or((DEFAULT_PORT, name.trim()), |number| (number, "xxl")),
+            IntOrString::String(name) => name
+                .trim()
+                .parse()
+                .map_or((DEFAULT_PORT, name.trim()), |number| (number, "xxl")),
         }
     }
 
@@ -165,30 +204,63 @@ impl Injection<'_> {
             "ports": [{"name": port_name, "containerPort": port}],
             "resources": self.sidecar.resources.clone().unwrap_or_default(),
         });
-        for key in ["image", "imagePullPolicy", "workingDir", "env", "envFrom", "volumeMounts", "securityContext"] {
+        for key in [
+            "image",
+            "imagePullPolicy",
+            "workingDir",
+            "env",
+            "envFrom",
+            "volumeMounts",
+            "securityContext",
+        ] {
             if let Some(value) = application.get(key) {
                 set(&mut container, &[key], value.clone())?;
             }
         }
-        let handlers = json!({"secretKeyRef": {"name": handlers_secret_name(self.name), "key": HANDLERS_KEY}});
+        let handlers =
+            json!({"secretKeyRef": {"name": handlers_secret_name(self.name), "key": HANDLERS_KEY}});
         set_variable(&mut container, self.token_as("XXL_TOKEN"))?;
-        set_variable(&mut container, json!({"name": "XXL_HANDLERS_INLINE", "valueFrom": handlers}))?;
-        set_variable(&mut container, json!({"name": "XXL_ALLOW_SCRIPTS", "value": self.executor.allow_scripts.to_string()}))?;
+        set_variable(
+            &mut container,
+            json!({"name": "XXL_HANDLERS_INLINE", "valueFrom": handlers}),
+        )?;
+        set_variable(
+            &mut container,
+            json!({"name": "XXL_ALLOW_SCRIPTS", "value": self.executor.allow_scripts.to_string()}),
+        )?;
         Ok(container)
     }
 
     /// Spring binds these to the `xxl.job.*` properties; the token's property has moved between versions.
     fn point_at_sidecar(&self, application: &mut Value, upstream: &str) -> Result<(), String> {
-        let ((port, _), upstream_port) = (self.port(), executor_url(upstream)?.port_or_known_default().unwrap_or_default());
+        let ((port, _), upstream_port) = (
+            self.port(),
+            executor_url(upstream)?
+                .port_or_known_default()
+                .unwrap_or_default(),
+        );
         if i32::from(upstream_port) == port {
             return Err(format!(
                 "spec.sidecar.upstream and the sidecar both have port {port}; give upstream another, such as 9998"
             ));
         }
-        set_variable(application, json!({"name": "XXL_JOB_ADMIN_ADDRESSES", "value": format!("http://127.0.0.1:{port}")}))?;
-        set_variable(application, json!({"name": "XXL_JOB_EXECUTOR_PORT", "value": upstream_port.to_string()}))?;
-        set_variable(application, json!({"name": "XXL_JOB_EXECUTOR_APPNAME", "value": self.app_name()}))?;
-        for name in ["XXL_JOB_ACCESSTOKEN", "XXL_JOB_ADMIN_ACCESSTOKEN", "XXL_JOB_EXECUTOR_ACCESSTOKEN"] {
+        set_variable(
+            application,
+            json!({"name": "XXL_JOB_ADMIN_ADDRESSES", "value": format!("http://127.0.0.1:{port}")}),
+        )?;
+        set_variable(
+            application,
+            json!({"name": "XXL_JOB_EXECUTOR_PORT", "value": upstream_port.to_string()}),
+        )?;
+        set_variable(
+            application,
+            json!({"name": "XXL_JOB_EXECUTOR_APPNAME", "value": self.app_name()}),
+        )?;
+        for name in [
+            "XXL_JOB_ACCESSTOKEN",
+            "XXL_JOB_ADMIN_ACCESSTOKEN",
+            "XXL_JOB_EXECUTOR_ACCESSTOKEN",
+        ] {
             set_variable(application, self.token_as(name))?;
         }
         Ok(())
@@ -202,10 +274,17 @@ fn mount() -> Value {
 /// A container that fails its probe is restarted as soon as it was before the pod's grace period was raised.
 fn keep_grace_of_probes(pod: &mut Value, grace: i64) {
     for list in ["/spec/containers", "/spec/initContainers"] {
-        for container in pod.pointer_mut(list).and_then(Value::as_array_mut).into_iter().flatten() {
+        for container in pod
+            .pointer_mut(list)
+            .and_then(Value::as_array_mut)
+            .into_iter()
+            .flatten()
+        {
             for probe in ["livenessProbe", "startupProbe"] {
                 if let Some(probe) = container.get_mut(probe).and_then(Value::as_object_mut) {
-                    probe.entry("terminationGracePeriodSeconds").or_insert(grace.max(1).into());
+                    probe
+                        .entry("terminationGracePeriodSeconds")
+                        .or_insert(grace.max(1).into());
                 }
             }
         }
@@ -214,7 +293,11 @@ fn keep_grace_of_probes(pod: &mut Value, grace: i64) {
 
 /// A container has one preStop hook, so ours ends by doing what the application's did.
 fn drain_command(application: &Value) -> Result<Vec<Value>, String> {
-    let mut command = vec![json!(PROGRAM), json!("drain"), json!(format!("--data-dir={DATA_DIR}"))];
+    let mut command = vec![
+        json!(PROGRAM),
+        json!("drain"),
+        json!(format!("--data-dir={DATA_DIR}")),
+    ];
     let own = at(application, "/lifecycle/preStop");
     if let Some(seconds) = at(own, "/sleep/seconds").as_i64() {
         command.push(format!("--at-least={seconds}").into());
@@ -235,8 +318,18 @@ fn hook_url(application: &Value, get: &Value) -> Option<String> {
     if at(get, "/scheme") == "HTTPS" || !items(get, "/httpHeaders").is_empty() {
         return None;
     }
-    let named = items(application, "/ports").iter().find(|port| at(port, "/name") == at(get, "/port"));
-    let port = named.map_or(at(get, "/port"), |port| at(port, "/containerPort")).as_i64()?;
-    let (host, path) = (at(get, "/host").as_str().unwrap_or("127.0.0.1"), at(get, "/path").as_str().unwrap_or_default());
-    Some(format!("http://{host}:{port}/{}", path.trim_start_matches('/')))
+    let named = items(application, "/ports")
+        .iter()
+        .find(|port| at(port, "/name") == at(get, "/port"));
+    let port = named
+        .map_or(at(get, "/port"), |port| at(port, "/containerPort"))
+        .as_i64()?;
+    let (host, path) = (
+        at(get, "/host").as_str().unwrap_or("127.0.0.1"),
+        at(get, "/path").as_str().unwrap_or_default(),
+    );
+    Some(format!(
+        "http://{host}:{port}/{}",
+        path.trim_start_matches('/')
+    ))
 }

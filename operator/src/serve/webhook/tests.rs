@@ -7,8 +7,15 @@ use super::pod::{Injection, wanted_executor};
 /// The JSON pointer of every value in it.
 fn pointers(value: &Value, path: &str) -> Vec<String> {
     let children: Vec<_> = match value {
-        Value::Object(fields) => fields.iter().map(|(key, value)| (key.replace('/', "~1"), value)).collect(),
-        Value::Array(items) => items.iter().enumerate().map(|(index, value)| (index.to_string(), value)).collect(),
+        Value::Object(fields) => fields
+            .iter()
+            .map(|(key, value)| (key.replace('/', "~1"), value))
+            .collect(),
+        Value::Array(items) => items
+            .iter()
+            .enumerate()
+            .map(|(index, value)| (index.to_string(), value))
+            .collect(),
         _ => Vec::new(),
     };
     let mut all = vec![path.to_owned()];
@@ -20,8 +27,17 @@ fn pointers(value: &Value, path: &str) -> Vec<String> {
 
 /// Copies of `whole`, each with one value of an unexpected kind.
 fn deformed(whole: &Value) -> Vec<Value> {
-    let odd =
-        [json!(null), json!(true), json!(i64::MAX), json!(i64::MIN), json!(""), json!("账"), json!([]), json!([1]), json!({})];
+    let odd = [
+        json!(null),
+        json!(true),
+        json!(i64::MAX),
+        json!(i64::MIN),
+        json!(""),
+        json!("账"),
+        json!([]),
+        json!([1]),
+        json!({}),
+    ];
     let mut copies = Vec::new();
     for pointer in pointers(whole, "") {
         for value in &odd {
@@ -35,9 +51,16 @@ fn deformed(whole: &Value) -> Vec<Value> {
 
 #[test]
 fn a_pod_of_any_shape_gets_its_sidecar_or_a_refusal() {
-    let executor: XxlExecutorSpec = serde_json::from_value(json!({"sidecar": {"upstream": "http://127.0.0.1:9998"}})).unwrap();
+    let executor: XxlExecutorSpec =
+        serde_json::from_value(json!({"sidecar": {"upstream": "http://127.0.0.1:9998"}})).unwrap();
     let sidecar = executor.sidecar.as_ref().unwrap();
-    let injection = Injection { name: "bank", executor: &executor, sidecar, image: "image", admin: "http://admin" };
+    let injection = Injection {
+        name: "bank",
+        executor: &executor,
+        sidecar,
+        image: "image",
+        admin: "http://admin",
+    };
     let container = json!({
         "name": "app",
         "env": [{"name": "A", "value": "b"}],
@@ -51,7 +74,10 @@ fn a_pod_of_any_shape_gets_its_sidecar_or_a_refusal() {
         "spec": {"containers": [container], "initContainers": [{"name": "init"}], "volumes": [{}], "terminationGracePeriodSeconds": 30},
     });
     let (mut injected, mut refused) = (0, 0);
-    for mut pod in deformed(&pod).into_iter().filter(|pod| wanted_executor(pod).is_some()) {
+    for mut pod in deformed(&pod)
+        .into_iter()
+        .filter(|pod| wanted_executor(pod).is_some())
+    {
         if injection.apply(&mut pod).is_ok() {
             assert_eq!(wanted_executor(&pod), None, "{pod}");
             injected += 1;
@@ -69,12 +95,30 @@ fn a_spec_of_any_shape_passes_or_is_refused_with_its_field() {
     let range = json!({"from": "2027-01-01T00:00:00Z", "to": "2027-01-02T00:00:00Z"});
     for (kind, spec) in [
         ("XxlJob", job),
-        ("XxlExecutor", json!({"port": 9999, "addresses": [{"url": "http://a"}], "sidecar": {"drain": "1m"}})),
-        ("XxlCalendar", json!({"exclude": ["2027-10-01"], "validThrough": "2027-12-31"})),
-        ("XxlTrigger", json!({"job": "a", "ttl": "1h", "backfill": range})),
+        (
+            "XxlExecutor",
+            json!({"port": 9999, "addresses": [{"url": "http://a"}], "sidecar": {"drain": "1m"}}),
+        ),
+        (
+            "XxlCalendar",
+            json!({"exclude": ["2027-10-01"], "validThrough": "2027-12-31"}),
+        ),
+        (
+            "XxlTrigger",
+            json!({"job": "a", "ttl": "1h", "backfill": range}),
+        ),
     ] {
         assert_eq!(check(kind, spec.clone()), Ok(()));
-        let problems: Vec<_> = deformed(&spec).into_iter().filter_map(|spec| check(kind, spec).err()).collect();
-        assert!(problems.len() > 10 && problems.iter().all(|problem| problem.message.starts_with("spec")), "{problems:?}");
+        let problems: Vec<_> = deformed(&spec)
+            .into_iter()
+            .filter_map(|spec| check(kind, spec).err())
+            .collect();
+        assert!(
+            problems.len() > 10
+                && problems
+                    .iter()
+                    .all(|problem| problem.message.starts_with("spec")),
+            "{problems:?}"
+        );
     }
 }

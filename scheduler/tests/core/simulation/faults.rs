@@ -9,7 +9,10 @@ pub const LARGEST_SKEW: Millis = 2000;
 
 pub fn strike(world: &mut World, may_delete: bool) {
     let anyone = world.random.usize(..world.nodes.len());
-    let index = world.leader().filter(|_| world.random.u8(..4) > 0).unwrap_or(anyone);
+    let index = world
+        .leader()
+        .filter(|_| world.random.u8(..4) > 0)
+        .unwrap_or(anyone);
     let length = world.random.i64(100..9000);
     // The first two are the steady ones.
     let executor = world.random.usize(2..world.executors.len());
@@ -63,7 +66,15 @@ pub fn meddle(world: &mut World, story: &Story) {
         0 | 1 => ask_for_a_run(world, role, None),
         2 => {
             let to = world.time.second() - 3;
-            ask_for_a_run(world, role, Some(Backfill { from: to - 4, to, ..Backfill::default() }));
+            ask_for_a_run(
+                world,
+                role,
+                Some(Backfill {
+                    from: to - 4,
+                    to,
+                    ..Backfill::default()
+                }),
+            );
         }
         3 => world.edit(name, |job| job.params = format!("edit {number}").into()),
         4 => world.edit(name, |job| job.wire_id = 100 + number as i32),
@@ -88,5 +99,7 @@ pub fn meddle(world: &mut World, story: &Story) {
 /// Its params tell its runs from all others.
 fn ask_for_a_run(world: &mut World, role: &Role, backfill: Option<Backfill>) {
     let params = format!("request {}", world.api.requests.len());
-    world.request(&role.job.name, |request| (request.params, request.backfill) = (Some(params.into()), backfill));
+    world.request(&role.job.name, |request| {
+        (request.params, request.backfill) = (Some(params.into()), backfill)
+    });
 }

@@ -48,7 +48,9 @@ fn build(seed: u64, sabotage: Option<Sabotage>) -> (World, Rc<Story>) {
     world.noise = [0, 5, 30][world.random.usize(..3)];
     for _ in 0..world.random.usize(3..17) {
         let delay = world.random.i64(0..FAULTS_END - 1000);
-        world.after(delay, move |world| faults::strike(world, seed.is_multiple_of(5)));
+        world.after(delay, move |world| {
+            faults::strike(world, seed.is_multiple_of(5))
+        });
     }
     for _ in 0..world.random.usize(..20) {
         let (delay, story) = (world.random.i64(0..FAULTS_END - 1000), story.clone());
@@ -58,8 +60,14 @@ fn build(seed: u64, sabotage: Option<Sabotage>) -> (World, Rc<Story>) {
 }
 
 fn is_at_rest(world: &mut World) -> bool {
-    let is_idle = world.leader().is_some() && world.as_leader(|engine, _| engine.load().ledger_entries) == 0;
-    is_idle && world.api.requests.values().all(|(_, status)| status.is_some())
+    let is_idle =
+        world.leader().is_some() && world.as_leader(|engine, _| engine.load().ledger_entries) == 0;
+    is_idle
+        && world
+            .api
+            .requests
+            .values()
+            .all(|(_, status)| status.is_some())
 }
 
 fn simulate(seed: u64, sabotage: Option<Sabotage>) -> Result<World, String> {
@@ -91,7 +99,13 @@ fn tell(world: &World, job: &str) {
     for start in world.starts_of(job) {
         println!("{start:?}");
     }
-    for Record { outcome, replayed, .. } in world.records.iter().filter(|record| &*record.job.name == job) {
+    for Record {
+        outcome, replayed, ..
+    } in world
+        .records
+        .iter()
+        .filter(|record| &*record.job.name == job)
+    {
         println!("{}{outcome:?}", if *replayed { "replayed: " } else { "" });
     }
 }
@@ -109,11 +123,17 @@ fn tally(seeds: impl Iterator<Item = u64>) -> Tally {
         match simulate(seed, None) {
             Ok(world) => {
                 tally.runs += world.starts.len();
-                for record in world.records.iter().filter(|record| !record.replayed && record.outcome.phase.is_over()) {
+                for record in world
+                    .records
+                    .iter()
+                    .filter(|record| !record.replayed && record.outcome.phase.is_over())
+                {
                     *tally.endings.entry(ending(&record.outcome)).or_default() += 1;
                 }
             }
-            Err(problem) if tally.failures.len() < 10 => tally.failures.push(format!("replay with SEEDS={seed}: {problem}")),
+            Err(problem) if tally.failures.len() < 10 => tally
+                .failures
+                .push(format!("replay with SEEDS={seed}: {problem}")),
             Err(_) => break,
         }
     }
@@ -125,7 +145,10 @@ fn tally_on_every_core(seeds: Range<u64>) -> Tally {
     let mut all = Tally::default();
     std::thread::scope(|scope| {
         let share = |core| seeds.clone().skip(core).step_by(cores);
-        let threads: Vec<_> = (0..cores).map(share).map(|seeds| scope.spawn(|| tally(seeds))).collect();
+        let threads: Vec<_> = (0..cores)
+            .map(share)
+            .map(|seeds| scope.spawn(|| tally(seeds)))
+            .collect();
         for part in threads.into_iter().map(|thread| thread.join().unwrap()) {
             all.runs += part.runs;
             all.failures.extend(part.failures);
@@ -140,16 +163,26 @@ fn tally_on_every_core(seeds: Range<u64>) -> Tally {
 #[test]
 fn the_promises_hold_under_seeded_faults() {
     let seeds = std::env::var("SEEDS").unwrap_or_else(|_| "0..1000".to_owned());
-    let number = |text: &str| text.parse::<u64>().expect("SEEDS is a number or a range like 0..1000");
+    let number = |text: &str| {
+        text.parse::<u64>()
+            .expect("SEEDS is a number or a range like 0..1000")
+    };
     let seeds = match seeds.split_once("..") {
         Some((from, to)) => number(from)..number(to),
         None => number(&seeds)..number(&seeds) + 1,
     };
-    let Tally { runs, endings, failures } = tally_on_every_core(seeds.clone());
+    let Tally {
+        runs,
+        endings,
+        failures,
+    } = tally_on_every_core(seeds.clone());
     assert!(failures.is_empty(), "{}", failures.join("\n"));
     println!("seeds {seeds:?}: {runs} runs, no promise broken; {endings:#?}");
     if seeds.count() >= 1000 {
-        let unmet: Vec<_> = USUAL_ENDINGS.iter().filter(|ending| !endings.contains_key(**ending)).collect();
+        let unmet: Vec<_> = USUAL_ENDINGS
+            .iter()
+            .filter(|ending| !endings.contains_key(**ending))
+            .collect();
         assert!(unmet.is_empty(), "no story has ended in {unmet:?}");
     }
 }
@@ -178,9 +211,18 @@ const USUAL_ENDINGS: [&str; 18] = [
 
 #[test]
 fn taking_out_a_safeguard_is_caught() {
-    for sabotage in [Sabotage::TermCheck, Sabotage::Deduplication, Sabotage::CommitBeforeSend] {
-        let doubles = |seed: &u64| simulate(*seed, Some(sabotage)).is_err_and(|problem| problem.starts_with("started twice"));
-        let seed = (0..2000).find(doubles).unwrap_or_else(|| panic!("nothing was doubled without {sabotage:?}"));
+    for sabotage in [
+        Sabotage::TermCheck,
+        Sabotage::Deduplication,
+        Sabotage::CommitBeforeSend,
+    ] {
+        let doubles = |seed: &u64| {
+            simulate(*seed, Some(sabotage))
+                .is_err_and(|problem| problem.starts_with("started twice"))
+        };
+        let seed = (0..2000)
+            .find(doubles)
+            .unwrap_or_else(|| panic!("nothing was doubled without {sabotage:?}"));
         assert!(simulate(seed, None).is_ok());
         println!("without {sabotage:?}, seed {seed} doubles a run");
     }
@@ -189,11 +231,17 @@ fn taking_out_a_safeguard_is_caught() {
 /// A paused leader, whose clocks both stood still, commits once more while its successor is taking over.
 #[test]
 fn a_ledger_deleted_during_a_takeover_doubles_nothing() {
-    for (paused_at, successor_stalls_after) in (3000..4000).step_by(100).flat_map(|at| (0..20).map(move |after| (at, after))) {
+    for (paused_at, successor_stalls_after) in (3000..4000)
+        .step_by(100)
+        .flat_map(|at| (0..20).map(move |after| (at, after)))
+    {
         let mut world = World::new(2, 0);
         world.apply(every("tick", 1));
         world.run_until(paused_at);
-        let (old, holder) = (world.leader().unwrap(), world.api.lease.as_ref().unwrap().holder.clone());
+        let (old, holder) = (
+            world.leader().unwrap(),
+            world.api.lease.as_ref().unwrap().holder.clone(),
+        );
         let paused = world.time;
         world.nodes[old].watch_dead_until = paused + 20_000;
         while world.api.lease.as_ref().unwrap().holder == holder {
@@ -203,7 +251,8 @@ fn a_ledger_deleted_during_a_takeover_doubles_nothing() {
         world.nodes[old].frozen_until = world.time + successor_stalls_after + 1;
         world.run_for(successor_stalls_after);
         world.nodes[1 - old].frozen_until = world.time + 1500;
-        (world.nodes[old].slept, world.nodes[old].skew) = (world.time - paused, paused - world.time);
+        (world.nodes[old].slept, world.nodes[old].skew) =
+            (world.time - paused, paused - world.time);
         world.run_for(1400);
         world.api.ledger = None;
         world.run_until(30_000);

@@ -22,7 +22,13 @@ const TURNS: [(&str, &str); 4] = [
     ("2027-03-14T07:00:00Z", "America/New_York"),
     ("2027-11-07T06:00:00Z", "America/New_York"),
 ];
-const CRONS: [&str; 5] = ["* * * * * ?", "*/3 * * * * ?", "5,20,50 * * * * ?", "*/5 * 0-2,23 * * ?", "*/4 * * ? * MON-FRI"];
+const CRONS: [&str; 5] = [
+    "* * * * * ?",
+    "*/3 * * * * ?",
+    "5,20,50 * * * * ?",
+    "*/5 * 0-2,23 * * ?",
+    "*/4 * * ? * MON-FRI",
+];
 const ROUTES: [Route; 9] = [
     Route::First,
     Route::Last,
@@ -64,7 +70,11 @@ fn one_in(random: &mut Rng, count: u8) -> bool {
 impl Role {
     pub fn perform(&self, start: &Start) -> (Millis, Option<Phase>) {
         let luck = stable_hash(&start.id.to_string());
-        let phase = if self.is_flaky && luck.is_multiple_of(3) { Phase::Failed } else { Phase::Succeeded };
+        let phase = if self.is_flaky && luck.is_multiple_of(3) {
+            Phase::Failed
+        } else {
+            Phase::Succeeded
+        };
         (self.takes + (luck % 299) as Millis, Some(phase))
     }
 }
@@ -73,7 +83,11 @@ impl Story {
     pub fn draw(random: &mut Rng) -> Self {
         let (turn, zone) = one_of(random, &TURNS);
         let begins = Second::from(turn.parse::<Timestamp>().unwrap()) - 15;
-        let mut story = Self { begins, zone, roles: Vec::new() };
+        let mut story = Self {
+            begins,
+            zone,
+            roles: Vec::new(),
+        };
         for _ in 0..random.usize(4..=8) {
             let mut role = story.draw_role(random);
             if !one_in(random, 8) {
@@ -82,16 +96,25 @@ impl Story {
             story.roles.push(role);
         }
         for parent in 0..random.usize(..=2) {
-            let child =
-                Role { parent: Some(story.roles[parent].job.name.clone()), is_rescheduled: false, ..story.draw_role(random) };
+            let child = Role {
+                parent: Some(story.roles[parent].job.name.clone()),
+                is_rescheduled: false,
+                ..story.draw_role(random)
+            };
             story.roles[parent].job.children = Box::new([child.job.name.clone()]);
-            story.roles.push(Role { takes: child.takes.min(2500), ..child });
+            story.roles.push(Role {
+                takes: child.takes.min(2500),
+                ..child
+            });
         }
         story
     }
 
     pub fn role(&self, job: &str) -> &Role {
-        self.roles.iter().find(|role| &*role.job.name == job).unwrap()
+        self.roles
+            .iter()
+            .find(|role| &*role.job.name == job)
+            .unwrap()
     }
 
     fn draw_role(&self, random: &mut Rng) -> Role {
@@ -100,14 +123,41 @@ impl Story {
         let job = Job {
             executor: one_of(random, &[STEADY, STEADY, SHAKY, STOCK]).into(),
             wire_id: number as i32 + 1,
-            route: if is_broadcast { Route::ShardingBroadcast } else { one_of(random, &ROUTES) },
+            route: if is_broadcast {
+                Route::ShardingBroadcast
+            } else {
+                one_of(random, &ROUTES)
+            },
             shards: one_of(random, &[None, Some(3)]).filter(|_| is_broadcast),
-            block: one_of(random, &[Block::SerialExecution, Block::SerialExecution, Block::DiscardLater, Block::CoverEarly]),
-            scope: if one_in(random, 5) { Scope::Executor } else { Scope::Cluster },
-            misfire: one_of(random, &[Misfire::DoNothing, Misfire::DoNothing, Misfire::FireOnceNow, Misfire::FireAll]),
+            block: one_of(
+                random,
+                &[
+                    Block::SerialExecution,
+                    Block::SerialExecution,
+                    Block::DiscardLater,
+                    Block::CoverEarly,
+                ],
+            ),
+            scope: if one_in(random, 5) {
+                Scope::Executor
+            } else {
+                Scope::Cluster
+            },
+            misfire: one_of(
+                random,
+                &[
+                    Misfire::DoNothing,
+                    Misfire::DoNothing,
+                    Misfire::FireOnceNow,
+                    Misfire::FireAll,
+                ],
+            ),
             misfire_after: one_of(random, &[None, None, Some(1000), Some(5000)]),
             timeout: one_of(random, &[None, None, None, Some(1000), Some(3000)]),
-            retry: Retry { unconfirmed: one_in(random, 8), ..retrying(random.u16(..=2), random.i64(0..1500)) },
+            retry: Retry {
+                unconfirmed: one_in(random, 8),
+                ..retrying(random.u16(..=2), random.i64(0..1500))
+            },
             ..job(&format!("job-{number}"))
         };
         Role {

@@ -39,16 +39,25 @@ impl Api {
     }
 
     pub fn swap(&mut self, current: Option<String>, expected: Option<String>) -> Written {
-        if current == expected { Written::Stored(self.next_version().to_string()) } else { Written::Conflict }
+        if current == expected {
+            Written::Stored(self.next_version().to_string())
+        } else {
+            Written::Conflict
+        }
     }
 }
 
 impl World {
     pub fn apply(&mut self, mut job: Job) {
         let before = self.api.jobs.get(&job.key).cloned();
-        (job.generation, job.born) =
-            before.as_ref().map_or((1, self.time.second()), |old| (old.job.generation + 1, old.job.born));
-        let stored = StoredJob { job: Arc::new(job), shown: before.and_then(|old| old.shown), version: self.api.next_version() };
+        (job.generation, job.born) = before.as_ref().map_or((1, self.time.second()), |old| {
+            (old.job.generation + 1, old.job.born)
+        });
+        let stored = StoredJob {
+            job: Arc::new(job),
+            shown: before.and_then(|old| old.shown),
+            version: self.api.next_version(),
+        };
         self.api.applied.push((self.time, stored.job.clone()));
         self.api.jobs.insert(stored.job.key, stored);
         self.notify_watches();
@@ -67,7 +76,12 @@ impl World {
 
     /// With when each was applied.
     pub fn versions_of(&self, job: JobKey) -> Vec<(Wall, &Job)> {
-        self.api.applied.iter().filter(|(_, version)| version.key == job).map(|(time, version)| (*time, &**version)).collect()
+        self.api
+            .applied
+            .iter()
+            .filter(|(_, version)| version.key == job)
+            .map(|(time, version)| (*time, &**version))
+            .collect()
     }
 
     pub fn suspend_executors(&mut self, is_suspended: bool) {
@@ -78,8 +92,13 @@ impl World {
 
     pub fn request(&mut self, job: &str, change: impl FnOnce(&mut Request)) -> u64 {
         let key = self.api.next_version();
-        let mut request =
-            Request { key, namespace: "shop".into(), job: job.into(), created: self.time.second(), ..Request::default() };
+        let mut request = Request {
+            key,
+            namespace: "shop".into(),
+            job: job.into(),
+            created: self.time.second(),
+            ..Request::default()
+        };
         change(&mut request);
         self.api.requests.insert(key, (Arc::new(request), None));
         self.notify_watches();
@@ -87,7 +106,13 @@ impl World {
     }
 
     pub fn backfill(&mut self, job: &str, from: Seconds, to: Seconds) -> u64 {
-        self.request(job, |request| request.backfill = Some(Backfill { from: T0 + from, to: T0 + to, ..Backfill::default() }))
+        self.request(job, |request| {
+            request.backfill = Some(Backfill {
+                from: T0 + from,
+                to: T0 + to,
+                ..Backfill::default()
+            })
+        })
     }
 
     pub fn final_status(&self, request: u64) -> Option<&Progress> {
@@ -106,8 +131,12 @@ impl World {
         if self.nodes[node].cannot_reach_api_until > self.time || self.is_unlucky() {
             return self.tell(node, life, timeout, |node, now| done(node, now, None));
         }
-        let (there, back) = (self.latency() + (self.api.stalled_until - self.time).max(0), self.latency());
-        if self.time + there + back > deadline || self.nodes[node].cannot_hear_api_until > self.time {
+        let (there, back) = (
+            self.latency() + (self.api.stalled_until - self.time).max(0),
+            self.latency(),
+        );
+        if self.time + there + back > deadline || self.nodes[node].cannot_hear_api_until > self.time
+        {
             self.after(there, |world| drop(operation(world)));
             return self.tell(node, life, timeout, |node, now| done(node, now, None));
         }

@@ -45,7 +45,10 @@ pub struct Executor {
 pub const LAST_WORDS: &str = "account 4711 is overdrawn";
 
 fn report(phase: Phase) -> Report {
-    Report { said: LAST_WORDS.to_owned(), ..Report::new(phase, "", "") }
+    Report {
+        said: LAST_WORDS.to_owned(),
+        ..Report::new(phase, "", "")
+    }
 }
 
 impl Executor {
@@ -54,8 +57,15 @@ impl Executor {
     }
 
     pub fn container_of(&self, target: &Target) -> Option<Container> {
-        if let Some((_, at)) = self.deaths.iter().find(|(pod, _)| Some(pod) == target.pod.as_ref()) {
-            return Some(Container::Ended(Death { cause: "OOMKilled".into(), at: Some(*at) }));
+        if let Some((_, at)) = self
+            .deaths
+            .iter()
+            .find(|(pod, _)| Some(pod) == target.pod.as_ref())
+        {
+            return Some(Container::Ended(Death {
+                cause: "OOMKilled".into(),
+                at: Some(*at),
+            }));
         }
         (self.endpoint.target.pod == target.pod).then_some(Container::Lives)
     }
@@ -67,12 +77,24 @@ impl World {
         let target = Target {
             executor: executor.into(),
             address: format!("http://10.0.0.{number}:9999/").into(),
-            kind: if is_sidecar { Kind::Sidecar { instance: number } } else { Kind::Stock },
-            pod: Some(PodRef { name: format!("pod-{}", number - 1).into(), uid: number, container: 1 }),
+            kind: if is_sidecar {
+                Kind::Sidecar { instance: number }
+            } else {
+                Kind::Stock
+            },
+            pod: Some(PodRef {
+                name: format!("pod-{}", number - 1).into(),
+                uid: number,
+                container: 1,
+            }),
         };
         let labels = Labels::from([("number".to_owned(), (number - 1).to_string())]);
         self.executors.push(Executor {
-            endpoint: Endpoint { target: target.into(), labels: Some(labels.into()), ..Endpoint::default() },
+            endpoint: Endpoint {
+                target: target.into(),
+                labels: Some(labels.into()),
+                ..Endpoint::default()
+            },
             is_up: true,
             is_listed: true,
             is_hanging: false,
@@ -90,9 +112,18 @@ impl World {
 
     pub fn endpoints(&self) -> BTreeMap<Name, Vec<Endpoint>> {
         let mut endpoints = BTreeMap::<Name, Vec<Endpoint>>::new();
-        for Executor { endpoint, is_listed, cut_off_until, .. } in &self.executors {
+        for Executor {
+            endpoint,
+            is_listed,
+            cut_off_until,
+            ..
+        } in &self.executors
+        {
             let is_listed = *is_listed && *cut_off_until <= self.time;
-            endpoints.entry(endpoint.target.executor.clone()).or_default().extend(is_listed.then(|| endpoint.clone()));
+            endpoints
+                .entry(endpoint.target.executor.clone())
+                .or_default()
+                .extend(is_listed.then(|| endpoint.clone()));
         }
         endpoints
     }
@@ -107,8 +138,15 @@ impl World {
         self.executors[index].is_up = false;
         self.executors[index].last_death = Some(self.time);
         self.executors[index].first_away.get_or_insert(self.time);
-        for id in self.executors[index].running.keys().copied().collect::<Vec<_>>() {
-            let lost = self.executors[index].is_sidecar().then(|| Report::new(Phase::Lost, "SidecarRestarted", ""));
+        for id in self.executors[index]
+            .running
+            .keys()
+            .copied()
+            .collect::<Vec<_>>()
+        {
+            let lost = self.executors[index]
+                .is_sidecar()
+                .then(|| Report::new(Phase::Lost, "SidecarRestarted", ""));
             self.end_run(index, id, lost);
         }
     }
@@ -117,7 +155,10 @@ impl World {
     pub fn restart_container(&mut self, index: usize, pause: Millis) {
         self.kill_executor(index);
         let executor = &mut self.executors[index];
-        let pod = Arc::make_mut(&mut executor.endpoint.target).pod.as_mut().unwrap();
+        let pod = Arc::make_mut(&mut executor.endpoint.target)
+            .pod
+            .as_mut()
+            .unwrap();
         executor.deaths.push((pod.clone(), self.time));
         pod.container += 1;
         self.list(index, false);
@@ -142,12 +183,19 @@ impl World {
     }
 
     fn at(&self, target: &Target) -> usize {
-        self.executors.iter().position(|executor| executor.endpoint.target.address == target.address).unwrap()
+        self.executors
+            .iter()
+            .position(|executor| executor.endpoint.target.address == target.address)
+            .unwrap()
     }
 
     fn runs_of(&self, index: usize, wire_id: i32) -> Vec<RunId> {
-        let Executor { running, disowned, .. } = &self.executors[index];
-        let of_job = running.iter().filter(|(id, start)| self.starts[**start].wire_id == wire_id && !disowned.contains(id));
+        let Executor {
+            running, disowned, ..
+        } = &self.executors[index];
+        let of_job = running.iter().filter(|(id, start)| {
+            self.starts[**start].wire_id == wire_id && !disowned.contains(id)
+        });
         of_job.map(|(id, _)| *id).collect()
     }
 
@@ -159,7 +207,8 @@ impl World {
 
     /// It is off the network for that long, and out of the routing a little later.
     pub fn cut_off(&mut self, index: usize, length: Millis) {
-        self.executors[index].cut_off_until = self.executors[index].cut_off_until.max(self.time + length);
+        self.executors[index].cut_off_until =
+            self.executors[index].cut_off_until.max(self.time + length);
         self.executors[index].first_away.get_or_insert(self.time);
         for delay in [length.min(10_000) - 1, length] {
             self.after(delay, World::notify_watches);
@@ -168,18 +217,30 @@ impl World {
 
     pub fn passes_probe(&self, target: &Target, job: &Job, idle: bool) -> bool {
         let executor = &self.executors[self.at(target)];
-        executor.is_up && !executor.is_hanging && (!idle || self.runs_of(self.at(target), job.wire_id).is_empty())
+        executor.is_up
+            && !executor.is_hanging
+            && (!idle || self.runs_of(self.at(target), job.wire_id).is_empty())
     }
 
     pub fn call_executor(&mut self, node: usize, call: Call) {
-        let (life, index, there, back) = (self.nodes[node].life, self.at(&call.target), self.latency(), self.latency());
-        let cut_off_until = self.nodes[node].cannot_reach_executors_until.max(self.executors[index].cut_off_until);
-        let is_lost = cut_off_until > self.time || self.executors[index].is_hanging || self.is_unlucky();
+        let (life, index, there, back) = (
+            self.nodes[node].life,
+            self.at(&call.target),
+            self.latency(),
+            self.latency(),
+        );
+        let cut_off_until = self.nodes[node]
+            .cannot_reach_executors_until
+            .max(self.executors[index].cut_off_until);
+        let is_lost =
+            cut_off_until > self.time || self.executors[index].is_hanging || self.is_unlucky();
         let is_late = there + back > 5000 || self.is_unlucky();
         let reply = {
             let call = call.clone();
             move |world: &mut World, delay, answer| {
-                world.tell(node, life, delay, move |node, now| node.replica().engine.answered(now, &call, answer))
+                world.tell(node, life, delay, move |node, now| {
+                    node.replica().engine.answered(now, &call, answer)
+                })
             }
         };
         if !self.executors[index].is_up && !is_lost {
@@ -191,7 +252,9 @@ impl World {
             self.after(delay, move |world| drop(world.receive(index, &copy)));
         }
         if is_lost || is_late {
-            self.after(there, move |world| drop((!is_lost).then(|| world.receive(index, &call))));
+            self.after(there, move |world| {
+                drop((!is_lost).then(|| world.receive(index, &call)))
+            });
             return reply(self, 5000, Answer::Silent);
         }
         self.after(there, move |world| {
@@ -210,32 +273,56 @@ impl World {
             match &call.kind {
                 CallKind::Send(order) => self.start_run(index, call, order),
                 CallKind::Ask if runs.is_empty() => {
-                    self.strays.extend((!self.starts.iter().any(|start| start.id == call.id)).then_some(call.id));
+                    self.strays.extend(
+                        (!self.starts.iter().any(|start| start.id == call.id)).then_some(call.id),
+                    );
                     return Answer::Idle;
                 }
                 CallKind::Ask | CallKind::Release => {}
-                CallKind::Stop if self.executors[index].ignores_kills => self.executors[index].disowned.extend(runs),
-                CallKind::Stop => runs.into_iter().for_each(|id| self.end_run(index, id, Some(report(Phase::Failed)))),
+                CallKind::Stop if self.executors[index].ignores_kills => {
+                    self.executors[index].disowned.extend(runs)
+                }
+                CallKind::Stop => runs
+                    .into_iter()
+                    .for_each(|id| self.end_run(index, id, Some(report(Phase::Failed)))),
             }
             return Answer::Open;
         }
         if executor.endpoint.target.kind != call.target.kind {
             return Answer::Replaced;
         }
-        let is_known = executor.running.contains_key(&call.id) || executor.closed.contains_key(&call.id);
+        let is_known =
+            executor.running.contains_key(&call.id) || executor.closed.contains_key(&call.id);
         match &call.kind {
-            CallKind::Send(order) if !is_known || self.sabotage == Some(Sabotage::Deduplication) => {
+            CallKind::Send(order)
+                if !is_known || self.sabotage == Some(Sabotage::Deduplication) =>
+            {
                 self.start_run(index, call, order)
             }
-            CallKind::Stop if is_known => self.end_run(index, call.id, Some(Report::new(Phase::Killed, "Requested", ""))),
-            _ if !is_known => drop(self.executors[index].closed.insert(call.id, Answer::Withdrawn)),
+            CallKind::Stop if is_known => self.end_run(
+                index,
+                call.id,
+                Some(Report::new(Phase::Killed, "Requested", "")),
+            ),
+            _ if !is_known => drop(
+                self.executors[index]
+                    .closed
+                    .insert(call.id, Answer::Withdrawn),
+            ),
             _ => {}
         }
-        self.executors[index].closed.get(&call.id).cloned().unwrap_or(Answer::Open)
+        self.executors[index]
+            .closed
+            .get(&call.id)
+            .cloned()
+            .unwrap_or(Answer::Open)
     }
 
     fn start_run(&mut self, index: usize, call: &Call, order: &Order) {
-        if self.executors[index].last_death.is_some_and(|death| death + self.largest_skew >= order.sent) {
+        if self.executors[index]
+            .last_death
+            .is_some_and(|death| death + self.largest_skew >= order.sent)
+        {
             self.strays.insert(call.id);
         }
         let start = Start {
@@ -261,15 +348,21 @@ impl World {
 
     fn end_run(&mut self, index: usize, id: RunId, report: Option<Report>) {
         let executor = &mut self.executors[index];
-        let Some(start) = executor.running.remove(&id) else { return };
+        let Some(start) = executor.running.remove(&id) else {
+            return;
+        };
         self.starts[start].ended = Some(self.time);
         let Some(report) = report else { return };
         let holder = if executor.is_sidecar() {
             executor.closed.insert(id, Answer::Finished(report.clone()));
             None
         } else {
-            let alive: Vec<_> = (0..self.nodes.len()).filter(|node| self.nodes[*node].replica.is_some()).collect();
-            let Some(node) = self.random.choice(alive) else { return };
+            let alive: Vec<_> = (0..self.nodes.len())
+                .filter(|node| self.nodes[*node].replica.is_some())
+                .collect();
+            let Some(node) = self.random.choice(alive) else {
+                return;
+            };
             Some((node, self.nodes[node].life))
         };
         self.after(1, move |world| world.deliver(index, id, report, holder));
@@ -278,23 +371,30 @@ impl World {
     /// Offers a result until it is committed. A stock executor's lives only as long as the replica that took it.
     fn deliver(&mut self, index: usize, id: RunId, report: Report, holder: Option<(usize, u64)>) {
         let executor = &self.executors[index];
-        if holder.map_or(!executor.closed.contains_key(&id), |(node, life)| self.nodes[node].life != life) {
+        if holder.map_or(!executor.closed.contains_key(&id), |(node, life)| {
+            self.nodes[node].life != life
+        }) {
             return;
         }
         let name = executor.endpoint.target.executor.clone();
         let is_up = (executor.is_up || holder.is_some()) && executor.cut_off_until <= self.time;
-        let leader = self.leader().filter(|leader| is_up && self.nodes[*leader].cannot_reach_executors_until <= self.time);
+        let leader = self.leader().filter(|leader| {
+            is_up && self.nodes[*leader].cannot_reach_executors_until <= self.time
+        });
         let taken = leader.map(|leader| {
             let node = &mut self.nodes[leader];
             let (now, life) = (node.now(self.time), node.life);
-            node.replica().engine.report(now, id, |executor| *executor == *name, report.clone());
+            node.replica()
+                .engine
+                .report(now, id, |executor| *executor == *name, report.clone());
             let ticket = node.replica().ticket();
             self.tick(leader);
             (leader, life, ticket)
         });
         self.after(300, move |world| {
             let is_acknowledged = taken.is_some_and(|(leader, life, ticket)| {
-                world.nodes[leader].life == life && world.nodes[leader].replica().is_committed(ticket) == Some(true)
+                world.nodes[leader].life == life
+                    && world.nodes[leader].replica().is_committed(ticket) == Some(true)
             });
             if !is_acknowledged || world.is_unlucky() {
                 world.deliver(index, id, report, holder);

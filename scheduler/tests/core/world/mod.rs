@@ -75,7 +75,10 @@ pub fn job(name: &str) -> Job {
 }
 
 pub fn scheduled(name: &str, schedule: Schedule) -> Job {
-    Job { schedule: Some(Arc::new(schedule)), ..job(name) }
+    Job {
+        schedule: Some(Arc::new(schedule)),
+        ..job(name)
+    }
 }
 
 pub fn schedule(cadence: Cadence) -> Schedule {
@@ -87,7 +90,10 @@ pub fn every(name: &str, seconds: Seconds) -> Job {
 }
 
 pub fn cron(name: &str, expression: &str) -> Job {
-    scheduled(name, schedule(Cadence::Cron(Arc::new(expression.parse().unwrap()))))
+    scheduled(
+        name,
+        schedule(Cadence::Cron(Arc::new(expression.parse().unwrap()))),
+    )
 }
 
 /// Due once, this many seconds after `T0`.
@@ -96,7 +102,12 @@ pub fn once(name: &str, second: Seconds) -> Job {
 }
 
 pub fn retrying(limit: u16, backoff: Millis) -> Retry {
-    Retry { limit, backoff, max_backoff: 600_000, unconfirmed: false }
+    Retry {
+        limit,
+        backoff,
+        max_backoff: 600_000,
+        unconfirmed: false,
+    }
 }
 
 impl World {
@@ -134,12 +145,17 @@ impl World {
 
     pub fn after(&mut self, delay: Millis, event: impl FnOnce(&mut World) + 'static) {
         self.serial += 1;
-        self.events.insert((self.time + delay, self.serial), Box::new(event));
+        self.events
+            .insert((self.time + delay, self.serial), Box::new(event));
     }
 
     /// Runs until this many milliseconds after `T0`.
     pub fn run_until(&mut self, end: Millis) {
-        while let Some(next) = self.events.first_entry().filter(|next| next.key().0 <= T0.wall() + end) {
+        while let Some(next) = self
+            .events
+            .first_entry()
+            .filter(|next| next.key().0 <= T0.wall() + end)
+        {
             self.time = self.time.max(next.key().0);
             next.remove()(self);
         }
@@ -155,7 +171,11 @@ impl World {
     }
 
     pub fn latency(&mut self) -> Millis {
-        if self.is_unlucky() { self.random.i64(50..7000) } else { self.random.i64(1..6) }
+        if self.is_unlucky() {
+            self.random.i64(50..7000)
+        } else {
+            self.random.i64(1..6)
+        }
     }
 
     pub fn takes(&mut self, millis: Millis, phase: Phase) {
@@ -163,33 +183,54 @@ impl World {
     }
 
     pub fn starts_of(&self, job: &str) -> Vec<&Start> {
-        self.starts.iter().filter(|start| &*start.job == job).collect()
+        self.starts
+            .iter()
+            .filter(|start| &*start.job == job)
+            .collect()
     }
 
     /// The due times that ran, in seconds after `T0`.
     pub fn dues(&self, job: &str) -> Vec<Seconds> {
-        self.starts_of(job).iter().map(|start| start.order.due - T0).collect()
+        self.starts_of(job)
+            .iter()
+            .map(|start| start.order.due - T0)
+            .collect()
     }
 
     /// When runs started, in whole seconds after `T0`.
     pub fn start_seconds(&self, job: &str) -> Vec<Seconds> {
-        self.starts_of(job).iter().map(|start| start.at.second() - T0).collect()
+        self.starts_of(job)
+            .iter()
+            .map(|start| start.at.second() - T0)
+            .collect()
     }
 
     pub fn outcomes(&self, job: &str) -> Vec<&Outcome> {
-        let records = self.records.iter().filter(|record| &*record.job.name == job && !record.replayed);
-        records.map(|record| &record.outcome).filter(|outcome| outcome.phase.is_over()).collect()
+        let records = self
+            .records
+            .iter()
+            .filter(|record| &*record.job.name == job && !record.replayed);
+        records
+            .map(|record| &record.outcome)
+            .filter(|outcome| outcome.phase.is_over())
+            .collect()
     }
 
     /// Each outcome once, as it was first recorded by whichever leader.
     pub fn endings_of(&self, job: JobKey) -> Vec<&Outcome> {
         let mut ids = BTreeSet::new();
         let outcomes = self.records.iter().map(|record| &record.outcome);
-        outcomes.filter(|outcome| outcome.job == job && outcome.phase.is_over() && ids.insert(outcome.id)).collect()
+        outcomes
+            .filter(|outcome| {
+                outcome.job == job && outcome.phase.is_over() && ids.insert(outcome.id)
+            })
+            .collect()
     }
 
     pub fn never_overlaps(&self) -> bool {
-        self.starts.windows(2).all(|pair| pair[0].ended.is_some_and(|ended| ended <= pair[1].at))
+        self.starts
+            .windows(2)
+            .all(|pair| pair[0].ended.is_some_and(|ended| ended <= pair[1].at))
     }
 
     pub fn kill(&mut self, job: &str) -> bool {
@@ -202,7 +243,8 @@ impl World {
     }
 
     pub fn stored_ledger(&self) -> Vec<u8> {
-        miniz_oxide::inflate::decompress_to_vec_zlib(&self.api.ledger.as_ref().unwrap().payload).unwrap()
+        miniz_oxide::inflate::decompress_to_vec_zlib(&self.api.ledger.as_ref().unwrap().payload)
+            .unwrap()
     }
 
     pub fn endings(&self, job: &str) -> Vec<String> {
@@ -212,5 +254,7 @@ impl World {
 
 /// `Phase` or `Phase/Reason`.
 pub fn ending(outcome: &Outcome) -> String {
-    format!("{}/{}", outcome.phase.name(), outcome.reason).trim_end_matches('/').to_owned()
+    format!("{}/{}", outcome.phase.name(), outcome.reason)
+        .trim_end_matches('/')
+        .to_owned()
 }

@@ -34,11 +34,18 @@ impl Node {
     }
 
     pub fn now(&self, time: Wall) -> Now {
-        Now { wall: time + self.skew, mono: Mono(time - self.slept - super::T0.wall()) }
+        Now {
+            wall: time + self.skew,
+            mono: Mono(time - self.slept - super::T0.wall()),
+        }
     }
 
     pub fn is_leading(&self, time: Wall) -> bool {
-        self.frozen_until <= time && self.replica.as_ref().is_some_and(|replica| replica.is_leading(self.now(time)))
+        self.frozen_until <= time
+            && self
+                .replica
+                .as_ref()
+                .is_some_and(|replica| replica.is_leading(self.now(time)))
     }
 }
 
@@ -58,7 +65,12 @@ impl World {
         let node = &mut self.nodes[index];
         if node.replica.is_none() {
             let replica = Replica::new(format!("node{index}#{}", node.life), self.random.u64(..));
-            *node = Node { replica: Some(replica), life: node.life + 1, skew: node.skew, ..Node::default() };
+            *node = Node {
+                replica: Some(replica),
+                life: node.life + 1,
+                skew: node.skew,
+                ..Node::default()
+            };
             let life = node.life;
             self.check_clock(index, life);
             self.write_statuses(index, life);
@@ -72,11 +84,15 @@ impl World {
     }
 
     pub fn stop_gracefully(&mut self, index: usize) {
-        self.tell(index, self.nodes[index].life, 0, |node, now| node.replica().stop(now));
+        self.tell(index, self.nodes[index].life, 0, |node, now| {
+            node.replica().stop(now)
+        });
     }
 
     pub fn leader(&self) -> Option<usize> {
-        self.nodes.iter().position(|node| node.is_leading(self.time))
+        self.nodes
+            .iter()
+            .position(|node| node.is_leading(self.time))
     }
 
     pub fn crash_leader(&mut self) {
@@ -100,15 +116,29 @@ impl World {
     }
 
     /// Runs `event` in that process once it is awake, unless it has died.
-    fn in_process(&mut self, index: usize, life: u64, delay: Millis, event: impl FnOnce(&mut World) + 'static) {
+    fn in_process(
+        &mut self,
+        index: usize,
+        life: u64,
+        delay: Millis,
+        event: impl FnOnce(&mut World) + 'static,
+    ) {
         self.after(delay, move |world| match &world.nodes[index] {
             node if node.life != life || node.replica.is_none() => {}
-            node if node.frozen_until > world.time => world.in_process(index, life, node.frozen_until - world.time, event),
+            node if node.frozen_until > world.time => {
+                world.in_process(index, life, node.frozen_until - world.time, event)
+            }
             _ => event(world),
         });
     }
 
-    pub fn tell(&mut self, index: usize, life: u64, delay: Millis, news: impl FnOnce(&mut Node, Now) + 'static) {
+    pub fn tell(
+        &mut self,
+        index: usize,
+        life: u64,
+        delay: Millis,
+        news: impl FnOnce(&mut Node, Now) + 'static,
+    ) {
         self.in_process(index, life, delay, move |world| {
             let now = world.nodes[index].now(world.time);
             news(&mut world.nodes[index], now);
@@ -120,11 +150,26 @@ impl World {
 
     /// The writer of statuses may look at any moment, also between a commit's landing and the next tick.
     fn note_finished_requests(&mut self, index: usize) {
-        let Node { replica: Some(replica), requests, .. } = &self.nodes[index] else { return };
+        let Node {
+            replica: Some(replica),
+            requests,
+            ..
+        } = &self.nodes[index]
+        else {
+            return;
+        };
         for key in requests {
-            if replica.engine.progress(*key).is_some_and(|progress| progress.finished >= progress.triggers) {
-                let is_its = |record: &&Record| record.outcome.origin.request() == Some(*key) && record.outcome.phase.is_over();
-                self.runs_out_when_finished.entry(*key).or_insert_with(|| self.records.iter().filter(is_its).count());
+            if replica
+                .engine
+                .progress(*key)
+                .is_some_and(|progress| progress.finished >= progress.triggers)
+            {
+                let is_its = |record: &&Record| {
+                    record.outcome.origin.request() == Some(*key) && record.outcome.phase.is_over()
+                };
+                self.runs_out_when_finished
+                    .entry(*key)
+                    .or_insert_with(|| self.records.iter().filter(is_its).count());
             }
         }
     }
@@ -146,12 +191,18 @@ impl World {
         } else if node.wake_at.is_none_or(|set| wake_at < set) {
             node.wake_at = Some(wake_at);
             self.in_process(index, life, pause, move |world| {
-                if world.nodes[index].wake_at.take_if(|set| *set == wake_at).is_some() {
+                if world.nodes[index]
+                    .wake_at
+                    .take_if(|set| *set == wake_at)
+                    .is_some()
+                {
                     world.tick(index);
                 }
             });
         }
-        actions.into_iter().for_each(|action| self.perform(index, now, action));
+        actions
+            .into_iter()
+            .for_each(|action| self.perform(index, now, action));
     }
 
     fn perform(&mut self, index: usize, now: Now, action: Action) {
@@ -176,58 +227,114 @@ impl World {
             Action::WriteLease { version, hold } => {
                 let holder = hold.then(|| self.nodes[index].replica().identity().to_owned());
                 let write = move |world: &mut World| {
-                    let written = world.api.swap(world.api.lease.as_ref().map(|lease| lease.version.clone()), version);
+                    let written = world.api.swap(
+                        world.api.lease.as_ref().map(|lease| lease.version.clone()),
+                        version,
+                    );
                     if let Written::Stored(version) = written.clone() {
-                        world.api.lease = Some(Lease { version, holder, renewed: now.wall });
+                        world.api.lease = Some(Lease {
+                            version,
+                            holder,
+                            renewed: now.wall,
+                        });
                         world.notify_watches();
                     }
                     written
                 };
                 self.call_api(index, 1500, write, |node, now, got| {
-                    node.replica().lease_written(now, got.unwrap_or(Written::Unknown))
+                    node.replica()
+                        .lease_written(now, got.unwrap_or(Written::Unknown))
                 });
             }
-            Action::WriteLedger { version, stamp, payload } => self.write_ledger(index, version, stamp, payload.to_vec()),
+            Action::WriteLedger {
+                version,
+                stamp,
+                payload,
+            } => self.write_ledger(index, version, stamp, payload.to_vec()),
             Action::Refresh { round } => self.refresh(index, life, round),
             Action::Call(call) => self.call_executor(index, call),
-            Action::Probe { job, ticket, idle, candidates } => {
-                let found = candidates.into_iter().find(|target| self.passes_probe(target, &job, idle));
-                self.tell(index, life, 5, move |node, _| node.replica().engine.probed(job.key, ticket, found));
+            Action::Probe {
+                job,
+                ticket,
+                idle,
+                candidates,
+            } => {
+                let found = candidates
+                    .into_iter()
+                    .find(|target| self.passes_probe(target, &job, idle));
+                self.tell(index, life, 5, move |node, _| {
+                    node.replica().engine.probed(job.key, ticket, found)
+                });
             }
             Action::Record(record) => self.records.push(record),
-            Action::EndpointDown(_) => self.in_process(index, life, 500, move |world| world.sync_soon(index)),
-            Action::Leading { ledger_lost, .. } => self.ledger_losses.extend(ledger_lost.then_some(self.time)),
+            Action::EndpointDown(_) => {
+                self.in_process(index, life, 500, move |world| world.sync_soon(index))
+            }
+            Action::Leading { ledger_lost, .. } => {
+                self.ledger_losses.extend(ledger_lost.then_some(self.time))
+            }
             Action::LedgerUnreadable(error) => panic!("{error}"),
-            Action::Waiting(_) | Action::LateChanged(_) | Action::RequestChanged(_) | Action::RegistryChanged(_) => {}
+            Action::Waiting(_)
+            | Action::LateChanged(_)
+            | Action::RequestChanged(_)
+            | Action::RegistryChanged(_) => {}
         }
     }
 
-    fn write_ledger(&mut self, index: usize, expected: Option<String>, stamp: Stamp, payload: Vec<u8>) {
+    fn write_ledger(
+        &mut self,
+        index: usize,
+        expected: Option<String>,
+        stamp: Stamp,
+        payload: Vec<u8>,
+    ) {
         let is_lied_to = self.sabotage == Some(Sabotage::CommitBeforeSend) && stamp.sequence > 0;
         let is_unchecked = is_lied_to || self.sabotage == Some(Sabotage::TermCheck);
         let write = move |world: &mut World| {
-            let current = world.api.ledger.as_ref().map(|ledger| ledger.version.clone());
-            let written = world.api.swap(current.clone(), if is_unchecked { current } else { expected });
+            let current = world
+                .api
+                .ledger
+                .as_ref()
+                .map(|ledger| ledger.version.clone());
+            let written = world.api.swap(
+                current.clone(),
+                if is_unchecked { current } else { expected },
+            );
             if let Written::Stored(version) = written.clone() {
                 world.api.commits.push((world.time, payload.len()));
-                world.api.ledger = Some(Stored { version, stamp, format: LEDGER_FORMAT, payload });
+                world.api.ledger = Some(Stored {
+                    version,
+                    stamp,
+                    format: LEDGER_FORMAT,
+                    payload,
+                });
             }
             written
         };
         if is_lied_to {
             self.tell(index, self.nodes[index].life, 0, |node, now| {
-                node.replica().ledger_written(now, Written::Stored(String::new()))
+                node.replica()
+                    .ledger_written(now, Written::Stored(String::new()))
             });
             return self.call_api(index, 3000, write, |_, _, _| {});
         }
-        self.call_api(index, 3000, write, |node, now, got| node.replica().ledger_written(now, got.unwrap_or(Written::Unknown)));
+        self.call_api(index, 3000, write, |node, now, got| {
+            node.replica()
+                .ledger_written(now, got.unwrap_or(Written::Unknown))
+        });
     }
 
     fn refresh(&mut self, index: usize, life: u64, round: u64) {
         let node = &self.nodes[index];
-        let wait = node.cannot_reach_api_until.max(node.cannot_hear_api_until).max(self.api.stalled_until) - self.time;
+        let wait = node
+            .cannot_reach_api_until
+            .max(node.cannot_hear_api_until)
+            .max(self.api.stalled_until)
+            - self.time;
         let delay = wait.max(0) + self.latency();
-        self.tell(index, life, delay, move |node, _| node.fresh_round = node.fresh_round.max(Some(round)));
+        self.tell(index, life, delay, move |node, _| {
+            node.fresh_round = node.fresh_round.max(Some(round))
+        });
     }
 
     fn check_clock(&mut self, index: usize, life: u64) {
@@ -235,7 +342,9 @@ impl World {
             let server = now.wall - node.skew;
             node.replica().server_time(now, server);
         });
-        self.in_process(index, life, 5000, move |world| world.check_clock(index, life));
+        self.in_process(index, life, 5000, move |world| {
+            world.check_clock(index, life)
+        });
     }
 
     pub fn notify_watches(&mut self) {
@@ -245,7 +354,10 @@ impl World {
     fn sync_soon(&mut self, index: usize) {
         let node = &mut self.nodes[index];
         if !std::mem::replace(&mut node.is_sync_pending, true) {
-            let (life, delay) = (node.life, (node.watch_dead_until.max(node.cannot_hear_api_until) - self.time).max(2));
+            let (life, delay) = (
+                node.life,
+                (node.watch_dead_until.max(node.cannot_hear_api_until) - self.time).max(2),
+            );
             self.in_process(index, life, delay, move |world| {
                 world.nodes[index].is_sync_pending = false;
                 world.sync(index);
@@ -258,12 +370,28 @@ impl World {
     fn sync(&mut self, index: usize) {
         let now = self.nodes[index].now(self.time);
         let (executors, api) = (self.endpoints(), &self.api);
-        let Node { replica: Some(replica), jobs, requests, .. } = &mut self.nodes[index] else { return };
+        let Node {
+            replica: Some(replica),
+            jobs,
+            requests,
+            ..
+        } = &mut self.nodes[index]
+        else {
+            return;
+        };
         replica.lease_watched(now, api.lease.clone());
         let engine = &mut replica.engine;
-        executors.into_iter().for_each(|(name, endpoints)| engine.set_executor(&name, api.is_suspended, endpoints));
-        let container_of = |target: &Target| self.executors.iter().find_map(|executor| executor.container_of(target));
-        engine.observe_containers(now, |target| container_of(target).unwrap_or(Container::Unseen));
+        executors
+            .into_iter()
+            .for_each(|(name, endpoints)| engine.set_executor(&name, api.is_suspended, endpoints));
+        let container_of = |target: &Target| {
+            self.executors
+                .iter()
+                .find_map(|executor| executor.container_of(target))
+        };
+        engine.observe_containers(now, |target| {
+            container_of(target).unwrap_or(Container::Unseen)
+        });
         for (key, stored) in &api.jobs {
             let edition = (stored.job.generation, stored.job.handled_at);
             match jobs.insert(*key, (stored.version, edition)) {
@@ -272,24 +400,58 @@ impl World {
                 _ => engine.set_job(now, stored.job.clone(), stored.shown),
             }
         }
-        jobs.extract_if(.., |key, _| !api.jobs.contains_key(key)).for_each(|(key, _)| engine.remove_job(now, key));
+        jobs.extract_if(.., |key, _| !api.jobs.contains_key(key))
+            .for_each(|(key, _)| engine.remove_job(now, key));
         let pending = api.requests.values().filter(|(_, status)| status.is_none());
-        pending.filter(|(request, _)| requests.insert(request.key)).for_each(|(request, _)| engine.set_request(request.clone()));
-        let is_over = |key: &u64| api.requests.get(key).is_none_or(|(_, status)| status.is_some());
-        requests.extract_if(.., is_over).for_each(|key| engine.remove_request(key));
+        pending
+            .filter(|(request, _)| requests.insert(request.key))
+            .for_each(|(request, _)| engine.set_request(request.clone()));
+        let is_over = |key: &u64| {
+            api.requests
+                .get(key)
+                .is_none_or(|(_, status)| status.is_some())
+        };
+        requests
+            .extract_if(.., is_over)
+            .for_each(|key| engine.remove_request(key));
     }
 
     fn write_statuses(&mut self, index: usize, life: u64) {
         let pause = self.random.i64(300..900);
-        self.in_process(index, life, pause, move |world| world.write_statuses(index, life));
+        self.in_process(index, life, pause, move |world| {
+            world.write_statuses(index, life)
+        });
         let node = &self.nodes[index];
-        let Some(replica) = node.replica.as_ref().filter(|_| node.is_leading(self.time)) else { return };
+        let Some(replica) = node.replica.as_ref().filter(|_| node.is_leading(self.time)) else {
+            return;
+        };
         let mark_of = |key: &JobKey| Some(replica.engine.summary(node.now(self.time), *key)?.mark);
-        let stale = node.jobs.iter().filter(|(key, _)| self.api.jobs.get(key).is_some_and(|stored| stored.shown != mark_of(key)));
-        let marks: Vec<_> = stale.filter_map(|(key, (version, _))| Some((*key, *version, mark_of(key)?))).take(50).collect();
-        let progress = node.requests.iter().filter_map(|key| Some((*key, replica.engine.progress(*key)?.clone())));
-        let finished: Vec<_> = progress.filter(|(_, progress)| progress.finished >= progress.triggers).collect();
-        let handled_at = |key: &JobKey| Some((*key, replica.engine.summary(node.now(self.time), *key)?.handled_at?));
+        let stale = node.jobs.iter().filter(|(key, _)| {
+            self.api
+                .jobs
+                .get(key)
+                .is_some_and(|stored| stored.shown != mark_of(key))
+        });
+        let marks: Vec<_> = stale
+            .filter_map(|(key, (version, _))| Some((*key, *version, mark_of(key)?)))
+            .take(50)
+            .collect();
+        let progress = node
+            .requests
+            .iter()
+            .filter_map(|key| Some((*key, replica.engine.progress(*key)?.clone())));
+        let finished: Vec<_> = progress
+            .filter(|(_, progress)| progress.finished >= progress.triggers)
+            .collect();
+        let handled_at = |key: &JobKey| {
+            Some((
+                *key,
+                replica
+                    .engine
+                    .summary(node.now(self.time), *key)?
+                    .handled_at?,
+            ))
+        };
         let annotations: Vec<_> = node.jobs.keys().filter_map(handled_at).collect();
         if marks.is_empty() && finished.is_empty() && annotations.is_empty() {
             return;
@@ -297,18 +459,28 @@ impl World {
         let write = move |world: &mut World| {
             for (key, version, mark) in marks {
                 let next = world.api.next_version();
-                if let Some(stored) = world.api.jobs.get_mut(&key).filter(|stored| stored.version == version) {
+                if let Some(stored) = world
+                    .api
+                    .jobs
+                    .get_mut(&key)
+                    .filter(|stored| stored.version == version)
+                {
                     (stored.shown, stored.version) = (Some(mark), next);
                 }
             }
             for (key, time) in annotations {
                 let next = world.api.next_version();
                 if let Some(stored) = world.api.jobs.get_mut(&key) {
-                    (Arc::make_mut(&mut stored.job).handled_at, stored.version) = (Some(time), next);
+                    (Arc::make_mut(&mut stored.job).handled_at, stored.version) =
+                        (Some(time), next);
                 }
             }
             for (key, progress) in finished {
-                world.api.requests.entry(key).and_modify(|(_, status)| *status = status.take().or(Some(progress)));
+                world
+                    .api
+                    .requests
+                    .entry(key)
+                    .and_modify(|(_, status)| *status = status.take().or(Some(progress)));
             }
             world.notify_watches();
         };

@@ -18,12 +18,23 @@ use super::writer::write_replays;
 const T0: i64 = 1_799_020_800;
 
 fn query(job: &str) -> Query {
-    Query { namespace: Some("shop".into()), job: Some(job.into()), limit: 100, ..Query::default() }
+    Query {
+        namespace: Some("shop".into()),
+        job: Some(job.into()),
+        limit: 100,
+        ..Query::default()
+    }
 }
 
 async fn execute(store: &Store, sql: &str) {
-    for statement in sql.split(';').filter(|statement| !statement.trim().is_empty()) {
-        store.execute(vec![store.statement(statement)]).await.unwrap();
+    for statement in sql
+        .split(';')
+        .filter(|statement| !statement.trim().is_empty())
+    {
+        store
+            .execute(vec![store.statement(statement)])
+            .await
+            .unwrap();
     }
 }
 
@@ -35,7 +46,10 @@ async fn clear(store: &Store) {
 async fn store_fixture(url: &str, schema: usize, fixture: &'static str) {
     let dialect = Store::open(url).unwrap().dialect;
     let pool = sqlx::AnyPool::connect(url).await.unwrap();
-    sqlx::migrate::Migrator::with_migrations(migrations(dialect)[..schema].to_vec()).run(&pool).await.unwrap();
+    sqlx::migrate::Migrator::with_migrations(migrations(dialect)[..schema].to_vec())
+        .run(&pool)
+        .await
+        .unwrap();
     sqlx::raw_sql(fixture).execute(&pool).await.unwrap();
     if dialect == Dialect::Sqlite {
         let as_bytes = "UPDATE xxl_runs SET body = CAST(body AS BLOB); UPDATE xxl_logs SET tail = CAST(tail AS BLOB)";
@@ -45,12 +59,27 @@ async fn store_fixture(url: &str, schema: usize, fixture: &'static str) {
 
 async fn fixture_is_whole(store: &Store, fixture: &str) {
     let failed = store.runs(&query("settle")).await.unwrap().remove(0);
-    assert!(fixture.contains(&serde_json::to_string(&failed).unwrap()), "{failed:?}");
-    assert_eq!(store.log(failed.id).await.unwrap().as_deref(), Some("overdrawn"));
+    assert!(
+        fixture.contains(&serde_json::to_string(&failed).unwrap()),
+        "{failed:?}"
+    );
+    assert_eq!(
+        store.log(failed.id).await.unwrap().as_deref(),
+        Some("overdrawn")
+    );
     let ticks = store.runs(&query("tick")).await.unwrap();
-    assert_eq!((ticks.len(), ticks[0].due, ticks[0].finished), (2, T0 + 2, Some(T0 * 1000 + 2007)));
-    assert_eq!(ticks[0].place, Some(("http://10.0.0.2:9999/".into(), Some("orders-1".into()))));
-    assert_eq!(store.totals(&query("tick")).await.unwrap(), [(20822, [2, 0, 0, 2, 0, 0, 0, 0])].into());
+    assert_eq!(
+        (ticks.len(), ticks[0].due, ticks[0].finished),
+        (2, T0 + 2, Some(T0 * 1000 + 2007))
+    );
+    assert_eq!(
+        ticks[0].place,
+        Some(("http://10.0.0.2:9999/".into(), Some("orders-1".into())))
+    );
+    assert_eq!(
+        store.totals(&query("tick")).await.unwrap(),
+        [(20822, [2, 0, 0, 2, 0, 0, 0, 0])].into()
+    );
 }
 
 fn ended(job: u64, second: Seconds, phase: Phase, said: &str) -> Record {
@@ -66,17 +95,44 @@ fn ended(job: u64, second: Seconds, phase: Phase, said: &str) -> Record {
         finished: Some(due.wall() + 50),
         ..Outcome::default()
     };
-    let job = Job { key: JobKey(job), namespace: "shop".into(), name: format!("job-{job}").into(), ..Job::default() };
-    Record { job: job.into(), request: None, outcome, log_tail: said.into(), replayed: false, corrects: None }
+    let job = Job {
+        key: JobKey(job),
+        namespace: "shop".into(),
+        name: format!("job-{job}").into(),
+        ..Job::default()
+    };
+    Record {
+        job: job.into(),
+        request: None,
+        outcome,
+        log_tail: said.into(),
+        replayed: false,
+        corrects: None,
+    }
 }
 
 fn take(intake: &mut Intake, record: Record) {
-    assert_eq!(intake.take(Now { wall: record.outcome.due.wall() + 100, ..Now::default() }, record), 0);
+    assert_eq!(
+        intake.take(
+            Now {
+                wall: record.outcome.due.wall() + 100,
+                ..Now::default()
+            },
+            record
+        ),
+        0
+    );
 }
 
 /// Writes each batch twice, and returns the number of rows of runs.
 async fn flush(intake: &mut Intake, store: &Store) -> usize {
-    let (now, mut rows) = (Now { wall: Wall(T0 * 1000), ..Now::default() }, 0);
+    let (now, mut rows) = (
+        Now {
+            wall: Wall(T0 * 1000),
+            ..Now::default()
+        },
+        0,
+    );
     intake.sweep(now, true);
     intake.take_tallies(now);
     while intake.queued_rows() > 0 {
@@ -97,16 +153,36 @@ async fn a_late_result_and_a_replay_count_once(store: &Store) {
     let mut intake = Intake::default();
     intake.begin_term(Now::default(), 7, 0);
     let doubted = ended(1, 0, Phase::Unconfirmed, "");
-    let with_params = Outcome { params: Some("day=1".into()), ..doubted.outcome.clone() };
-    take(&mut intake, Record { outcome: with_params, ..doubted.clone() });
+    let with_params = Outcome {
+        params: Some("day=1".into()),
+        ..doubted.outcome.clone()
+    };
+    take(
+        &mut intake,
+        Record {
+            outcome: with_params,
+            ..doubted.clone()
+        },
+    );
     take(&mut intake, ended(1, 1, Phase::Failed, "overdrawn"));
     flush(&mut intake, store).await;
-    take(&mut intake, Record { corrects: doubted.outcome.finished, ..ended(1, 0, Phase::Succeeded, "") });
+    take(
+        &mut intake,
+        Record {
+            corrects: doubted.outcome.finished,
+            ..ended(1, 0, Phase::Succeeded, "")
+        },
+    );
     flush(&mut intake, store).await;
     assert_eq!(outcomes_today(store, "job-1").await, [1, 1, 0]);
 
     // The next leader reports all of them again, and one that was never stored. Then the first leader's copy of that turns up.
-    let replays = [doubted, ended(1, 1, Phase::Failed, ""), ended(1, 2, Phase::Failed, "")].map(|record| (7, record));
+    let replays = [
+        doubted,
+        ended(1, 1, Phase::Failed, ""),
+        ended(1, 2, Phase::Failed, ""),
+    ]
+    .map(|record| (7, record));
     for _ in 0..2 {
         write_replays(store, &replays).await.unwrap();
         assert_eq!(outcomes_today(store, "job-1").await, [1, 2, 0]);
@@ -115,47 +191,117 @@ async fn a_late_result_and_a_replay_count_once(store: &Store) {
     flush(&mut intake, store).await;
     assert_eq!(outcomes_today(store, "job-1").await, [1, 2, 0]);
     let runs = store.runs(&query("job-1")).await.unwrap();
-    let told: Vec<_> = runs.iter().map(|run| (&*run.phase, &*run.message, &*run.params)).collect();
-    assert_eq!(told, [("Failed", "still overdrawn", ""), ("Failed", "overdrawn", ""), ("Succeeded", "", "day=1")]);
+    let told: Vec<_> = runs
+        .iter()
+        .map(|run| (&*run.phase, &*run.message, &*run.params))
+        .collect();
+    assert_eq!(
+        told,
+        [
+            ("Failed", "still overdrawn", ""),
+            ("Failed", "overdrawn", ""),
+            ("Succeeded", "", "day=1")
+        ]
+    );
 }
 
 /// Enough jobs that their successes share rows. One of them fails every seventh second.
 async fn every_run_comes_back_once_through_any_paging(store: &Store) {
     let (mut intake, mut written) = (Intake::default(), Vec::new());
     let hostile = "'); DROP TABLE xxl_runs; -- $1 ? \\ \0 余额 😀";
-    for (second, number) in (0..30).flat_map(|second| (0..300).map(move |number| (second, number))) {
+    for (second, number) in (0..30).flat_map(|second| (0..300).map(move |number| (second, number)))
+    {
         let fails = number == 5 && second % 7 == 0;
-        let record =
-            if fails { ended(number, second, Phase::Failed, hostile) } else { ended(number, second, Phase::Succeeded, "") };
+        let record = if fails {
+            ended(number, second, Phase::Failed, hostile)
+        } else {
+            ended(number, second, Phase::Succeeded, "")
+        };
         written.push(Run::of(&record));
         take(&mut intake, record);
     }
     assert!(flush(&mut intake, store).await < written.len() / 5);
     written.reverse();
 
-    let all = Query { job: None, limit: 499, ..query("") };
-    let of_one = || Query { limit: 4, ..query("job-5") };
+    let all = Query {
+        job: None,
+        limit: 499,
+        ..query("")
+    };
+    let of_one = || Query {
+        limit: 4,
+        ..query("job-5")
+    };
     for mut query in [
         all,
         of_one(),
-        Query { failed: true, ..of_one() },
-        Query { due_from: Some(T0 + 15), due_through: Some(T0 + 21), ..of_one() },
+        Query {
+            failed: true,
+            ..of_one()
+        },
+        Query {
+            due_from: Some(T0 + 15),
+            due_through: Some(T0 + 21),
+            ..of_one()
+        },
     ] {
-        let (expected, mut found): (Vec<_>, _) = (written.iter().filter(|run| query.admits(run)).cloned().collect(), Vec::new());
+        let (expected, mut found): (Vec<_>, _) = (
+            written
+                .iter()
+                .filter(|run| query.admits(run))
+                .cloned()
+                .collect(),
+            Vec::new(),
+        );
         while let page @ [.., last] = &store.runs(&query).await.unwrap()[..] {
             query.before = Some(last.id);
             found.extend_from_slice(page);
         }
-        assert!(!expected.is_empty() && found == expected, "{} of {} for {query:?}", found.len(), expected.len());
+        assert!(
+            !expected.is_empty() && found == expected,
+            "{} of {} for {query:?}",
+            found.len(),
+            expected.len()
+        );
     }
-    assert_eq!(store.runs(&Query::for_id("shop", written[700].id)).await.unwrap(), [written[700].clone()]);
-    assert_eq!(store.runs(&Query::for_id("other", written[700].id)).await.unwrap(), []);
+    assert_eq!(
+        store
+            .runs(&Query::for_id("shop", written[700].id))
+            .await
+            .unwrap(),
+        [written[700].clone()]
+    );
+    assert_eq!(
+        store
+            .runs(&Query::for_id("other", written[700].id))
+            .await
+            .unwrap(),
+        []
+    );
     assert_eq!(store.runs(&query("JOB-5' OR ''='")).await.unwrap(), []);
-    assert_eq!(store.log(T0 * 1_000_000 + 5).await.unwrap().as_deref(), Some(hostile));
-    assert_eq!(store.totals(&query("job-5")).await.unwrap()[&(T0 / 86_400)], [25, 5, 0, 0, 30, 0, 0, 0]);
+    assert_eq!(
+        store.log(T0 * 1_000_000 + 5).await.unwrap().as_deref(),
+        Some(hostile)
+    );
+    assert_eq!(
+        store.totals(&query("job-5")).await.unwrap()[&(T0 / 86_400)],
+        [25, 5, 0, 0, 30, 0, 0, 0]
+    );
 
-    assert!(store.trim(Wall(T0 * 1000) + 29 * DAY, 30, i64::MAX).await.unwrap() > 0);
-    assert_eq!(store.trim(Wall(T0 * 1000) + 31 * DAY, 30, i64::MAX).await.unwrap(), 0);
+    assert!(
+        store
+            .trim(Wall(T0 * 1000) + 29 * DAY, 30, i64::MAX)
+            .await
+            .unwrap()
+            > 0
+    );
+    assert_eq!(
+        store
+            .trim(Wall(T0 * 1000) + 31 * DAY, 30, i64::MAX)
+            .await
+            .unwrap(),
+        0
+    );
     assert!(store.totals(&query("job-5")).await.unwrap().is_empty());
 }
 
@@ -191,14 +337,24 @@ fn every_run_is_queued_or_counted_as_dropped() {
     let (mut intake, mut accounted) = (Intake::default(), 0);
     // Past the ten minutes after which a job's last long-kept run is forgotten, and past the queue's bound.
     for second in 0..2000 {
-        let now = Now { wall: Second(T0 + second).wall() + 100, ..Now::default() };
-        accounted += (0..300).map(|job| intake.take(now, ended(job, second, Phase::Succeeded, ""))).sum::<usize>();
+        let now = Now {
+            wall: Second(T0 + second).wall() + 100,
+            ..Now::default()
+        };
+        accounted += (0..300)
+            .map(|job| intake.take(now, ended(job, second, Phase::Succeeded, "")))
+            .sum::<usize>();
         intake.take_tallies(now);
         accounted += intake.sweep(now, second == 1999);
     }
     assert!(accounted > 0);
     while intake.queued_rows() > 0 {
-        accounted += intake.next_batch().runs.iter().map(|(_, run)| 1 + run.repeats.len()).sum::<usize>();
+        accounted += intake
+            .next_batch()
+            .runs
+            .iter()
+            .map(|(_, run)| 1 + run.repeats.len())
+            .sum::<usize>();
     }
     assert_eq!(accounted, 2000 * 300);
 }

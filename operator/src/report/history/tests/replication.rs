@@ -3,10 +3,21 @@ use crate::report::history::changes::Cursor;
 
 async fn pull(into: &Store, from: &Store) -> usize {
     let (asker, mut rows) = (into.head().await.unwrap().store, 0);
-    let mut cursor = into.cursor(from.changes(Cursor::default(), asker).await.unwrap().through.store).await.unwrap();
+    let mut cursor = into
+        .cursor(
+            from.changes(Cursor::default(), asker)
+                .await
+                .unwrap()
+                .through
+                .store,
+        )
+        .await
+        .unwrap();
     loop {
         let changes = from.changes(cursor, asker).await.unwrap();
-        into.write(&changes.batch, Some(changes.through)).await.unwrap();
+        into.write(&changes.batch, Some(changes.through))
+            .await
+            .unwrap();
         (cursor, rows) = (changes.through, rows + changes.batch.rows());
         if cursor.seq == changes.head {
             return rows;
@@ -36,8 +47,21 @@ async fn three_stores_that_pull_from_each_other_come_to_agree_and_then_rest() {
     assert!(rows[0] > 0 && rows[3] == 0, "{rows:?}");
     for store in &stores {
         fixture_is_whole(store, SCHEMA_1).await;
-        assert_eq!(store.runs(&Query { limit: 10_000, ..query("job-1") }).await.unwrap().len(), 6000);
+        assert_eq!(
+            store
+                .runs(&Query {
+                    limit: 10_000,
+                    ..query("job-1")
+                })
+                .await
+                .unwrap()
+                .len(),
+            6000
+        );
         assert_eq!(outcomes_today(store, "job-1").await, [0, 6000, 0]);
-        assert_eq!(store.log(T0 * 1_000_000 + 1).await.unwrap().as_deref(), Some("overdrawn"));
+        assert_eq!(
+            store.log(T0 * 1_000_000 + 1).await.unwrap().as_deref(),
+            Some("overdrawn")
+        );
     }
 }
