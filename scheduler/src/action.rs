@@ -99,7 +99,8 @@ pub enum Answer {
     Open,
     /// A sidecar has the run and has not started it yet.
     Queued,
-    Finished(Report),
+    /// Boxed, since a burst has thousands of answers waiting and this one is rare.
+    Finished(Box<Report>),
     /// A stock executor has no run of the job.
     Idle,
     /// The executor's own overlap rule turned the run away.

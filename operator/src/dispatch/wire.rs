@@ -154,7 +154,7 @@ pub fn sidecar_answers(reply: Reply, count: usize, credentials: &Credentials) ->
     let answer = |state| match state {
         RunState::Queued => Answer::Queued,
         RunState::Running => Answer::Open,
-        RunState::Finished(result) => Answer::Finished(report_of(*result, credentials)),
+        RunState::Finished(result) => Answer::Finished(report_of(*result, credentials).into()),
         RunState::Withdrawn => Answer::Withdrawn,
         RunState::Forgotten => Answer::Forgotten,
     };

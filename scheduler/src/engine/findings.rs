@@ -30,7 +30,7 @@ pub fn after_send(now: Now, job: &Job, claim: &mut Claim, answer: Answer) -> Fin
             }
             Finding::Open
         }
-        Answer::Finished(report) => Finding::Over(report),
+        Answer::Finished(report) => Finding::Over(*report),
         Answer::Busy if job.block == Block::DiscardLater => Finding::Over(Report::new(
             Phase::Skipped,
             "Overlap",
@@ -71,7 +71,7 @@ pub fn after_question(
         now.wall + limits::ASK_EVERY
     };
     match (answer, claim.death.clone()) {
-        (Answer::Finished(report), _) => Finding::Over(interpret(now, job, claim, report)),
+        (Answer::Finished(report), _) => Finding::Over(interpret(now, job, claim, *report)),
         (Answer::Withdrawn, _) => Finding::NeverStarted,
         (Answer::Forgotten, _) => {
             unconfirmed("Forgotten", "the sidecar no longer remembers the run")

@@ -38,12 +38,13 @@ impl Engine {
 
     /// Starts the delay once the job has no scheduled trigger left, however the last one ended.
     pub(super) fn begin_rest(&mut self, now: Now, job: &Job) {
+        if self.lead.ledger.has_scheduled_trigger(job.key) {
+            return;
+        }
         let Some((schedule, delay)) = job.active_delay() else {
             return;
         };
-        if !self.lead.ledger.rests.contains_key(&job.key)
-            && !self.lead.ledger.has_scheduled_trigger(job.key)
-        {
+        if !self.lead.ledger.rests.contains_key(&job.key) {
             self.rest_from_now(now, job, schedule, delay);
             let next = self.end_of_rest(job);
             self.lead.timetable.aim(job, next);

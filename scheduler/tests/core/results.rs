@@ -85,13 +85,11 @@ fn a_deleted_jobs_run_can_still_be_killed() {
         world.delete("slow");
         world.run_until(3000);
         let id = world.starts[0].id;
-        assert!(world.as_leader(
-            |engine, now| {
-                engine
-                    .job_of(id)
-                    .is_some_and(|job| engine.kill(now, job, Some(id)))
-            }
-        ));
+        assert!(world.as_leader(|engine, now| {
+            engine
+                .job_of(id)
+                .is_some_and(|job| engine.kill(now, job, Some(id)))
+        }));
         world.run_until(10_000);
         assert_eq!(world.endings("slow"), ["Killed/Requested"]);
         assert!(world.starts[0].ended.is_some());

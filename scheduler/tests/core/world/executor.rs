@@ -354,7 +354,9 @@ impl World {
         self.starts[start].ended = Some(self.time);
         let Some(report) = report else { return };
         let holder = if executor.is_sidecar() {
-            executor.closed.insert(id, Answer::Finished(report.clone()));
+            executor
+                .closed
+                .insert(id, Answer::Finished(report.clone().into()));
             None
         } else {
             let alive: Vec<_> = (0..self.nodes.len())
