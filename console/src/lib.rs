@@ -1,4 +1,5 @@
-//! The console's server: embedded files, and a door to our own API groups that only this launch's page can open.
+//! The console's server: embedded files, and a door to our own API groups that only this launch's
+//! page can open.
 
 use std::sync::Arc;
 

@@ -197,7 +197,8 @@ impl Legacy {
         })
     }
 
-    /// The admin's view of a job, short of what the spec alone does not tell: ids, times and durations.
+    /// The admin's view of a job, short of what the spec alone does not tell: ids, times and
+    /// durations.
     pub fn describe(spec: &XxlJobSpec) -> Value {
         fn word<T: PartialEq>(known: &[(&'static str, T)], value: T) -> &'static str {
             known

@@ -33,7 +33,8 @@ impl std::ops::Deref for Cluster {
     }
 }
 
-/// A certificate authority and what it signed, for the API server and for its calls to aggregated APIs.
+/// A certificate authority and what it signed, for the API server and for its calls to aggregated
+/// APIs.
 fn write_certificates(folder: &Workshop) -> Result<(), Box<dyn std::error::Error>> {
     let write = |name: &str, pem: String| fs::write(folder.path(name), pem);
     let named = |name: &str, hosts: &[&str]| {
@@ -234,7 +235,8 @@ impl Cluster {
         }
     }
 
-    /// `plural` or `plural/name`, in the namespace `default` or after `namespace:`. Null if there is none.
+    /// `plural` or `plural/name`, in the namespace `default` or after `namespace:`. Null if there
+    /// is none.
     pub fn get(&self, object: &str) -> Value {
         self.call(Method::GET, &path_of(object), None)
             .unwrap_or_default()
@@ -267,7 +269,8 @@ impl Cluster {
         )
     }
 
-    /// Deletes one of our objects and creates it again as a restore from a backup does: without its status.
+    /// Deletes one of our objects and creates it again as a restore from a backup does: without its
+    /// status.
     pub fn restore(&self, object: &str) {
         let saved = self.get(object);
         self.delete(object);
@@ -420,7 +423,8 @@ impl Cluster {
             .count()
     }
 
-    /// Every write that the operators have made, as `resource` or `resource/subresource`, from the audit log.
+    /// Every write that the operators have made, as `resource` or `resource/subresource`, from the
+    /// audit log.
     pub fn operator_writes(&self) -> Vec<String> {
         let log = fs::read_to_string(self.path("audit.log")).unwrap_or_default();
         let target = |event: Value| {

@@ -85,7 +85,8 @@ impl Database {
         })
     }
 
-    /// As after a failover to a replica: new sessions can or cannot write, and those that could are ended.
+    /// As after a failover to a replica: new sessions can or cannot write, and those that could are
+    /// ended.
     pub fn set_postgres_read_only(&self, is_read_only: bool) {
         let mut client = Command::new(program("psql"));
         client.arg(self.url.replace(

@@ -1,4 +1,5 @@
-//! A stand-in for the XXL-JOB admin: its login, lists, start and stop, its registry, and its scan with 5 s of read-ahead.
+//! A stand-in for the XXL-JOB admin: its login, lists, start and stop, its registry, and its scan
+//! with 5 s of read-ahead.
 //!
 //! Of schedules it knows only those that are due every two seconds.
 

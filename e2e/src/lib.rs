@@ -1,6 +1,8 @@
-//! A real control plane on loopback, the built programs, and what it takes to watch and disturb them.
+//! A real control plane on loopback, the built programs, and what it takes to watch and disturb
+//! them.
 //!
-//! This is test code, so a step that fails panics with its cause. Everything started here ends when its handle is dropped.
+//! This is test code, so a step that fails panics with its cause. Everything started here ends when
+//! its handle is dropped.
 
 pub mod chaos;
 pub mod cluster;
@@ -65,7 +67,8 @@ pub fn time_of(second: i64) -> String {
     jiff::Timestamp::from_second(second).unwrap().to_string()
 }
 
-/// Below the range that the kernel gives to outgoing connections, which could take it before it is used.
+/// Below the range that the kernel gives to outgoing connections, which could take it before it is
+/// used.
 pub fn free_port() -> u16 {
     static NEXT: LazyLock<AtomicU16> = LazyLock::new(|| fastrand::u16(..12_000).into());
     let candidates = (0..12_000).map(|_| 20_000 + NEXT.fetch_add(1, Ordering::Relaxed) % 12_000);

@@ -1,4 +1,5 @@
-//! An HTTP server whose replies a test decides: for dialects that cannot be installed, for faults, and as a receiver.
+//! An HTTP server whose replies a test decides: for dialects that cannot be installed, for faults,
+//! and as a receiver.
 
 use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Read, Write};

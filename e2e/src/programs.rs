@@ -79,7 +79,8 @@ impl Workshop {
         }
     }
 
-    /// What the `record` handler of [`HANDLERS`] has seen of a job, in the order in which its runs began.
+    /// What the `record` handler of [`HANDLERS`] has seen of a job, in the order in which its runs
+    /// began.
     pub fn recorded(&self, job: &str) -> Vec<Seen> {
         let mut all = self.all_recorded();
         all.retain(|seen| seen.job == job);

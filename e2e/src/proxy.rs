@@ -1,4 +1,5 @@
-//! TCP listeners on loopback: the base of the mocks, and a proxy that stands in for a Service or a failing network.
+//! TCP listeners on loopback: the base of the mocks, and a proxy that stands in for a Service or a
+//! failing network.
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
@@ -114,7 +115,8 @@ impl Proxy {
         self.listener.port
     }
 
-    /// While on, bytes vanish. A connection that has lost any stays dead for good, without a word to either end.
+    /// While on, bytes vanish. A connection that has lost any stays dead for good, without a word
+    /// to either end.
     pub fn black_hole(&self, on: bool) {
         self.is_black_hole.store(on, SeqCst);
     }

@@ -1,4 +1,5 @@
-//! The webhooks and the history API as the manifests register them, with a proxy in place of the Service.
+//! The webhooks and the history API as the manifests register them, with a proxy in place of the
+//! Service.
 
 use std::process::Command;
 
@@ -57,7 +58,8 @@ impl Cluster {
         operator
     }
 
-    /// Today's and any earlier totals of a job in the namespace `default`: succeeded, failed and skipped.
+    /// Today's and any earlier totals of a job in the namespace `default`: succeeded, failed and
+    /// skipped.
     pub fn totals(&self, job: &str) -> [u64; 3] {
         let path = format!(
             "/apis/runs.xxljob.dev/v1alpha1/namespaces/default/xxldailytotals?fieldSelector=spec.job={job}"
@@ -73,7 +75,8 @@ impl Cluster {
         })
     }
 
-    /// Every run in the history of the namespace `default` that the field selector picks, newest first.
+    /// Every run in the history of the namespace `default` that the field selector picks, newest
+    /// first.
     pub fn history(&self, selector: &str) -> Vec<serde_json::Value> {
         let (mut runs, mut token) = (Vec::new(), String::new());
         loop {

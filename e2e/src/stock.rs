@@ -1,7 +1,8 @@
 //! Real XXL-JOB executors: a few lines of ours (in `e2e/executors`) on each published library.
 //!
-//! Each has the handler `work`, which logs and notes its start, and then fails or sleeps if its params say so.
-//! The Go one also notes the run's id, after params that begin with `count`, and with `until FILE` ignores kills.
+//! Each has the handler `work`, which logs and notes its start, and then fails or sleeps if its
+//! params say so. The Go one also notes the run's id, after params that begin with `count`, and
+//! with `until FILE` ignores kills.
 
 use std::fs;
 use std::path::PathBuf;
@@ -30,7 +31,8 @@ impl Library {
         }
     }
 
-    /// Installs the library if need be, builds our program into `folder`, and returns how to start it.
+    /// Installs the library if need be, builds our program into `folder`, and returns how to start
+    /// it.
     pub fn command(self, folder: &std::path::Path) -> Command {
         let source = |path: &str| repository(&format!("e2e/executors/{path}"));
         match self {

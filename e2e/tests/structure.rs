@@ -1,4 +1,5 @@
-//! Imports run one way: no crate has a circle of modules, and the operator's parts keep their order.
+//! Imports run one way: no crate has a circle of modules, and the operator's parts keep their
+//! order.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -183,7 +184,8 @@ impl Crate {
             .map_or(name.to_vec(), Clone::clone)
     }
 
-    /// Between siblings, each taken with all below it. A module and its own children may import each other.
+    /// Between siblings, each taken with all below it. A module and its own children may import
+    /// each other.
     fn imports(&self) -> BTreeSet<(String, String)> {
         let mut imports = BTreeSet::new();
         for (from, module) in &self.0 {

@@ -78,7 +78,8 @@ impl Admins {
         let mut address = self.listening;
         if address.ip().is_unspecified() {
             let admins: Vec<_> = self.peers.iter().map(|(url, _)| url.clone()).collect();
-            // Connecting a UDP socket sends nothing, and has the kernel pick our address towards the admin.
+            // Connecting a UDP socket sends nothing, and has the kernel pick our address towards
+            // the admin.
             let towards = move |admin: &Url| {
                 let socket = UdpSocket::bind((address.ip(), 0)).ok()?;
                 socket
@@ -99,7 +100,8 @@ impl Admins {
         Ok(format!("http://{address}/"))
     }
 
-    /// Tries the admins in turn until one takes the call. `fallback` is the body for one that cannot read the first.
+    /// Tries the admins in turn until one takes the call. `fallback` is the body for one that
+    /// cannot read the first.
     async fn tell(
         &self,
         operation: &str,

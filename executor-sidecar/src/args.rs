@@ -19,7 +19,8 @@ pub struct Cli {
 pub enum Command {
     /// Copy this program to PATH, so that a container with another image can run it
     Install { path: PathBuf },
-    /// Wait until the sidecar has finished and reported its runs: a preStop hook for the application
+    /// Wait until the sidecar has finished and reported its runs: a preStop hook for the
+    /// application
     Drain(Hook),
     /// What `drain` leaves behind for --grace-seconds
     #[command(hide = true)]
@@ -96,7 +97,8 @@ pub struct Hook {
         default_value = "/var/lib/xxl"
     )]
     pub data_dir: PathBuf,
-    /// Kill this container's processes so long after the drain, in place of a grace period that was raised for runs
+    /// Kill this container's processes so long after the drain, in place of a grace period that was
+    /// raised for runs
     #[arg(long, env = "XXL_GRACE_SECONDS", value_name = "N")]
     pub grace_seconds: Option<u64>,
     /// Take at least this long, in place of a `sleep` hook

@@ -1,4 +1,5 @@
-//! What the sidecar knows of every run. All of it follows from the journal's lines, so a restart rebuilds it.
+//! What the sidecar knows of every run. All of it follows from the journal's lines, so a restart
+//! rebuilds it.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::io;
@@ -131,7 +132,8 @@ impl Runs {
 }
 
 impl Book {
-    /// Runs that were open stay so only if the upstream executor has them: ours died with the last process.
+    /// Runs that were open stay so only if the upstream executor has them: ours died with the last
+    /// process.
     pub fn open(path: &Path) -> anyhow::Result<Self> {
         let mut runs = Runs::default();
         let contents = Journal::read(path, |line| runs.apply(line))?;

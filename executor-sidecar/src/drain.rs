@@ -1,7 +1,8 @@
 //! Letting a pod go: stop accepting, finish, report.
 //!
-//! Kubernetes stops the application before a native sidecar, so the application's preStop hook begins the drain,
-//! through a socket in the data folder. That hook also runs when only the application restarts, so its drain lapses.
+//! Kubernetes stops the application before a native sidecar, so the application's preStop hook
+//! begins the drain, through a socket in the data folder. That hook also runs when only the
+//! application restarts, so its drain lapses.
 
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -40,7 +41,8 @@ struct State {
     began: Option<Instant>,
     holders: usize,
     released: Option<Instant>,
-    /// The runs that outlasted the last hook. A `SIGTERM` that follows gives them no second allowance.
+    /// The runs that outlasted the last hook. A `SIGTERM` that follows gives them no second
+    /// allowance.
     overdue: Vec<u64>,
 }
 
@@ -119,7 +121,8 @@ pub async fn serve_hooks(drain: Arc<Drain>, workers: Arc<Workers>, folder: PathB
         };
         tokio::select! {
             finished = timeout_at(deadline, finish) => if finished.is_err() {
-                drain.state.lock().overdue = workers.queues().book.runs.all_open().map(|run| run.id).collect();
+                let open = workers.queues().book.runs.all_open().map(|run| run.id).collect();
+                drain.state.lock().overdue = open;
             },
             // Its container was killed, as after a failed liveness probe.
             _ = hook.read_u8() => {}

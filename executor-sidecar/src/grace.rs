@@ -1,7 +1,7 @@
 //! Gives an application back the grace period that it had before injection raised it for runs.
 //!
-//! A pod has one grace period, which the kubelet never shortens. An application that does not end on `TERM` would
-//! keep an idle pod for all of it.
+//! A pod has one grace period, which the kubelet never shortens. An application that does not end
+//! on `TERM` would keep an idle pod for all of it.
 
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -35,11 +35,13 @@ pub fn end_container(after_seconds: u64) -> anyhow::Result<()> {
     std::thread::sleep(Duration::from_secs(after_seconds));
     // Everything but PID 1, which ends by itself if it only waits for a child.
     let _ = kill(Pid::from_raw(-1), Signal::SIGKILL);
-    // No process can send KILL to the first of its own namespace. The kernel does, when its tracer exits.
+    // No process can send KILL to the first of its own namespace. The kernel does, when its tracer
+    // exits.
     ptrace::seize(Pid::from_raw(1), ptrace::Options::PTRACE_O_EXITKILL).context("cannot end PID 1")
 }
 
-/// With `hostPID` or `shareProcessNamespace`, or outside a pod, other processes are in sight, and PID 1 lacks our volume.
+/// With `hostPID` or `shareProcessNamespace`, or outside a pod, other processes are in sight, and
+/// PID 1 lacks our volume.
 fn is_in_injected_container() -> anyhow::Result<bool> {
     let volume = Path::new(xxl_protocol::extension::INJECTED_VOLUME);
     let mounts = procfs::process::Process::new(1)?.mountinfo()?;

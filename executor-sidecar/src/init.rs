@@ -22,8 +22,8 @@ pub fn install(path: &Path) -> anyhow::Result<()> {
     }
 }
 
-/// As PID 1: runs the sidecar as a child, passes signals on and reaps orphans. Reaping in the sidecar itself would
-/// steal its commands' exit codes.
+/// As PID 1: runs the sidecar as a child, passes signals on and reaps orphans. Reaping in the
+/// sidecar itself would steal its commands' exit codes.
 pub fn supervise() -> anyhow::Result<()> {
     let signals: SigSet = [Signal::SIGCHLD, Signal::SIGTERM, Signal::SIGINT]
         .into_iter()

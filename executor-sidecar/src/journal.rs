@@ -42,7 +42,8 @@ pub enum Line {
     Finished(u64, RunResult),
     /// An admin has these results.
     Reported(Vec<u64>),
-    /// An id that must not run again, whether it came from the operator, and how it ended (never started if `None`).
+    /// An id that must not run again, whether it came from the operator, and how it ended (never
+    /// started if `None`).
     Closed(u64, bool, Option<Ending>),
 }
 

@@ -1,4 +1,5 @@
-//! `xxl-sidecar`: an XXL-JOB executor that records each run before it starts it, so that none starts twice.
+//! `xxl-sidecar`: an XXL-JOB executor that records each run before it starts it, so that none
+//! starts twice.
 
 mod admins;
 mod api;

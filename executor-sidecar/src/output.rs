@@ -19,8 +19,8 @@ pub fn from_first_character(bytes: &[u8]) -> &[u8] {
     bytes.get(cut..).unwrap_or_default()
 }
 
-/// Reads one line without its end, which is LF or the lone CR of a progress bar. A very long one counts as several.
-/// False if the input ended first.
+/// Reads one line without its end, which is LF or the lone CR of a progress bar. A very long one
+/// counts as several. False if the input ended first.
 pub fn read_line(reader: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<bool> {
     loop {
         let buffer = reader.fill_buf()?;

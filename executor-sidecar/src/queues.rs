@@ -1,4 +1,5 @@
-//! One worker per job, which exists while the job has runs: admission, block strategies and whose turn it is.
+//! One worker per job, which exists while the job has runs: admission, block strategies and whose
+//! turn it is.
 
 use std::collections::VecDeque;
 use std::io;
@@ -166,7 +167,8 @@ impl Queues {
         }
     }
 
-    /// Ends the job's runs that `wanted` picks: queued ones at once, running ones when their handlers have stopped.
+    /// Ends the job's runs that `wanted` picks: queued ones at once, running ones when their
+    /// handlers have stopped.
     fn stop_job(
         &mut self,
         job: i32,
@@ -202,7 +204,8 @@ impl Queues {
         self.has_finished() && self.book.runs.unreported().len() == 0 && self.unasked.is_empty()
     }
 
-    /// Records and queues the runs that are new. `resolve` gives a run's handler, or its state if it is refused.
+    /// Records and queues the runs that are new. `resolve` gives a run's handler, or its state if
+    /// it is refused.
     pub fn admit(
         &mut self,
         requests: Vec<RunRequest>,
@@ -358,7 +361,8 @@ impl Queues {
         self.vacate(job, id);
     }
 
-    /// Hands a run that could not be passed on back to the operator, which waits for an endpoint that can take it.
+    /// Hands a run that could not be passed on back to the operator, which waits for an endpoint
+    /// that can take it.
     pub fn hand_back(&mut self, job: i32, id: u64) {
         self.book.note(Line::Closed(id, true, None));
         self.unasked.insert(id);

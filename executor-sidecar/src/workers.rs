@@ -1,4 +1,5 @@
-//! Drives the queues: performs each run whose turn has come, and tells those who wait when something has changed.
+//! Drives the queues: performs each run whose turn has come, and tells those who wait when
+//! something has changed.
 
 use std::sync::Arc;
 

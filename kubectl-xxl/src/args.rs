@@ -199,7 +199,8 @@ pub struct Import {
     /// The zone of the admin's process, in which it reads every cron expression
     #[arg(long, env = "XXL_TIME_ZONE", value_name = "ZONE")]
     pub time_zone: String,
-    /// Leave the jobs that are started in the admin unsuspended. Only once the admin is off, or they run twice
+    /// Leave the jobs that are started in the admin unsuspended. Only once the admin is off, or
+    /// they run twice
     #[arg(long)]
     pub active: bool,
     /// A YAML file that overrides names: {jobs: {ID: NAME}, executors: {ID: NAME}}

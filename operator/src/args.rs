@@ -47,7 +47,8 @@ pub struct Args {
         default_value = "/var/lib/xxl"
     )]
     pub data_dir: PathBuf,
-    /// A range in which executors may be called, beside the pods of their own namespace. May be repeated
+    /// A range in which executors may be called, beside the pods of their own namespace. May be
+    /// repeated
     #[arg(long, env = "XXL_ALLOW_CIDR", value_name = "CIDR", value_delimiter = ',', value_parser = cidr)]
     pub allow_cidr: Vec<IpNet>,
     /// How many jobs get series of their own in /metrics
@@ -59,7 +60,8 @@ pub struct Args {
     )]
     pub job_metrics_limit: usize,
 
-    /// A YAML file with the SMTP server and the channels that jobs may alert, read again when it changes
+    /// A YAML file with the SMTP server and the channels that jobs may alert, read again when it
+    /// changes
     #[arg(long, env = "XXL_ALERTS", value_name = "FILE")]
     pub alerts: Option<PathBuf>,
 
@@ -92,7 +94,8 @@ pub struct Args {
     )]
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     pub history_max_mib: u32,
-    /// Serve the history on --tls-listen as the API runs.xxljob.dev, and keep its APIService's caBundle up to date
+    /// Serve the history on --tls-listen as the API runs.xxljob.dev, and keep its APIService's
+    /// caBundle up to date
     #[arg(
         long,
         env = "XXL_API_SERVICE",
@@ -101,7 +104,8 @@ pub struct Args {
     )]
     pub api_service: bool,
 
-    /// Where to serve the webhooks, with a certificate that the operator issues and renews [default: off]
+    /// Where to serve the webhooks, with a certificate that the operator issues and renews
+    /// [default: off]
     #[arg(
         long,
         env = "XXL_TLS_LISTEN",
@@ -109,7 +113,8 @@ pub struct Args {
         help_heading = "Webhooks"
     )]
     pub tls_listen: Option<SocketAddr>,
-    /// The Service in front of --tls-listen. The certificate is for its name, and is kept in the Secret NAME-tls
+    /// The Service in front of --tls-listen. The certificate is for its name, and is kept in the
+    /// Secret NAME-tls
     #[arg(
         long,
         env = "XXL_SERVICE",

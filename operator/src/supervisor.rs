@@ -1,4 +1,5 @@
-//! Keeps the parts running. One that fails is started again, or ends the process so that another replica takes over.
+//! Keeps the parts running. One that fails is started again, or ends the process so that another
+//! replica takes over.
 
 use std::panic::AssertUnwindSafe;
 use std::time::Duration;

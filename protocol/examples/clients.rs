@@ -1,4 +1,5 @@
-//! The CPU that a trigger costs its sender, through our own HTTP client and through hyper's connection API.
+//! The CPU that a trigger costs its sender, through our own HTTP client and through hyper's
+//! connection API.
 
 use std::net::SocketAddr;
 use std::time::Duration;

@@ -11,7 +11,8 @@ pub struct RunBatch {
     pub runs: Vec<RunRequest>,
 }
 
-/// Values in the order of the fields, without their names, which are two thirds of a request. New facts go in `RunContext`.
+/// Values in the order of the fields, without their names, which are two thirds of a request. New
+/// facts go in `RunContext`.
 fn as_rows<S: serde::Serializer>(runs: &[RunRequest], to: S) -> Result<S::Ok, S::Error> {
     to.collect_seq(runs.iter().map(|run| {
         (

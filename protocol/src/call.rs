@@ -4,7 +4,8 @@ use std::time::Duration;
 
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 pub const CALL_TIMEOUT: Duration = Duration::from_secs(5);
-/// Below the 5 s after which actix and Node.js close an idle connection, so that no request races with that.
+/// Below the 5 s after which actix and Node.js close an idle connection, so that no request races
+/// with that.
 pub(crate) const KEEP_IDLE: Duration = Duration::from_secs(3);
 
 #[derive(Debug, thiserror::Error)]

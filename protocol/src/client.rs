@@ -1,4 +1,5 @@
-//! Calls to executors and admins. Nothing here resends by itself, follows a redirect or uses a proxy.
+//! Calls to executors and admins. Nothing here resends by itself, follows a redirect or uses a
+//! proxy.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
@@ -18,7 +19,8 @@ const LARGEST_LOG_REPLY: usize = 16 << 20;
 const LARGEST_BATCH_REPLY: usize = 8 << 20;
 pub const LARGEST_REPLY: usize = 256 << 10;
 
-/// TLS with the system's roots, of which there may be none: a sidecar runs in whatever image the application has.
+/// TLS with the system's roots, of which there may be none: a sidecar runs in whatever image the
+/// application has.
 pub fn tls_config() -> rustls::ClientConfig {
     tls_config_trusting(Vec::new())
 }
@@ -137,7 +139,8 @@ pub fn json(body: &impl Serialize) -> Bytes {
     bytes.into()
 }
 
-/// A 4xx proves that nothing was done. A 5xx may be a proxy's word for a timeout, so it proves nothing.
+/// A 4xx proves that nothing was done. A 5xx may be a proxy's word for a timeout, so it proves
+/// nothing.
 pub fn interpret(status: u16, body: &[u8]) -> Result<Reply, CallError> {
     let excerpt = || String::from_utf8_lossy(body.get(..200).unwrap_or(body)).into_owned();
     match status {
@@ -160,7 +163,8 @@ impl Peer {
         ))
     }
 
-    /// An admin, whose address may be given with or without `/api`, for a caller that retries its callbacks.
+    /// An admin, whose address may be given with or without `/api`, for a caller that retries its
+    /// callbacks.
     pub fn admin(http: reqwest::Client, base: &str) -> Self {
         Self::with(
             http,
@@ -206,7 +210,8 @@ impl Peer {
         )
     }
 
-    /// Starts a run under whichever name this executor has for that. An unknown path proves that nothing ran.
+    /// Starts a run under whichever name this executor has for that. An unknown path proves that
+    /// nothing ran.
     pub async fn run(&self, credentials: &Credentials, body: Bytes) -> Result<Reply, CallError> {
         let (operation, _) = self.dialect(credentials);
         let reply = self.call(credentials, operation, body.clone()).await?;

@@ -1,4 +1,5 @@
-//! What a sidecar offers beyond XXL-JOB: many runs in one request, and questions and kills by run id.
+//! What a sidecar offers beyond XXL-JOB: many runs in one request, and questions and kills by run
+//! id.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -19,7 +20,8 @@ pub const OTHER_INSTANCE: i32 = 409;
 /// On a callback: the caller will try again, so acknowledge only what is committed.
 pub const WILL_RETRY_HEADER: &str = "xxl-will-retry";
 
-/// Where injection mounts the sidecar's program and data, in its own container and the application's.
+/// Where injection mounts the sidecar's program and data, in its own container and the
+/// application's.
 pub const INJECTED_VOLUME: &str = "/xxl";
 
 /// In a sidecar's reply to `beat`.

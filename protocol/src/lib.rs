@@ -1,4 +1,5 @@
-//! XXL-JOB's wire protocol from 2.2 to 3.5, the sidecar's extensions to it, and the HTTP both programs speak it over.
+//! XXL-JOB's wire protocol from 2.2 to 3.5, the sidecar's extensions to it, and the HTTP both
+//! programs speak it over.
 
 pub mod batch;
 mod call;

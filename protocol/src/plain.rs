@@ -1,6 +1,7 @@
 //! HTTP/1.1 POSTs to one socket without TLS: one write and one read on the caller's own task.
 //!
-//! A burst of triggers spends most of its time here. `examples/clients.rs` measures it beside hyper.
+//! A burst of triggers spends most of its time here. `examples/clients.rs` measures it beside
+//! hyper.
 
 use std::io::{self, Write};
 use std::net::SocketAddr;
@@ -168,7 +169,8 @@ fn parse_head(bytes: &[u8]) -> io::Result<Option<(usize, u16, Framing, bool)>> {
     Ok(Some((length, head.code.unwrap_or(0), framing, stays_open)))
 }
 
-/// Leaves the body in `buffer`, and returns the status and whether the connection can be used again.
+/// Leaves the body in `buffer`, and returns the status and whether the connection can be used
+/// again.
 async fn read_reply(
     stream: &mut TcpStream,
     buffer: &mut Vec<u8>,
@@ -202,7 +204,8 @@ async fn read_reply(
     Ok((status, is_reusable))
 }
 
-/// Moves the chunks' data to the front of `buffer`. Returns its length, and where a reply without trailers ends.
+/// Moves the chunks' data to the front of `buffer`. Returns its length, and where a reply without
+/// trailers ends.
 async fn join_chunks(
     stream: &mut TcpStream,
     buffer: &mut Vec<u8>,
@@ -242,7 +245,8 @@ async fn join_chunks(
 mod tests {
     use super::*;
 
-    /// Two calls to a server that sends this reply a byte at a time, and the number of connections that they took.
+    /// Two calls to a server that sends this reply a byte at a time, and the number of connections
+    /// that they took.
     async fn exchange(
         reply: &'static str,
         closes: bool,

@@ -59,7 +59,8 @@ impl StopSignals {
     }
 }
 
-/// Ends the process if it is dropped by a panic: for work that others would wait on for ever, or state that is left half changed.
+/// Ends the process if it is dropped by a panic: for work that others would wait on for ever, or
+/// state that is left half changed.
 pub struct Vital(pub &'static str);
 
 impl Drop for Vital {

@@ -16,7 +16,8 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use crate::Reply;
 
 const CONNECTIONS: usize = 4096;
-/// Also how long an idle connection stays open: longer than the heartbeats of executors that keep theirs.
+/// Also how long an idle connection stays open: longer than the heartbeats of executors that keep
+/// theirs.
 pub const HEAD_TIMEOUT: Duration = Duration::from_secs(25);
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 pub const LARGEST_BODY: usize = 16 << 20;

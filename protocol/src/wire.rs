@@ -1,4 +1,5 @@
-//! Bodies that every known executor and admin accepts when written, and that take all their spellings when read.
+//! Bodies that every known executor and admin accepts when written, and that take all their
+//! spellings when read.
 
 use std::sync::Arc;
 
@@ -290,7 +291,8 @@ impl Reply {
     }
 }
 
-/// The operation in an admin URL's path: what follows `/api/`, under either context path and with any slashes.
+/// The operation in an admin URL's path: what follows `/api/`, under either context path and with
+/// any slashes.
 pub fn admin_operation(path: &str) -> Option<&str> {
     let mut segments = path
         .split('/')

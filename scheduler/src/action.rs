@@ -73,7 +73,8 @@ pub struct Call {
 pub enum CallKind {
     /// Made at most once for an id.
     Send(Order),
-    /// A sidecar gives the run's state, and blocks the id for good if it has not seen it. A stock executor gets `idleBeat`.
+    /// A sidecar gives the run's state, and blocks the id for good if it has not seen it. A stock
+    /// executor gets `idleBeat`.
     Ask,
     /// A sidecar ends that run. A stock executor gets `kill`.
     Stop,

@@ -1,4 +1,5 @@
-//! Leader election on a Lease: compare-and-swap writes, and expiry timed on this replica's own monotonic clock.
+//! Leader election on a Lease: compare-and-swap writes, and expiry timed on this replica's own
+//! monotonic clock.
 
 use crate::{Action, Millis, Mono, Now, Wall};
 

@@ -1,6 +1,8 @@
-//! Every scheduling decision, with no I/O and no clock: events and the time go in, [`Action`]s come out.
+//! Every scheduling decision, with no I/O and no clock: events and the time go in, [`Action`]s come
+//! out.
 //!
-//! A [`Replica`] competes for the Lease and keeps the ledger; its [`Engine`] turns due times into runs.
+//! A [`Replica`] competes for the Lease and keeps the ledger; its [`Engine`] turns due times into
+//! runs.
 
 mod action;
 mod calendar;

@@ -2,17 +2,20 @@
 
 use crate::Millis;
 
-/// How long before its instant a slot is planned: one wait for a commit's turn, and as long again for the write.
+/// How long before its instant a slot is planned: one wait for a commit's turn, and as long again
+/// for the write.
 pub const LEAD: Millis = 400;
 
 /// Scheduled and child triggers open in one job; more are skipped.
 pub const QUEUED_PER_JOB: usize = 1000;
-/// Runs and queued triggers in the ledger. A namespace may take up to four times what is still free.
+/// Runs and queued triggers in the ledger. A namespace may take up to four times what is still
+/// free.
 pub const LEDGER_ENTRIES: usize = 30_000;
 /// Beyond this payload size only namespaces with few entries get more. Its Base64 is about 224 KB.
 pub const LEDGER_TIGHT_BYTES: usize = 168_000;
 pub const FEW_ENTRIES: usize = 200;
-/// Schedule changes that wait for their status write. Without room, a failover restarts those schedules.
+/// Schedule changes that wait for their status write. Without room, a failover restarts those
+/// schedules.
 pub const MARKS: usize = 2000;
 pub const SHARDS: u16 = 1000;
 
@@ -67,5 +70,6 @@ pub const DOUBTS: usize = 500;
 pub const DOUBTS_FOR: Millis = 86_400_000;
 /// The text of open triggers' params in one commit. Further ones are stored as their hashes.
 pub const PARAMS_BYTES: usize = 32 << 10;
-/// With more jobs open than this, the ledger has the terms only of triggers that have shards or have seen an edit.
+/// With more jobs open than this, the ledger has the terms only of triggers that have shards or
+/// have seen an edit.
 pub const JOBS_WITH_TERMS: usize = 2000;

@@ -58,7 +58,8 @@ pub struct Outcome {
     pub phase: Phase,
     pub reason: Cow<'static, str>,
     pub message: String,
-    /// The executor's own words. They may hold a team's output, so they stay out of the ledger and the operator's log.
+    /// The executor's own words. They may hold a team's output, so they stay out of the ledger and
+    /// the operator's log.
     pub said: String,
     /// What it was sent with, if that is not what its job or request has now.
     pub params: Option<Name>,
@@ -67,7 +68,8 @@ pub struct Outcome {
     pub finished: Option<Wall>,
     /// Another attempt follows.
     pub retrying: bool,
-    /// On the outcome that ends a trigger: its combined result, and how many shards did not succeed.
+    /// On the outcome that ends a trigger: its combined result, and how many shards did not
+    /// succeed.
     pub verdict: Option<(Phase, u16)>,
 }
 

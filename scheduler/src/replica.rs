@@ -1,4 +1,5 @@
-//! One operator replica: it wins the Lease, fences the ledger, commits the engine's state and hands over.
+//! One operator replica: it wins the Lease, fences the ledger, commits the engine's state and hands
+//! over.
 
 use std::sync::Arc;
 
@@ -39,7 +40,8 @@ enum Io {
     Idle,
     ReadAt(Mono),
     WriteAt(Mono),
-    /// Write once the Lease has been renewed after this time, which proves that nobody led in between.
+    /// Write once the Lease has been renewed after this time, which proves that nobody led in
+    /// between.
     WriteAfterRenewal(Mono),
     Busy,
     /// The operation in flight belongs to a role that we have left.
@@ -229,7 +231,8 @@ impl Replica {
             }
             // The last leader was not fenced, and may have committed more than we read.
             None if matches!(self.role, Role::Fencing(_)) => self.take_over(now, None),
-            // It was deleted under us. If the Lease proves that nobody else led, our state is still the truth.
+            // It was deleted under us. If the Lease proves that nobody else led, our state is still
+            // the truth.
             None => {
                 self.stored = None;
                 self.write_after_renewal(now);
@@ -313,7 +316,8 @@ impl Replica {
         self.sealed = false;
     }
 
-    /// Does what is due and returns the actions to carry out, with the time that may pass before the next call.
+    /// Does what is due and returns the actions to carry out, with the time that may pass before
+    /// the next call.
     pub fn tick(&mut self, now: Now) -> (Vec<Action>, Millis) {
         if self.writing.is_none() || !self.election.is_live(now) {
             self.unstuck_at = now.mono;
@@ -406,7 +410,8 @@ impl Replica {
                 self.election.renew_soon(after);
                 return None;
             }
-            // A late create could land after a second deletion, so it needs a live Lease where an update needs none.
+            // A late create could land after a second deletion, so it needs a live Lease where an
+            // update needs none.
             _ if self.stored.is_none() && !self.election.is_live(now) => return None,
             Io::WriteAt(_) | Io::WriteAfterRenewal(_) => {
                 let (stamp, payload) = self.writing.clone()?;

@@ -9,7 +9,8 @@ use crate::{Calendar, Cron, Millis, Second, Seconds, stable_hash};
 #[error("{0:?} is not a time zone; use an IANA name such as Asia/Shanghai or UTC")]
 pub struct UnknownZone(String);
 
-/// Looks in the bundled database only, so every replica and the plugin agree whatever their hosts have installed.
+/// Looks in the bundled database only, so every replica and the plugin agree whatever their hosts
+/// have installed.
 pub fn time_zone(name: &str) -> Result<TimeZone, UnknownZone> {
     static ZONES: LazyLock<TimeZoneDatabase> = LazyLock::new(TimeZoneDatabase::bundled);
     ZONES
@@ -52,7 +53,8 @@ impl Schedule {
         }
     }
 
-    /// The first due time strictly after `after`, whatever the calendar says. For a fixed delay, the first it allows.
+    /// The first due time strictly after `after`, whatever the calendar says. For a fixed delay,
+    /// the first it allows.
     pub fn next_after(&self, after: Second) -> Option<Second> {
         let after = self.not_before.map_or(after, |start| after.max(start - 1));
         let next = match &self.cadence {
@@ -83,7 +85,8 @@ impl Schedule {
         )
     }
 
-    /// The first due time after `after` that the calendar does not rule out, looking at most 1,000 days off ahead.
+    /// The first due time after `after` that the calendar does not rule out, looking at most 1,000
+    /// days off ahead.
     pub fn next_not_off(&self, mut after: Second) -> Option<Second> {
         for _ in 0..1000 {
             let due = self.next_after(after)?;
@@ -123,7 +126,8 @@ impl Schedule {
         }
     }
 
-    /// Changes exactly when the due times may. It is stored, so its inputs and their spelling are fixed.
+    /// Changes exactly when the due times may. It is stored, so its inputs and their spelling are
+    /// fixed.
     pub(crate) fn fingerprint(&self) -> u64 {
         let cadence = match &self.cadence {
             Cadence::Cron(cron) => format!(
@@ -148,7 +152,8 @@ pub fn share_of_jitter(jitter: Millis, job: &str) -> Seconds {
     (stable_hash(job) % ((jitter / 1000).unsigned_abs() + 1)) as Seconds
 }
 
-/// The last value up to `limit` that `next` yields from `first` on, found by bisection so that a long gap costs little.
+/// The last value up to `limit` that `next` yields from `first` on, found by bisection so that a
+/// long gap costs little.
 pub fn last_through(
     first: Second,
     mut limit: Second,

@@ -175,7 +175,8 @@ impl Retry {
     }
 }
 
-/// Which version of a job's schedule is in force, and since when. The ledger keeps it until the job's status shows it.
+/// Which version of a job's schedule is in force, and since when. The ledger keeps it until the
+/// job's status shows it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Mark {
     pub generation: i64,
@@ -194,7 +195,8 @@ pub struct Request {
     pub params: Option<Name>,
     pub pod: Option<Name>,
     pub backfill: Option<Backfill>,
-    /// How an annotation says that it ended. A copy that was restored without its status has only that to show.
+    /// How an annotation says that it ended. A copy that was restored without its status has only
+    /// that to show.
     pub ended: Option<Phase>,
 }
 

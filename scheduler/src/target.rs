@@ -59,14 +59,18 @@ pub struct Endpoint {
     /// The target for whatever is not among `handlers`, if this is a sidecar with an upstream.
     pub upstream: Option<Arc<Target>>,
     pub handlers: Arc<BTreeSet<String>>,
-    /// Those of them that call a URL, and their target, which names the application's container and not the sidecar's.
+    /// Those of them that call a URL, and their target, which names the application's container and
+    /// not the sidecar's.
     pub http: Option<(Arc<BTreeSet<String>>, Arc<Target>)>,
     pub labels: Option<Arc<Labels>>,
 }
 
 impl Endpoint {
     pub(crate) fn target_for(&self, job: &Job) -> &Arc<Target> {
-        let is_among = |handlers: &BTreeSet<String>| matches!(&job.task, Task::Handler(name) if handlers.contains(&**name));
+        let is_among = |handlers: &BTreeSet<String>| match &job.task {
+            Task::Handler(name) => handlers.contains(&**name),
+            Task::Script(_) => false,
+        };
         match (&self.http, &self.upstream) {
             (Some((handlers, target)), _) if is_among(handlers) => target,
             (_, Some(upstream)) if !is_among(&self.handlers) => upstream,

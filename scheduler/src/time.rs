@@ -54,7 +54,8 @@ instant! {
 }
 
 instant! {
-    /// Milliseconds on one process's monotonic clock. It never steps, and means nothing to another process.
+    /// Milliseconds on one process's monotonic clock. It never steps, and means nothing to another
+    /// process.
     Mono
 }
 

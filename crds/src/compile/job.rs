@@ -13,7 +13,8 @@ impl XxlJobSpec {
             .unwrap_or_else(|| (stable_hash(id) % (i32::MAX as u64)) as i32 + 1)
     }
 
-    /// Everything that can be judged from the spec alone. `id` is `namespace/name`, and `zone` the executor's.
+    /// Everything that can be judged from the spec alone. `id` is `namespace/name`, and `zone` the
+    /// executor's.
     pub fn compile(
         &self,
         id: &str,
@@ -102,7 +103,8 @@ fn task(spec: &XxlJobSpec) -> Result<Task, FieldError> {
                 .source
                 .trim_start_matches('\u{feff}')
                 .replace("\r\n", "\n");
-            // Executors cache a script by its version, so that follows the text. It stays a plausible time in milliseconds.
+            // Executors cache a script by its version, so that follows the text. It stays a
+            // plausible time in milliseconds.
             let version = (stable_hash(&format!("{:?} {source}", script.language)) >> 22) as i64;
             Ok(Task::Script(Arc::new(Script {
                 glue_type: script.language.glue_type(),

@@ -4,7 +4,8 @@ use std::time::Duration;
 use clap::Parser;
 use xxl_e2e::chaos::{self, Plan};
 
-/// Crashes, freezes and cuts off the leader of three operators, and counts the runs at the handlers. Needs Go.
+/// Crashes, freezes and cuts off the leader of three operators, and counts the runs at the
+/// handlers. Needs Go.
 #[derive(Parser)]
 struct Args {
     #[arg(long, default_value_t = 105)]

@@ -1,4 +1,5 @@
-//! Replaces the replicas of an earlier release one at a time, as `helm upgrade` does, under a job that is due every second.
+//! Replaces the replicas of an earlier release one at a time, as `helm upgrade` does, under a job
+//! that is due every second.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -102,7 +103,8 @@ fn upgrade(programs: PathBuf, leader_goes_first: bool) {
     assert_eq!(cluster.totals("settle"), [0, 1, 0]);
     std::fs::remove_dir_all(sidecar.data.join("logs")).unwrap();
     assert!(cluster.plugin(&["logs", &failure]).contains("overdrawn"));
-    // That release writes its totals up to two seconds after its runs, and does not wait for a reader before it exits.
+    // That release writes its totals up to two seconds after its runs, and does not wait for a
+    // reader before it exits.
     let counted = cluster.totals("clock")[0] as usize;
     assert!(
         (runs.len() - 4..=runs.len()).contains(&counted),

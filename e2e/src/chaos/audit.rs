@@ -132,7 +132,8 @@ impl Report {
         }
     }
 
-    /// A stock executor is not told the due time, so each job's runs and recorded doubts must add up to its due times.
+    /// A stock executor is not told the due time, so each job's runs and recorded doubts must add
+    /// up to its due times.
     fn check_stock(&mut self, stage: &Stage, plan: &Plan, due: usize) {
         let counted = stage.stock.counted();
         for job in (0..plan.jobs)

@@ -165,7 +165,8 @@ impl Stage {
         took
     }
 
-    /// The restart also expires the watches, since the new process knows no earlier resource versions.
+    /// The restart also expires the watches, since the new process knows no earlier resource
+    /// versions.
     fn stall_api_server(&mut self, length: Duration) {
         self.cluster.api_server.signal(Signal::SIGSTOP);
         std::thread::sleep(length);

@@ -74,7 +74,8 @@ pub fn arrive_late(cluster: &Cluster, number: usize) {
 
 /// Ends every schedule, and returns the last due second.
 pub fn end(cluster: &Cluster, jobs: usize) -> i64 {
-    // An edit restarts a schedule from the moment it is committed, and must lose nothing in doing so.
+    // An edit restarts a schedule from the moment it is committed, and must lose nothing in doing
+    // so.
     let last = now_millis() / 1000 + 5 + jobs as i64 / 25;
     let others = OTHERS
         .iter()

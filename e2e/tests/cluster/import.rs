@@ -80,7 +80,8 @@ fn inventory() -> (Vec<Value>, Vec<Value>) {
     (groups.into(), (1..=JOBS).map(job).collect())
 }
 
-/// Creates and fills a table, with `renames` applied to its column names. An empty name drops the column.
+/// Creates and fills a table, with `renames` applied to its column names. An empty name drops the
+/// column.
 fn table(name: &str, rows: &[Value], renames: &[(&str, &str)]) -> String {
     let column = |key: &String| {
         let snake: String = key

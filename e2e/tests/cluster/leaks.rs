@@ -89,7 +89,8 @@ fn replicas_speak_only_tls_to_each_other_and_answer_no_stranger() {
         .build()
         .unwrap();
 
-    // A stranger gets the address of a leader that has died, and hears what the standby sends there.
+    // A stranger gets the address of a leader that has died, and hears what the standby sends
+    // there.
     let (url, heard) = (
         shop.operators[leader].url.clone(),
         Arc::new(Mutex::new(Vec::new())),

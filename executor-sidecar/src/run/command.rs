@@ -146,7 +146,8 @@ impl Run<'_> {
         unsafe {
             command.pre_exec(|| {
                 nix::unistd::setsid()?;
-                // A run that outlived its sidecar would be reported as lost, and could then overlap with its own retry.
+                // A run that outlived its sidecar would be reported as lost, and could then overlap
+                // with its own retry.
                 Ok(nix::sys::prctl::set_pdeathsig(Signal::SIGKILL)?)
             });
         }
@@ -155,8 +156,8 @@ impl Run<'_> {
     }
 }
 
-/// The command's exit status, or the result that stands in for it. Only a success may leave processes behind, since
-/// those would work beside a retry.
+/// The command's exit status, or the result that stands in for it. Only a success may leave
+/// processes behind, since those would work beside a retry.
 async fn wait_for_end(
     child: &mut Child,
     mark: String,

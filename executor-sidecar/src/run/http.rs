@@ -10,7 +10,8 @@ use super::{Interrupt, Interrupts, Run, STOP_PATIENCE, sleep_until, stop_unprove
 use crate::book::call_lost;
 
 impl Run<'_> {
-    /// Hanging up does not stop a handler, so a kill or a timeout only limits the wait for its answer.
+    /// Hanging up does not stop a handler, so a kill or a timeout only limits the wait for its
+    /// answer.
     pub async fn http(&mut self, url: &Url, interrupts: &mut Interrupts) -> RunResult {
         let (mut call, mut give_up_at) = (std::pin::pin!(self.post(url)), None);
         loop {
@@ -28,7 +29,8 @@ impl Run<'_> {
 
     async fn post(&mut self, url: &Url) -> RunResult {
         let params = &self.request.executor_params;
-        // A connection of its own: a kept one could be closing, and then nobody would know whether the call was made.
+        // A connection of its own: a kept one could be closing, and then nobody would know whether
+        // the call was made.
         let mut request = self
             .runner
             .http

@@ -62,7 +62,8 @@ struct Run<'a> {
 }
 
 impl Runner {
-    /// Without a handler it follows a run that the upstream executor got before this process started.
+    /// Without a handler it follows a run that the upstream executor got before this process
+    /// started.
     pub async fn perform(
         &self,
         request: &RunRequest,
@@ -111,7 +112,12 @@ impl Runner {
             .truncate(result.message.floor_char_boundary(LONGEST_MESSAGE));
         result.times = handler.is_some().then(|| (started, unix_millis()));
         result.log_tail = run.log.close();
-        tracing::debug!(run = request.log_id, handler = %request.executor_handler, ending = ?result.ending, message = %result.message);
+        tracing::debug!(
+            run = request.log_id,
+            handler = %request.executor_handler,
+            ending = ?result.ending,
+            message = %result.message,
+        );
         Outcome::Ended(result)
     }
 }
@@ -152,7 +158,8 @@ fn stop_unproved(why: &str) -> RunResult {
 }
 
 impl Run<'_> {
-    /// What a handler is told, short of the params. A stock admin gives no name or due time, so the nearest facts stand in.
+    /// What a handler is told, short of the params. A stock admin gives no name or due time, so the
+    /// nearest facts stand in.
     fn facts(&self) -> [(&'static str, String); 6] {
         let request = self.request;
         let context = request.xxl.as_ref();

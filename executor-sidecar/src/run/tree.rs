@@ -1,7 +1,8 @@
 //! All the processes of one command, wherever they have moved.
 //!
-//! `timeout(1)` and shells leave the process group, daemons leave the session, and orphans lose their parents. A process
-//! belongs to the command if its session, its ancestry or its environment says so.
+//! `timeout(1)` and shells leave the process group, daemons leave the session, and orphans lose
+//! their parents. A process belongs to the command if its session, its ancestry or its environment
+//! says so.
 
 use std::collections::HashSet;
 use std::ffi::OsStr;

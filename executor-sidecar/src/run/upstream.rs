@@ -68,7 +68,8 @@ impl Run<'_> {
         }
     }
 
-    /// A kill only asks the handler to stop, and has the executor call itself idle at once. Its result is the proof.
+    /// A kill only asks the handler to stop, and has the executor call itself idle at once. Its
+    /// result is the proof.
     async fn stop(&self, peer: &Peer, first: Interrupt, interrupts: &mut Interrupts) -> RunResult {
         let is_gone = matches!(
             self.call_about_job(peer, "kill").await,
@@ -86,10 +87,16 @@ impl Run<'_> {
         loop {
             tokio::select! {
                 interrupt = interrupts.next() => match interrupt {
-                    Interrupt::Reported(result) if result.ending == Ending::Succeeded => return result,
-                    Interrupt::Reported(result) => return RunResult { message: result.message, ..meant },
+                    Interrupt::Reported(result) if result.ending == Ending::Succeeded => {
+                        return result;
+                    }
+                    Interrupt::Reported(result) => {
+                        return RunResult { message: result.message, ..meant };
+                    }
                     Interrupt::Abandon(result) if !is_abandoned => {
-                        (is_abandoned, meant, give_up_at) = (true, result, Instant::now() + LAST_CHANCE);
+                        is_abandoned = true;
+                        meant = result;
+                        give_up_at = Instant::now() + LAST_CHANCE;
                     }
                     Interrupt::Stop(_) | Interrupt::Abandon(_) => {}
                 },
@@ -113,7 +120,8 @@ impl Run<'_> {
         .await
     }
 
-    /// Returns only once no result can be expected any more, or the application has been idle for `idle_limit`.
+    /// Returns only once no result can be expected any more, or the application has been idle for
+    /// `idle_limit`.
     async fn watch(&self, peer: &Peer, idle_limit: Option<Duration>) -> RunResult {
         let (mut closed_since, mut idle_since) = (None, None);
         loop {

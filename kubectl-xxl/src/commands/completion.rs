@@ -1,4 +1,5 @@
-//! Completion for `kubectl-xxl` by a shell script, and for `kubectl xxl` by the program that kubectl asks.
+//! Completion for `kubectl-xxl` by a shell script, and for `kubectl xxl` by the program that
+//! kubectl asks.
 
 use clap::{CommandFactory, Parser};
 use kube::ResourceExt;

@@ -1,4 +1,5 @@
-//! From the admin's rows to objects that behave the same, with a word on every way in which they do not.
+//! From the admin's rows to objects that behave the same, with a word on every way in which they do
+//! not.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -1,6 +1,7 @@
 //! Takes any client certificate, or none, with proof that the client holds its key.
 //!
-//! Webhook calls come without one, and the authority to check it against is learnt later, so each request judges it.
+//! Webhook calls come without one, and the authority to check it against is learnt later, so each
+//! request judges it.
 
 use std::sync::Arc;
 
@@ -10,7 +11,8 @@ use rustls::pki_types::{CertificateDer, UnixTime};
 use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
 use rustls::{DigitallySignedStruct, DistinguishedName, Error, SignatureScheme};
 
-/// What a connection's client presented, its own certificate first. Nobody has checked who issued it.
+/// What a connection's client presented, its own certificate first. Nobody has checked who issued
+/// it.
 #[derive(Clone)]
 pub struct ClientChain(pub Arc<[CertificateDer<'static>]>);
 

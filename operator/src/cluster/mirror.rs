@@ -35,7 +35,8 @@ pub trait Mirrored:
     + 'static
 {
     const LABEL: Option<&str> = None;
-    /// Whether an object counts as gone once it is being deleted, however long a finalizer keeps it.
+    /// Whether an object counts as gone once it is being deleted, however long a finalizer keeps
+    /// it.
     const GOES_AT_ONCE: bool = false;
 
     /// Of its spec and status, for a kind whose status we write.
@@ -148,8 +149,10 @@ impl<K: Mirrored> Mirror<K> {
         loop {
             let mut batches =
                 std::pin::pin!(watcher::watcher(self.api(), config.clone()).ready_chunks(BATCH));
-            while let Some(batch) = tokio::select! { batch = batches.next() => batch, () = self.restart.notified() => None }
-            {
+            while let Some(batch) = tokio::select! {
+                batch = batches.next() => batch,
+                () = self.restart.notified() => None,
+            } {
                 match self.take(batch, &pass_on) {
                     Some(error) => self.cluster.back_off(&K::plural(&()), &error).await,
                     None => tokio::task::yield_now().await,
@@ -191,7 +194,8 @@ impl<K: Mirrored> Mirror<K> {
             match self.reaches_list(patience).await {
                 Ok(true) => return,
                 Ok(false) => {
-                    // An object that was deleted since the list looks the same as a dead watch, and a new list cures both.
+                    // An object that was deleted since the list looks the same as a dead watch, and
+                    // a new list cures both.
                     self.restart.notify_waiters();
                     patience *= 2;
                 }
@@ -203,7 +207,8 @@ impl<K: Mirrored> Mirror<K> {
         }
     }
 
-    /// A watch delivers changes in order, so seeing one that we make now proves as much as a list, at any size.
+    /// A watch delivers changes in order, so seeing one that we make now proves as much as a list,
+    /// at any size.
     async fn passes_barrier(&self, holder: &Meta) -> bool {
         let patch = Patch::Merge(
             serde_json::json!({"status": {"barrier": format!("{:x}", fastrand::u64(..))}}),

@@ -1,4 +1,5 @@
-//! How replicas reach each other: by TLS on `--listen`, where each end shows the certificate that they share.
+//! How replicas reach each other: by TLS on `--listen`, where each end shows the certificate that
+//! they share.
 
 use std::sync::Arc;
 use std::time::Duration;

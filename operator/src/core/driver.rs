@@ -15,7 +15,8 @@ use super::leadership::Leadership;
 use super::watches::Watches;
 use crate::clock::now;
 
-/// Tokio's timers are up to this late, so the last stretch before a second begins is slept on the thread.
+/// Tokio's timers are up to this late, so the last stretch before a second begins is slept on the
+/// thread.
 const TIMER_SLACK: Millis = 2;
 /// Calls that are gathered for sidecars while a slot is still being worked through.
 const GATHERED: usize = 20_000;
@@ -59,7 +60,8 @@ impl Core {
     pub(super) fn tick(&self) -> Tick {
         self.update(|state, now| {
             let (actions, pause) = state.replica.tick(now);
-            // Under the same hold of the lock, since a new term and a request's progress show from here on.
+            // Under the same hold of the lock, since a new term and a request's progress show from
+            // here on.
             for action in &actions {
                 state
                     .index

@@ -1,4 +1,5 @@
-//! Owns the replica and the index. Any part may read them; they change only through the events named here.
+//! Owns the replica and the index. Any part may read them; they change only through the events
+//! named here.
 
 mod bursts;
 mod driver;

@@ -74,7 +74,8 @@ impl Stage {
         self.version.to_string()
     }
 
-    /// As a watch would bring it. Each apply is a new generation, and objects age in the order of their first.
+    /// As a watch would bring it. Each apply is a new generation, and objects age in the order of
+    /// their first.
     pub fn apply<K: Indexed>(&mut self, name: &str, mut object: Value) -> Meta {
         let (kind, version) = (K::kind(&()), self.next_version());
         object["apiVersion"] = K::api_version(&()).into();
@@ -106,7 +107,8 @@ impl Stage {
         self.apply::<XxlJob>(name, json!({"spec": whole}))
     }
 
-    /// Gives the executor one stock endpoint, and returns the call that starts a run of `job` there.
+    /// Gives the executor one stock endpoint, and returns the call that starts a run of `job`
+    /// there.
     pub async fn start_run(&mut self, job: &str, trigger: &str) -> Call {
         let target = Target {
             executor: EXECUTOR.into(),

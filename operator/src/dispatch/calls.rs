@@ -70,7 +70,8 @@ impl Dispatcher {
             Ok(reply) if first.target.kind == Kind::Stock => {
                 for_all(wire::stock_answer(&first.kind, reply, &route.credentials))
             }
-            // A name may stand for several sidecars, and an HTTP status may be a proxy's: neither shows that the run's has gone.
+            // A name may stand for several sidecars, and an HTTP status may be a proxy's: neither
+            // shows that the run's has gone.
             Ok(reply)
                 if !is_send
                     && !reply.is_ok()

@@ -16,7 +16,8 @@ use crate::core::{PodWatches, State};
 
 /// Lets a burst of pod changes be handled together.
 const PAUSE: Duration = Duration::from_millis(10);
-/// An executor that has no endpoints yet waits this long for all to answer, so that the first is not given everything.
+/// An executor that has no endpoints yet waits this long for all to answer, so that the first is
+/// not given everything.
 const FIRST_BEAT_PATIENCE: Duration = Duration::from_millis(300);
 
 /// An address, and the pod through which it was found.

@@ -272,7 +272,8 @@ impl Link {
         Ok((condition, reply.sidecar.map(Arc::from)))
     }
 
-    /// Pins the name to an address that may be called, so that no later answer from DNS can lead elsewhere.
+    /// Pins the name to an address that may be called, so that no later answer from DNS can lead
+    /// elsewhere.
     async fn resolve(&self) -> Result<Arc<Peer>, String> {
         let url = self.url.clone()?;
         let found: Vec<SocketAddr> = match url.domain().zip(url.port_or_known_default()) {

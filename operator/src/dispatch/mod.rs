@@ -1,4 +1,5 @@
-//! Calls to executors. Each endpoint has a link that knows its health and dialect, and a lane of its own.
+//! Calls to executors. Each endpoint has a link that knows its health and dialect, and a lane of
+//! its own.
 
 mod answers;
 mod calls;

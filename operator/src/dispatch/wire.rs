@@ -94,7 +94,8 @@ pub fn without_tokens(mut text: String, credentials: &Credentials) -> String {
     text
 }
 
-/// What is safe to log of an executor's message, and the rest. Only the exit code, signal or status is the sidecar's own.
+/// What is safe to log of an executor's message, and the rest. Only the exit code, signal or status
+/// is the sidecar's own.
 fn split_message(reason: &str, message: String) -> (String, String) {
     let start = match reason {
         "ExitCode" => "exit code ",

@@ -1,4 +1,5 @@
-//! Kubernetes Events, for changes that a person would act on. They may be dropped, so nothing depends on them.
+//! Kubernetes Events, for changes that a person would act on. They may be dropped, so nothing
+//! depends on them.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;

@@ -157,7 +157,8 @@ fn describe_jobs(
     if jobs.len() > limit {
         jobs.select_nth_unstable_by_key(limit, |job| (job.meta.created, job.meta.key));
     }
-    // As text, since the library takes 5 KB for each job. Kubernetes names hold nothing that needs escaping.
+    // As text, since the library takes 5 KB for each job. Kubernetes names hold nothing that needs
+    // escaping.
     let mut families =
         PER_JOB.map(|(name, help)| format!("# HELP {name} {help}\n# TYPE {name} gauge\n"));
     for record in jobs.into_iter().take(limit) {

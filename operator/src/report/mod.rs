@@ -1,4 +1,5 @@
-//! Outcomes on their way out: status, Events, alerts, history and metrics. Firing never waits for any of them.
+//! Outcomes on their way out: status, Events, alerts, history and metrics. Firing never waits for
+//! any of them.
 
 pub mod alerts;
 pub mod events;

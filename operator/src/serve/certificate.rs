@@ -1,4 +1,5 @@
-//! The serving certificate: self-signed, shared through a Secret, and renewed by whichever replica sees the need.
+//! The serving certificate: self-signed, shared through a Secret, and renewed by whichever replica
+//! sees the need.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -91,7 +92,8 @@ impl Certificate {
         self.history.set_released_key(field(&secret, PEER_KEY));
         self.tls
             .trust(CertificateDer::pem_slice_iter(bundle).flatten().collect());
-        // A running server changes over a round after the bundle went out, when the API server has surely taken it up.
+        // A running server changes over a round after the bundle went out, when the API server has
+        // surely taken it up.
         if !self.tls.is_presenting() || published == Some(bundle) {
             let (certificate, key) = certificate_and_key(&secret)?;
             self.tls.present(certificate, key)?;

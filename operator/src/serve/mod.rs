@@ -20,7 +20,8 @@ use crate::report::history::History;
 use admin::Admin;
 use job_api::{JobApi, Operation};
 
-/// All that is served on `--listen`. XXL-JOB's paths vary with the release and the client, so they are matched by hand.
+/// All that is served on `--listen`. XXL-JOB's paths vary with the release and the client, so they
+/// are matched by hand.
 pub fn router(admin: Admin, jobs: JobApi, tls: Arc<Tls>, history: Arc<History>) -> Router {
     let (admin, jobs) = (Arc::new(admin), Arc::new(jobs));
     peers::router(tls, history).fallback(async move |request: Request| {

@@ -45,7 +45,8 @@ async fn alive(State(probes): State<Arc<Probes>>) -> &'static str {
     "ok"
 }
 
-/// A standby is ready too: it takes executors' calls. Only a new history waits for a leader, and not for long.
+/// A standby is ready too: it takes executors' calls. Only a new history waits for a leader, and
+/// not for long.
 async fn ready(State(probes): State<Arc<Probes>>) -> (StatusCode, &'static str) {
     let obstacle = match &probes.certificate {
         _ if !probes.core.read().index.has_listed() => "the watches have not listed everything yet",

@@ -1,6 +1,7 @@
 //! XXL-JOB's cron dialect and its crontab relatives.
 //!
-//! The `cron` crate steps through the times of a day; days, years and clock changes are decided here.
+//! The `cron` crate steps through the times of a day; days, years and clock changes are decided
+//! here.
 
 mod days;
 mod field;
@@ -119,7 +120,8 @@ impl Cron {
         }
     }
 
-    /// Whatever the clock shows counts, so a repeated hour fires twice and a skipped one not at all.
+    /// Whatever the clock shows counts, so a repeated hour fires twice and a skipped one not at
+    /// all.
     fn next_in_real_time(&self, after: Timestamp, zone: &TimeZone) -> Option<Second> {
         let mut from = Timestamp::from_second(after.as_second() + 1).ok()?;
         loop {
@@ -134,7 +136,8 @@ impl Cron {
         }
     }
 
-    /// Each wall-clock time fires once: at its first pass, or at the end of the gap that swallowed it.
+    /// Each wall-clock time fires once: at its first pass, or at the end of the gap that swallowed
+    /// it.
     fn next_on_the_wall(&self, after: Timestamp, zone: &TimeZone) -> Option<Second> {
         let mut wall = zone.to_datetime(after);
         loop {

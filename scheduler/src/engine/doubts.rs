@@ -1,4 +1,5 @@
-//! Runs that were closed without a result: how long they block their jobs, and what a late result changes.
+//! Runs that were closed without a result: how long they block their jobs, and what a late result
+//! changes.
 
 use super::Engine;
 use super::close::take_in;
@@ -53,7 +54,8 @@ impl Engine {
             .forget_before(now.wall - limits::DOUBTS_FOR);
     }
 
-    /// Takes a result for a run that is no longer open. It starts no retry and no child: people may have stepped in by now.
+    /// Takes a result for a run that is no longer open. It starts no retry and no child: people may
+    /// have stepped in by now.
     pub(super) fn correct(
         &mut self,
         now: Now,

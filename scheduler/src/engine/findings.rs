@@ -193,7 +193,8 @@ fn reason_to_give_up(
     }
 }
 
-/// Reads an executor's result in the light of what we did to the run. A success stays one, whatever that was.
+/// Reads an executor's result in the light of what we did to the run. A success stays one, whatever
+/// that was.
 pub fn interpret(now: Now, job: &Job, claim: &Claim, report: Report) -> Report {
     let kind = claim.target.kind;
     let elapsed = now.wall - claim.timed_from;

@@ -114,7 +114,8 @@ impl Engine {
         self.begin(job, since, true);
     }
 
-    /// A job that stops being Ready misses its next due time on the record, so that someone hears of it.
+    /// A job that stops being Ready misses its next due time on the record, so that someone hears
+    /// of it.
     fn watch_for_stall(&mut self, now: Now, job: &Job, old: &Job) {
         if job.ready {
             self.lead.timetable.end_stall(job.key);
@@ -173,7 +174,8 @@ impl Engine {
             None => self.inherit_unseen(now, &job, knows_what_ran),
         }
         if ledger_lost {
-            // The times just ahead may have been planned in the lost ledger, so they cannot be fired.
+            // The times just ahead may have been planned in the lost ledger, so they cannot be
+            // fired.
             let (after, through) = (
                 now.second() - job.offset() - 1,
                 self.lead.ledger.planned_through - job.offset(),

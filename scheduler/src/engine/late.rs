@@ -81,7 +81,8 @@ fn first_to_be_late(queue: &VecDeque<Trigger>) -> Option<(Wall, Late)> {
     None
 }
 
-/// In our queue or in an executor's. Times that are being made up were late to begin with, and do not count.
+/// In our queue or in an executor's. Times that are being made up were late to begin with, and do
+/// not count.
 fn is_behind_a_run(trigger: &Trigger) -> bool {
     let is_in_executors_queue = || trigger.claims().any(|claim| claim.was_queued);
     trigger.origin != Origin::Misfire

@@ -5,7 +5,8 @@ use crate::ledger::{Stage, Trigger};
 use crate::state::Commits;
 use crate::{Action, Ledger, Millis, Now, Record, Scope, Wall, limits};
 
-/// Results that were held back during the change of leader arrive within this time, and spare a question each.
+/// Results that were held back during the change of leader arrive within this time, and spare a
+/// question each.
 const FIRST_QUESTION: Millis = 150;
 
 impl Engine {
@@ -157,7 +158,8 @@ impl Engine {
             triggers().map(|trigger| trigger.runs.len()).sum::<usize>()
         );
 
-        // The outcomes that this commit carries for the first time stay, however long it was held up.
+        // The outcomes that this commit carries for the first time stay, however long it was held
+        // up.
         let unreported = self
             .commits
             .unstaged()

@@ -1,7 +1,8 @@
-//! The rules that turn due times into runs, and follow each to its end. What they remember is in `state` and the ledger.
+//! The rules that turn due times into runs, and follow each to its end. What they remember is in
+//! `state` and the ledger.
 //!
-//! Every change is made to the in-memory ledger at once. Whatever must not be undone (a send, an outcome)
-//! waits for the commit that holds it.
+//! Every change is made to the in-memory ledger at once. Whatever must not be undone (a send, an
+//! outcome) waits for the commit that holds it.
 
 mod close;
 mod doubts;
@@ -29,7 +30,8 @@ pub use late::{Late, LateCause};
 pub use supervise::{Container, Death};
 pub use views::{Load, Summary};
 
-/// Jobs advanced in one tick, so that the first triggers of a burst leave while the rest are prepared.
+/// Jobs advanced in one tick, so that the first triggers of a burst leave while the rest are
+/// prepared.
 const BATCH: usize = 256;
 const CHORES_EVERY: Millis = 1000;
 

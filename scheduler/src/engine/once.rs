@@ -1,4 +1,5 @@
-//! Schedules of one due time, which counts even if the job arrives after it, and never counts twice.
+//! Schedules of one due time, which counts even if the job arrives after it, and never counts
+//! twice.
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
@@ -52,7 +53,8 @@ impl Engine {
             return false;
         }
         match self.handled_at(job) {
-            // Only the latest is remembered, so this may be an old version of the job that has come back.
+            // Only the latest is remembered, so this may be an old version of the job that has come
+            // back.
             Some(handled) if handled > time => {
                 let why = "the job has had a later `at` already, so this one may have run too; create an XxlTrigger to run it";
                 self.miss_between(now, job, time - 1, time, "Misfire", why);

@@ -216,7 +216,8 @@ impl Engine {
             .starting_at(shard.into())
         {
             let target = endpoint.target_for(job);
-            // A stock executor's own overlap rules would act between shards, so it gets one at a time.
+            // A stock executor's own overlap rules would act between shards, so it gets one at a
+            // time.
             if !target.kind.ends_in_stock() || !occupied.contains(&target.address) {
                 return Some(Placement::At(target.clone()));
             }
@@ -348,7 +349,8 @@ impl Engine {
         self.actions.push(Action::Call(call));
     }
 
-    /// For a run that has ended, or is known not to have started. It gets a new id if it is placed again.
+    /// For a run that has ended, or is known not to have started. It gets a new id if it is placed
+    /// again.
     pub(super) fn unclaim(&mut self, run: &mut Run) {
         run.probe = Probe::None;
         if self.lead.claims.release(run) {

@@ -1,4 +1,5 @@
-//! XxlTriggers. The ledger keeps each from its admission until its final status is stored, so it runs once.
+//! XxlTriggers. The ledger keeps each from its admission until its final status is stored, so it
+//! runs once.
 
 use std::sync::Arc;
 

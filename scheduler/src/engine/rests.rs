@@ -1,10 +1,12 @@
-//! Fixed delays, which count from the end of the last scheduled trigger whatever is edited meanwhile.
+//! Fixed delays, which count from the end of the last scheduled trigger whatever is edited
+//! meanwhile.
 
 use super::Engine;
 use crate::ledger::Rest;
 use crate::{Job, Now, Outcome, Schedule, Second, Seconds};
 
-/// A rest that has no due time within the schedule's bounds is kept all the same, since those can be widened.
+/// A rest that has no due time within the schedule's bounds is kept all the same, since those can
+/// be widened.
 fn rest(schedule: &Schedule, delay: Seconds, since: Option<Second>, mut after: Second) -> Rest {
     let due = match since {
         Some(since) => {

@@ -106,7 +106,8 @@ impl Engine {
             // The sidecar outlives the application, and must let go of the run too.
             (Some(_), Kind::Fronted { .. }) => self.call(job, claim, CallKind::Release),
             _ if !claim.must_be_stopped() => self.call(job, claim, CallKind::Ask),
-            // A successor must know why the run ended, and that a stock executor's idleness is no proof of that.
+            // A successor must know why the run ended, and that a stock executor's idleness is no
+            // proof of that.
             _ if !self.commits.has_landed(claim.stop_commit) => {
                 self.commits.wake_on_landing(job.key)
             }
@@ -231,7 +232,8 @@ impl Engine {
         });
     }
 
-    /// Ends one run, or with `None` everything the job has open. Returns whether there was anything to end.
+    /// Ends one run, or with `None` everything the job has open. Returns whether there was anything
+    /// to end.
     pub fn kill(&mut self, now: Now, key: JobKey, id: Option<RunId>) -> bool {
         let Some(job) = self.catalog.get(key).cloned() else {
             return false;

@@ -18,7 +18,8 @@ impl Engine {
         Terms::new(job.wire_id, params)
     }
 
-    /// Before runs are placed. False if some shards had params that are no longer known, so the rest cannot have them.
+    /// Before runs are placed. False if some shards had params that are no longer known, so the
+    /// rest cannot have them.
     pub(super) fn fix_terms(&mut self, job: &Job, trigger: &mut Trigger) -> bool {
         let is_unknown = trigger
             .terms
@@ -104,7 +105,8 @@ impl Engine {
         }
     }
 
-    /// Terms that the ledger lacks were the job's own when it was written, and are taken to be so still.
+    /// Terms that the ledger lacks were the job's own when it was written, and are taken to be so
+    /// still.
     pub(super) fn inherit_terms(&self, job: &Job, trigger: &mut Trigger) {
         if trigger.terms.is_none() && !trigger.is_untouched() {
             trigger.terms = Some(self.present_terms(job, trigger));

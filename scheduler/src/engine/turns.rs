@@ -1,4 +1,5 @@
-//! Whose turn it is: one pass over a job's triggers that applies the overlap, misfire and suspension rules.
+//! Whose turn it is: one pass over a job's triggers that applies the overlap, misfire and
+//! suspension rules.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -234,7 +235,8 @@ fn by_block_strategy(job: &Job, trigger: &mut Trigger, others: &Others) -> Turn 
     if is_alone || (job.scope == Scope::Executor && !in_single_file) {
         return Turn::Go;
     }
-    // Due times that are only late together, as after a failover, do not overlap: they follow one another.
+    // Due times that are only late together, as after a failover, do not overlap: they follow one
+    // another.
     let overlaps =
         !trigger.origin.is_scheduled() || others.began.is_some_and(|began| began <= trigger.start);
     match job.block {

@@ -51,7 +51,8 @@ impl Engine {
         })
     }
 
-    /// The runs that are out or waiting, of the jobs that `wanted` picks. Those that have no id yet show 0.
+    /// The runs that are out or waiting, of the jobs that `wanted` picks. Those that have no id yet
+    /// show 0.
     pub fn open_runs(&self, now: Now, wanted: impl Fn(&Job) -> bool) -> Vec<Record> {
         let mut records = Vec::new();
         for (key, queue) in &self.lead.ledger.queues {

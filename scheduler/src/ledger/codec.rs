@@ -1,4 +1,5 @@
-//! The ledger's payload: zlib over numbered sections, of which a reader skips those it does not know.
+//! The ledger's payload: zlib over numbered sections, of which a reader skips those it does not
+//! know.
 
 use std::collections::VecDeque;
 
@@ -84,7 +85,8 @@ impl Ledger {
             rows::Decoder::new(open(TARGETS))?,
             extras::Decoder::new(open)?,
         );
-        // A row counts from the one before, so these three are read in the order in which they were written.
+        // A row counts from the one before, so these three are read in the order in which they were
+        // written.
         ledger.read_queues(open(QUEUE_KEYS), open(QUEUES), &mut rows, &mut extras)?;
         ledger.read_recent(open(RECENT), &mut rows, &mut extras)?;
         ledger.read_doubts(open(DOUBTS), &mut rows)?;

@@ -69,7 +69,8 @@ impl Doubts {
             .map(|doubt| doubt.outcome.job)
     }
 
-    /// If one shard alone spoilt a trigger, its result decides the whole. `last` is the outcome that ended the trigger.
+    /// If one shard alone spoilt a trigger, its result decides the whole. `last` is the outcome
+    /// that ended the trigger.
     pub fn note_verdict(&mut self, last: &Outcome) {
         let Some((phase, 1)) = last.verdict else {
             return;
@@ -83,7 +84,8 @@ impl Doubts {
         }
     }
 
-    /// Removes the doubt that a result of this phase settles. It counts only if `is_caller` holds for the run's executor.
+    /// Removes the doubt that a result of this phase settles. It counts only if `is_caller` holds
+    /// for the run's executor.
     pub fn settle(
         &mut self,
         id: RunId,

@@ -1,6 +1,7 @@
 //! Sections that give further columns to the rows of others, whose own layout is fixed.
 //!
-//! A column has one value for each row, in the same order. A payload without it reads as if every value were absent.
+//! A column has one value for each row, in the same order. A payload without it reads as if every
+//! value were absent.
 
 use rustc_hash::FxHashMap;
 

@@ -1,4 +1,5 @@
-//! Addresses that executors registered. Only their coming and going is committed, never a heartbeat.
+//! Addresses that executors registered. Only their coming and going is committed, never a
+//! heartbeat.
 
 use std::collections::BTreeMap;
 

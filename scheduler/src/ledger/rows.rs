@@ -1,7 +1,7 @@
 //! The layout of each kind of row.
 //!
-//! Times and ids are differences from their predecessors, so a slot's thousands of like rows, and a long backlog,
-//! compress to almost nothing.
+//! Times and ids are differences from their predecessors, so a slot's thousands of like rows, and a
+//! long backlog, compress to almost nothing.
 
 use std::sync::Arc;
 

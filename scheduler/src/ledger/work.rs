@@ -40,7 +40,8 @@ pub struct Terms {
 /// How much of a trigger's terms is worth space in the ledger.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub enum Need {
-    /// The `jobId` and the hash, while the ledger is small. Most triggers are over within a commit or two.
+    /// The `jobId` and the hash, while the ledger is small. Most triggers are over within a commit
+    /// or two.
     Hash,
     /// The text too, while the ledger is small.
     Text,
@@ -102,7 +103,8 @@ pub struct Claim {
     /// The commit that holds `stop`.
     pub stop_commit: u64,
     pub stop_delivered: bool,
-    /// Since when a stock executor has called itself idle after a kill, which most do while the handler still runs.
+    /// Since when a stock executor has called itself idle after a kill, which most do while the
+    /// handler still runs.
     pub unproved_since: Option<Wall>,
     /// Since when the executor has evidently not been working on it.
     pub idle_since: Option<Wall>,

@@ -1,4 +1,5 @@
-//! Which jobs to look at next: those whose timers have run out, and those that something has happened to.
+//! Which jobs to look at next: those whose timers have run out, and those that something has
+//! happened to.
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
@@ -7,7 +8,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{JobKey, Wall};
 
-/// A job has one timer, its earliest, since looking at it sets the next. It is among the touched at most once.
+/// A job has one timer, its earliest, since looking at it sets the next. It is among the touched at
+/// most once.
 #[derive(Default)]
 pub struct Agenda {
     timers: FxHashMap<JobKey, Wall>,

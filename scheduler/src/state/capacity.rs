@@ -33,7 +33,8 @@ impl Capacity {
         self.payload_bytes = bytes;
     }
 
-    /// A namespace's allowance shrinks with the free space, so however much one takes, room is left for the next.
+    /// A namespace's allowance shrinks with the free space, so however much one takes, room is left
+    /// for the next.
     pub fn has_room(&self, namespace: &str, more: usize) -> bool {
         let wanted = self.by_namespace.get(namespace).copied().unwrap_or(0) + more;
         let free = limits::LEDGER_ENTRIES.saturating_sub(self.total + more);

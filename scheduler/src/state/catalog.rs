@@ -11,7 +11,8 @@ use crate::{Job, JobKey, Mark, Name};
 pub struct Catalog {
     jobs: FxHashMap<JobKey, Known>,
     names: FxHashMap<(Name, Name), JobKey>,
-    /// The version of a job that its status still describes, whose due times a new leader may have to report as missed.
+    /// The version of a job that its status still describes, whose due times a new leader may have
+    /// to report as missed.
     superseded: FxHashMap<JobKey, Arc<Job>>,
 }
 

@@ -19,7 +19,8 @@ pub struct Endpoints {
 /// The endpoints that one run may go to.
 pub struct Candidates<'a> {
     all: &'a Endpoints,
-    /// Their positions, ascending; `None` for all of them, which spares most runs a pass over the list.
+    /// Their positions, ascending; `None` for all of them, which spares most runs a pass over the
+    /// list.
     narrowed: Option<Vec<usize>>,
 }
 
@@ -180,7 +181,8 @@ impl<'a> Candidates<'a> {
     fn least_used(&self, route: Route, memory: &mut RouteMemory) -> Option<&'a Endpoint> {
         let uses = memory.uses.get_or_insert_default();
         uses.retain(|address, _| self.all.positions.contains_key(address));
-        // A newcomer joins as the most recently used, or level with the least used so that it is not flooded.
+        // A newcomer joins as the most recently used, or level with the least used so that it is
+        // not flooded.
         let by_recency = route == Route::LeastRecentlyUsed;
         let initial = if by_recency {
             2 * memory.turn

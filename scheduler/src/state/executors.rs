@@ -105,7 +105,8 @@ impl Executors {
         Some(chosen.clone())
     }
 
-    /// For a choice that was never used, lest a job that always has to wait keep skipping the same endpoints.
+    /// For a choice that was never used, lest a job that always has to wait keep skipping the same
+    /// endpoints.
     pub fn undo_choice(&mut self, job: &Job) {
         if job.route == Route::RoundRobin
             && let Some(memory) = self.routes.get_mut(&job.key)

@@ -9,7 +9,8 @@ use crate::{Job, JobKey, Mark, Second};
 pub struct Timetable {
     wheel: Wheel,
     places: FxHashMap<JobKey, Place>,
-    /// Jobs that have stopped being Ready, with the start and due time of the first trigger that this costs them.
+    /// Jobs that have stopped being Ready, with the start and due time of the first trigger that
+    /// this costs them.
     stalled: FxHashMap<JobKey, (Second, Second)>,
 }
 

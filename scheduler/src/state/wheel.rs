@@ -7,7 +7,8 @@ use crate::{JobKey, Second, Seconds};
 const SLOTS: Seconds = 8;
 
 pub struct Wheel {
-    /// The ring holds the seconds `cursor..cursor + SLOTS`, so a slot stands for one absolute second.
+    /// The ring holds the seconds `cursor..cursor + SLOTS`, so a slot stands for one absolute
+    /// second.
     cursor: Second,
     ring: VecDeque<Vec<JobKey>>,
     /// Everything else: later times, and overdue ones.
@@ -31,7 +32,8 @@ impl Wheel {
         }
     }
 
-    /// An entry already in the ring still comes out, so callers check what they get against the job.
+    /// An entry already in the ring still comes out, so callers check what they get against the
+    /// job.
     pub fn cancel(&mut self, second: Second, job: JobKey) {
         self.index.remove(&(second, job));
     }

@@ -242,7 +242,8 @@ fn jitter_is_stable_and_within_its_bound() {
         .map(|number| offset(&format!("shop/{number}")))
         .collect();
     assert_eq!(offsets, (0..=20).collect());
-    // The low 64 bits of the name's MD5, modulo 21. Other values would move every such job at an upgrade.
+    // The low 64 bits of the name's MD5, modulo 21. Other values would move every such job at an
+    // upgrade.
     assert_eq!(
         ["shop/settle", "shop/report", "bank/settle"].map(offset),
         [12, 18, 17]

@@ -1,4 +1,5 @@
-//! Runs that are out of reach or told to stop: nothing starts beside them, and their records end up true.
+//! Runs that are out of reach or told to stop: nothing starts beside them, and their records end up
+//! true.
 
 use xxl_scheduler::*;
 

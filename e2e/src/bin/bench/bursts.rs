@@ -251,7 +251,8 @@ fn through_sidecars(bench: &mut Bench, ours: &Ours, peer_p99: Option<f64>) {
     bench.bars.push((title, p99, peer_p99));
 }
 
-/// Overlap is left to the executors, so that a job is not held up by its own run at a hanging endpoint.
+/// Overlap is left to the executors, so that a job is not held up by its own run at a hanging
+/// endpoint.
 pub fn hanging_endpoints(bench: &mut Bench) {
     const COUNT: usize = 1000;
     let [healthy, hanging] = [false, true].map(|some_hang| {

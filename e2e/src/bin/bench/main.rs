@@ -1,4 +1,5 @@
-//! The benchmark: the operator, and ratch-job if it is on PATH, in turn against the same counting executor.
+//! The benchmark: the operator, and ratch-job if it is on PATH, in turn against the same counting
+//! executor.
 
 mod bursts;
 mod chart;
@@ -35,7 +36,8 @@ struct Args {
     /// The length of each measurement
     #[arg(long, default_value_t = 30)]
     seconds: i64,
-    /// Do not wait until every job's first status has been written, which takes a second for each 50 jobs
+    /// Do not wait until every job's first status has been written, which takes a second for each
+    /// 50 jobs
     #[arg(long)]
     quick: bool,
 }

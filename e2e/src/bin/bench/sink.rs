@@ -31,7 +31,8 @@ pub struct Sink {
     _listeners: Vec<Listener>,
 }
 
-/// For jobs that are due every second, lateness is the arrival time modulo a second. So it holds only without `irregular`.
+/// For jobs that are due every second, lateness is the arrival time modulo a second. So it holds
+/// only without `irregular`.
 pub struct Tally {
     /// In milliseconds.
     pub p50: f64,

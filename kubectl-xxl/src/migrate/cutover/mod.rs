@@ -1,5 +1,5 @@
-//! Moves a schedule between the admin and the operator. One side always stops before the other starts, so an
-//! interruption can leave a gap, which the next run reports, and never a double.
+//! Moves a schedule between the admin and the operator. One side always stops before the other
+//! starts, so an interruption can leave a gap, which the next run reports, and never a double.
 
 mod hand_back;
 mod take_over;
@@ -24,13 +24,15 @@ use crate::args::Cutover;
 use crate::cluster::Cluster;
 use crate::output::say;
 
-/// While a move is under way. `from TIME`: the admin has every due time before this one. `until TIME`: ours end there
-/// for now. `through TIME`: the admin has started, and takes what comes after.
+/// While a move is under way. `from TIME`: the admin has every due time before this one. `until
+/// TIME`: ours end there for now. `through TIME`: the admin has started, and takes what comes
+/// after.
 const PROGRESS: &str = "xxljob.dev/cutover";
 /// The admin takes a due time this long before it, and then fires it even if the job is stopped.
 const READ_AHEAD: Millis = 5000;
 const CLOCK_TOLERANCE: Millis = 3000;
-/// The admin may have read this far beyond our clock: the `Date` that its own is known by can be two seconds old.
+/// The admin may have read this far beyond our clock: the `Date` that its own is known by can be
+/// two seconds old.
 const FARTHEST_READ: Millis = READ_AHEAD + CLOCK_TOLERANCE + 2000;
 const PATIENCE: Duration = Duration::from_secs(30);
 const POLL_EVERY: Duration = Duration::from_millis(50);

@@ -50,7 +50,8 @@ impl Move<'_> {
             _ => {}
         }
         let open = self.admin.open_runs(&theirs).await.ok();
-        // With the same job id, an executor applies the block strategy between the admin's runs and ours.
+        // With the same job id, an executor applies the block strategy between the admin's runs and
+        // ours.
         if self.job.spec.block_scope == BlockScope::Cluster && is_started(&theirs) {
             let hint = "blockScope: Cluster cannot see those; try again later, or cut over with blockScope: Executor";
             ensure!(open == Some(0), "the admin may have open runs, and {hint}");
@@ -109,7 +110,8 @@ impl Move<'_> {
             _ => (first, self.until_in_force(start_at(first).await?).await?),
         };
         if first > unread {
-            // A backfill takes no time before notBefore. Once the gap is past, moving that back fires nothing.
+            // A backfill takes no time before notBefore. Once the gap is past, moving that back
+            // fires nothing.
             let end = (first - 1).min(doubtful_through) + CLOCK_TOLERANCE / 1000;
             sleep(Duration::from_secs((end + 1 - now()).max(0).unsigned_abs())).await;
             start_at(unread).await?;
@@ -122,8 +124,8 @@ impl Move<'_> {
         self.report_gap(done, unread, since.max(first - 1).min(now()))
     }
 
-    /// Stopping wipes the admin's next time, so that is read first, when it is far off or a scan has only just been.
-    /// Also returns whether it is certain that no scan took it in between.
+    /// Stopping wipes the admin's next time, so that is read first, when it is far off or a scan
+    /// has only just been. Also returns whether it is certain that no scan took it in between.
     async fn stop_between_scans(&self) -> anyhow::Result<(Second, bool)> {
         let (deadline, mut earlier) = (Instant::now() + PATIENCE, None);
         loop {

@@ -88,7 +88,8 @@ pub fn secret_name(executor: &str, spec: Option<&XxlExecutorSpec>) -> String {
         )
 }
 
-/// Injected sidecars get their handlers from this Secret, since the webhook's reply goes to whoever asks.
+/// Injected sidecars get their handlers from this Secret, since the webhook's reply goes to whoever
+/// asks.
 pub fn handlers_secret_name(executor: &str) -> String {
     format!("{executor}-xxl-handlers")
 }
@@ -211,7 +212,8 @@ impl Index {
         let Some(executor) = self.executors.get_mut(id) else {
             return;
         };
-        // Open runs and the ledger share a target by pointer, so an unchanged endpoint keeps its own.
+        // Open runs and the ledger share a target by pointer, so an unchanged endpoint keeps its
+        // own.
         let before: HashMap<_, _> = executor
             .usable
             .iter()

@@ -128,7 +128,8 @@ impl Indexed for XxlJob {
                     record.handled_at = handled_at;
                     index.uncompiled.insert(key);
                 }
-                // The echo of our own write may come after its reply. An unreadable job shows us no status.
+                // The echo of our own write may come after its reply. An unreadable job shows us no
+                // status.
                 if meta.version > record.meta.version {
                     record.meta.version = meta.version;
                     if spec.is_ok() && record.status != status {

@@ -1,4 +1,5 @@
-//! A job's spec and status as JSON, which takes a third of the memory, beside the few facts that are read all the time.
+//! A job's spec and status as JSON, which takes a third of the memory, beside the few facts that
+//! are read all the time.
 
 use std::marker::PhantomData;
 

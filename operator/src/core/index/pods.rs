@@ -229,7 +229,8 @@ impl PodFacts {
             .or(only)
     }
 
-    /// Names the container that serves `port`. In doubt it names none, so that another's restart loses no run.
+    /// Names the container that serves `port`. In doubt it names none, so that another's restart
+    /// loses no run.
     pub fn reference(&self, port: u16, is_sidecar: bool) -> PodRef {
         let sidecar = self
             .containers
@@ -248,11 +249,13 @@ impl PodFacts {
     }
 
     fn reference_to(&self, container: Option<&Container>) -> PodRef {
-        // Once an instance is over, whatever answers on the port is its successor, whose id we have yet to hear.
+        // Once an instance is over, whatever answers on the port is its successor, whose id we have
+        // yet to hear.
         let instance = container
             .filter(|container| !container.is_over)
             .map_or(0, |container| container.instance);
-        // The low byte is the container's position, by which its ending is found when its id has changed.
+        // The low byte is the container's position, by which its ending is found when its id has
+        // changed.
         let position = self
             .containers
             .iter()

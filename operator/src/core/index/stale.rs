@@ -1,4 +1,5 @@
-//! Which statuses to look at next. An object is queued once, so the number of objects bounds the queue.
+//! Which statuses to look at next. An object is queued once, so the number of objects bounds the
+//! queue.
 
 use std::collections::VecDeque;
 

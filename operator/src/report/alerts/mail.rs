@@ -1,4 +1,5 @@
-//! The SMTP server. lettre writes the message and mail-send delivers it, since lettre cannot read a reply that is not UTF-8.
+//! The SMTP server. lettre writes the message and mail-send delivers it, since lettre cannot read a
+//! reply that is not UTF-8.
 
 use std::path::PathBuf;
 use std::sync::Arc;

@@ -1,4 +1,5 @@
-//! What an alert says, and how each service wants it wrapped and signed. Users' text stays text in all of them.
+//! What an alert says, and how each service wants it wrapped and signed. Users' text stays text in
+//! all of them.
 
 use std::sync::Arc;
 

@@ -1,4 +1,5 @@
-//! A queue and a sender for each destination, so that one that hangs holds up only its own messages.
+//! A queue and a sender for each destination, so that one that hangs holds up only its own
+//! messages.
 
 use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;

@@ -8,7 +8,8 @@ use xxl_scheduler::{Millis, Wall};
 const HOUR: Millis = 3_600_000;
 /// The pauses before the first, second and last reminder.
 const REMINDERS: [Millis; 3] = [HOUR, 4 * HOUR, 24 * HOUR];
-/// How long a job must stay well to have recovered. It doubles with each relapse, so a flapping job goes quiet.
+/// How long a job must stay well to have recovered. It doubles with each relapse, so a flapping job
+/// goes quiet.
 const CALM: Millis = 5000;
 const LONGEST_CALM: Millis = HOUR;
 
@@ -34,7 +35,8 @@ pub type Told = Option<(Wall, i32)>;
 #[derive(Default)]
 pub struct Incident {
     told: Told,
-    /// What the job's status should show. It follows `told` once the message has left, so a crash repeats it and never loses it.
+    /// What the job's status should show. It follows `told` once the message has left, so a crash
+    /// repeats it and never loses it.
     pub delivered: Told,
     /// Each copy of the message that is still queued holds this.
     pub on_its_way: Arc<()>,

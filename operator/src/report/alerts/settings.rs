@@ -45,7 +45,8 @@ impl Settings {
         Ok(settings)
     }
 
-    /// Whether anything has changed. A file that cannot be used changes nothing, and is reported once.
+    /// Whether anything has changed. A file that cannot be used changes nothing, and is reported
+    /// once.
     pub fn reload(&self) -> anyhow::Result<bool> {
         let Some((path, known)) = &self.source else {
             return Ok(false);

@@ -1,4 +1,5 @@
-//! What a SQLite store has gained since a cursor. Run ids are not in the order of writing, so each row has a place in that.
+//! What a SQLite store has gained since a cursor. Run ids are not in the order of writing, so each
+//! row has a place in that.
 
 use anyhow::Context;
 use serde::{Deserialize, Serialize};
@@ -78,7 +79,8 @@ impl Store {
         })
     }
 
-    /// One page, less what came from the store that asks. A cursor of another store gets only our id.
+    /// One page, less what came from the store that asks. A cursor of another store gets only our
+    /// id.
     pub async fn changes(&self, after: Cursor, asker: i64) -> anyhow::Result<Changes> {
         let head = self.head().await?;
         if after.store != head.store || after.seq >= head.seq {

@@ -35,7 +35,8 @@ pub struct Intake {
     tallies: Tallies,
     /// Those that go with the next runs.
     taken_tallies: Vec<Tally>,
-    /// Outcomes that an earlier leader may or may not have stored and counted, each with that leader's origin.
+    /// Outcomes that an earlier leader may or may not have stored and counted, each with that
+    /// leader's origin.
     pub replays: Vec<(i64, Record)>,
     predecessor: i64,
 }
@@ -153,7 +154,8 @@ impl Intake {
             record.request.is_some(),
         );
         if worth == Worth::Frequent && self.rate.is_busy() && is_plain(&record) {
-            // Each job begins its rows in a second of its own, so that they are not all written at once.
+            // Each job begins its rows in a second of its own, so that they are not all written at
+            // once.
             let begins_row =
                 (record.outcome.due.0 as u64 + key.0).is_multiple_of(ROW_SPAN as u64 / 1_000_000);
             if !begins_row
@@ -212,7 +214,8 @@ impl Intake {
         0
     }
 
-    /// Queues the shared rows that can take no more, or all of them. Returns how many runs there was no room for.
+    /// Queues the shared rows that can take no more, or all of them. Returns how many runs there
+    /// was no room for.
     pub fn sweep(&mut self, now: Now, everything: bool) -> usize {
         self.rarity
             .retain(|_, rarity| now.wall - rarity.success.max(rarity.failure) < RARE_AFTER);
@@ -246,7 +249,8 @@ impl Intake {
         self.taken_tallies.extend(tallies);
     }
 
-    /// What to write in one transaction. Tallies go with the last of the runs, so that both are stored or neither.
+    /// What to write in one transaction. Tallies go with the last of the runs, so that both are
+    /// stored or neither.
     pub fn next_batch(&mut self) -> Batch {
         let (mut batch, bytes_before) = (Batch::default(), self.bytes);
         while batch.rows() < ROWS_PER_TRANSACTION

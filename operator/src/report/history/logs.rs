@@ -1,4 +1,5 @@
-//! Logs live on executors, and pods vanish. So the end of each is copied while its run lasts, and when it has failed.
+//! Logs live on executors, and pods vanish. So the end of each is copied while its run lasts, and
+//! when it has failed.
 
 use std::collections::HashMap;
 use std::sync::Arc;

@@ -1,4 +1,5 @@
-//! Writing to a store. Every write is a merge, so it may be repeated, and copies may come in any order.
+//! Writing to a store. Every write is a merge, so it may be repeated, and copies may come in any
+//! order.
 
 use std::collections::BTreeMap;
 
@@ -21,7 +22,8 @@ struct Merge<'a> {
 }
 
 impl Store {
-    /// Returns the space that the new rows take at most. `pulled` says how far the batch brings us in another store.
+    /// Returns the space that the new rows take at most. `pulled` says how far the batch brings us
+    /// in another store.
     pub async fn write(&self, batch: &Batch, pulled: Option<Cursor>) -> anyhow::Result<usize> {
         let mut connection = self.pool().await?.acquire().await?;
         let written = self.write_through(&mut connection, batch, pulled).await;
@@ -113,7 +115,8 @@ impl Merge<'_> {
             let mut run = run.clone();
             match best.remove(&run.last_id()) {
                 Some((_, known)) if run.supersedes(&known) => {
-                    // By the time of a late result, the job may have other params and the XxlTrigger be gone.
+                    // By the time of a late result, the job may have other params and the
+                    // XxlTrigger be gone.
                     if run.phase().corrects(known.phase()) {
                         (run.params, run.trigger) = (known.params, known.trigger);
                     }

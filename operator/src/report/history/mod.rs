@@ -129,7 +129,8 @@ impl History {
         self.has_caught_up.load(Relaxed)
     }
 
-    /// The key by which replicas of release 0.1.0 know each other, and with which their history is read.
+    /// The key by which replicas of release 0.1.0 know each other, and with which their history is
+    /// read.
     pub fn set_released_key(&self, key: &[u8]) {
         *self.released.key.lock() = key.to_vec();
     }

@@ -1,4 +1,5 @@
-//! What replicas ask of one another: the leader has the open runs and, with SQLite, each has a copy of the history.
+//! What replicas ask of one another: the leader has the open runs and, with SQLite, each has a copy
+//! of the history.
 
 use std::collections::BTreeMap;
 use std::time::Duration;

@@ -128,7 +128,8 @@ async fn pull(history: &History, replica: &Address, cursor: &mut Cursor) -> anyh
     Ok(cursor.seq == changes.head)
 }
 
-/// A new store keeps its replica unready until it has the history, so that a rollout does not end the last that has it.
+/// A new store keeps its replica unready until it has the history, so that a rollout does not end
+/// the last that has it.
 async fn catch_up(history: &History) {
     let wait = async {
         if !history.is_shared() && history.store.is_new().await? {

@@ -97,7 +97,8 @@ impl History {
         {
             return Ok(Some(open));
         }
-        // Asking again also covers the moment in which an outcome passes from the scheduler to the intake.
+        // Asking again also covers the moment in which an outcome passes from the scheduler to the
+        // intake.
         Ok(self.runs(&query).await?.items.pop())
     }
 

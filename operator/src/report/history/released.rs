@@ -1,6 +1,8 @@
-//! The migration of a history that lives only in the pods of release 0.1.0, which a rollout is about to end.
+//! The migration of a history that lives only in the pods of release 0.1.0, which a rollout is
+//! about to end.
 //!
-//! Those replicas have no cursor, so each is read through with the queries that it knows, and then followed to its end.
+//! Those replicas have no cursor, so each is read through with the queries that it knows, and then
+//! followed to its end.
 
 use std::collections::{HashMap, HashSet};
 
@@ -24,7 +26,8 @@ use crate::cluster::Address;
 const KEY_HEADER: &str = "xxl-peer-key";
 const PAGE: usize = 500;
 const QUESTIONS_AT_ONCE: usize = 4;
-/// A run's id is the time at which it was placed, and a short one is stored within this many microseconds of that.
+/// A run's id is the time at which it was placed, and a short one is stored within this many
+/// microseconds of that.
 const STORED_WITHIN: i64 = ROW_SPAN + 5_000_000;
 
 #[derive(Default)]

@@ -1,7 +1,8 @@
 //! Keeps the history within its age and its size.
 //!
-//! Runs and logs are each of four worths, and each of these eight shelves has a share of the size. A shelf may use what the
-//! others leave, and only one that is over its share loses rows. So no flood of successes can push out a failure.
+//! Runs and logs are each of four worths, and each of these eight shelves has a share of the size.
+//! A shelf may use what the others leave, and only one that is over its share loses rows. So no
+//! flood of successes can push out a failure.
 
 use sqlx::Row;
 use xxl_scheduler::Wall;
@@ -64,7 +65,8 @@ impl Store {
         Ok(total)
     }
 
-    /// Removes a shelf's oldest rows before an id, until `wanted` bytes are free. Returns how many were freed.
+    /// Removes a shelf's oldest rows before an id, until `wanted` bytes are free. Returns how many
+    /// were freed.
     async fn drop_oldest(
         &self,
         table: &str,

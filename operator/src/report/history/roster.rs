@@ -22,7 +22,8 @@ struct Known {
     heard: HashMap<String, (Mono, Cursor)>,
     /// Replicas that others have spoken of.
     rumoured: HashSet<Address>,
-    /// Of the replicas that are being followed and have answered, whether we have once had all that they had.
+    /// Of the replicas that are being followed and have answered, whether we have once had all that
+    /// they had.
     is_copied: HashMap<Address, bool>,
 }
 

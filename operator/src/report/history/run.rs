@@ -1,4 +1,5 @@
-//! A run as history keeps it. Its JSON is the stored body, so fields may be added and never renamed.
+//! A run as history keeps it. Its JSON is the stored body, so fields may be added and never
+//! renamed.
 //!
 //! Due times are Unix seconds, and other times Unix milliseconds.
 
@@ -54,8 +55,8 @@ pub struct Run {
 
 pub type Place = (Name, Option<Name>);
 
-/// How much higher its id is and how many seconds later it was due; the milliseconds from then to its start and on to its
-/// end; and its place, if that is not the one before.
+/// How much higher its id is and how many seconds later it was due; the milliseconds from then to
+/// its start and on to its end; and its place, if that is not the one before.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Repeat(pub i32, pub i32, pub i32, pub i32, pub Option<Box<Place>>);
 

@@ -1,4 +1,5 @@
-//! One store interface over SQLite, PostgreSQL and MySQL. Numbers are written into statements; text is always bound.
+//! One store interface over SQLite, PostgreSQL and MySQL. Numbers are written into statements; text
+//! is always bound.
 
 use std::fmt::Write;
 use std::time::Duration;
@@ -55,8 +56,9 @@ impl Statement {
         }
     }
 
-    /// What follows an insert's rows: the assignments for a row that exists. `NEW(column)` is the value that was offered.
-    /// MySQL has no such condition, and needs none: it keeps copies from going round between SQLite stores.
+    /// What follows an insert's rows: the assignments for a row that exists. `NEW(column)` is the
+    /// value that was offered. MySQL has no such condition, and needs none: it keeps copies from
+    /// going round between SQLite stores.
     pub fn on_conflict(&mut self, key: &str, assignments: &str, only_if: &str) -> &mut Self {
         match self.dialect {
             Dialect::MySql => self

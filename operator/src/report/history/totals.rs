@@ -1,7 +1,7 @@
 //! Each job's daily totals, which outlast its runs.
 //!
-//! Each term of a leader counts for itself. A tally only rises, so its copies merge by maximum, and a total is the sum
-//! over the origins.
+//! Each term of a leader counts for itself. A tally only rises, so its copies merge by maximum, and
+//! a total is the sum over the origins.
 
 use std::collections::BTreeMap;
 
@@ -195,7 +195,8 @@ impl Store {
             .transpose()
     }
 
-    /// By day, over the query's namespace and job. In a shared database, `xxl_totals` keeps what schema 1 had counted.
+    /// By day, over the query's namespace and job. In a shared database, `xxl_totals` keeps what
+    /// schema 1 had counted.
     pub async fn totals(&self, query: &Query) -> anyhow::Result<BTreeMap<i64, Counts>> {
         let mut days = BTreeMap::<i64, Counts>::new();
         for (table, failed) in [

@@ -24,7 +24,8 @@ const TRIM_TIMEOUT: Duration = Duration::from_secs(600);
 const TRIM_EVERY: Millis = 600_000;
 /// Bursts of triggers leave at the start of a second, so writing begins this far into one.
 const QUIET_PART: Millis = 450;
-/// The totals of many jobs are written less often: this many rows a second, and at least once a minute.
+/// The totals of many jobs are written less often: this many rows a second, and at least once a
+/// minute.
 const TOTALS_PER_SECOND: usize = 250;
 
 pub async fn keep_writing(history: Arc<History>) {
@@ -103,13 +104,14 @@ async fn persist<F: Future<Output = anyhow::Result<usize>>>(
     }
 }
 
-/// Stores the outcomes that an earlier leader did not get to, and counts them as that leader would have. Should its own
-/// copy turn up after all, the maximum of the two is still the truth.
+/// Stores the outcomes that an earlier leader did not get to, and counts them as that leader would
+/// have. Should its own copy turn up after all, the maximum of the two is still the truth.
 pub(super) async fn write_replays(
     store: &Store,
     replays: &[(i64, Record)],
 ) -> anyhow::Result<usize> {
-    // Tallies first: if that leader's last write lands in between, we count too few, and its copy makes that good.
+    // Tallies first: if that leader's last write lands in between, we count too few, and its copy
+    // makes that good.
     let mut tallies = FxHashMap::default();
     for key in replays
         .iter()

@@ -7,7 +7,8 @@ pub const LARGE_BYTES: usize = 8 << 10;
 const LARGE_BYTES_PER_SECOND: usize = 300_000;
 const ROUTINE_LARGE_BYTES_PER_SECOND: usize = 50_000;
 
-/// etcd stores a whole object anew for each status, so large ones share a budget of bytes, and delay only each other.
+/// etcd stores a whole object anew for each status, so large ones share a budget of bytes, and
+/// delay only each other.
 #[derive(Default)]
 pub struct LargeQueue {
     pub waiting: StatusQueue,

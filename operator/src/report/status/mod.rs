@@ -53,7 +53,8 @@ struct Memory {
     sweep_at: Mono,
     large: LargeQueue,
     chores: Chores,
-    /// The generation of each object whose annotation the API server refuses us, so that its status does not wait for that.
+    /// The generation of each object whose annotation the API server refuses us, so that its status
+    /// does not wait for that.
     unannotated: FxHashMap<Subject, i64>,
 }
 

@@ -1,4 +1,5 @@
-//! The Secrets that the operator keeps for an executor: its token, and the handlers of its injected sidecars.
+//! The Secrets that the operator keeps for an executor: its token, and the handlers of its injected
+//! sidecars.
 
 use std::time::Duration;
 

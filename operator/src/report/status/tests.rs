@@ -46,7 +46,8 @@ fn statuses(stage: &Stage) -> Statuses {
     Statuses::new(core.clone(), Alerts::new(core, outbox).into())
 }
 
-/// Stores every status that differs, and returns them by their objects' names. An annotation is refused.
+/// Stores every status that differs, and returns them by their objects' names. An annotation is
+/// refused.
 fn write_all(statuses: &Statuses, routine_too: bool) -> BTreeMap<String, Value> {
     let mut written = BTreeMap::new();
     // A look that finds nothing urgent puts its object back for a routine one.

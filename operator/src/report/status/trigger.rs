@@ -34,7 +34,8 @@ fn end(
     status.runs.retain(|run| run.finish_time.is_some());
 }
 
-/// The gravest run's whole message. The ledger has only our part of it, so a new leader takes it from the status.
+/// The gravest run's whole message. The ledger has only our part of it, so a new leader takes it
+/// from the status.
 fn cause(progress: &Progress, runs: &[RunSummary]) -> String {
     let is_gravest =
         |run: &&RunSummary| run.phase == progress.worst.name() && run.reason == progress.reason;

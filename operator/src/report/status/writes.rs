@@ -111,8 +111,8 @@ impl Writer {
         }
     }
 
-    /// Notes that something has run, in the one place that a backup keeps and a restore brings back.
-    /// The watch brings the annotation back, and has the status looked at again.
+    /// Notes that something has run, in the one place that a backup keeps and a restore brings
+    /// back. The watch brings the annotation back, and has the status looked at again.
     async fn annotate(
         &self,
         subject: Subject,

@@ -1,4 +1,5 @@
-//! While an executor has a `legacyAdmin`, that admin gets its registrations and the results of its own runs.
+//! While an executor has a `legacyAdmin`, that admin gets its registrations and the results of its
+//! own runs.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -94,7 +95,8 @@ impl LegacyAdmins {
         Err(without_tokens(problem, &route.credentials))
     }
 
-    /// Makes the call, and has the executor's status show how that went. False if the admin did not take it.
+    /// Makes the call, and has the executor's status show how that went. False if the admin did not
+    /// take it.
     async fn tell(&self, call: &Call) -> bool {
         let mut result = self.make(call).await;
         let is_told = result.is_ok();
@@ -160,7 +162,8 @@ impl LegacyAdmins {
         }
     }
 
-    /// Results are held until the admin has them, unless their sender `will_retry` and so had better be told.
+    /// Results are held until the admin has them, unless their sender `will_retry` and so had
+    /// better be told.
     pub async fn pass_on_results(
         &self,
         executors: &[Name],

@@ -43,7 +43,8 @@ struct Registrant {
     /// The caller's executors that have its app name, and those of them that have a registry.
     of_app: Vec<Name>,
     with_registry: Vec<Name>,
-    /// As things stand it cannot be called. It is kept all the same, because its pod's address may not have reached us yet.
+    /// As things stand it cannot be called. It is kept all the same, because its pod's address may
+    /// not have reached us yet.
     is_outside: bool,
 }
 
@@ -134,7 +135,8 @@ impl Admin {
                 with_registry: executors,
                 is_outside,
             } = self.check(&executors, body.json()?)?;
-            // Also on the leader that a standby passed it to, which thereby learns what to show in the status.
+            // Also on the leader that a standby passed it to, which thereby learns what to show in
+            // the status.
             self.legacy
                 .pass_on_registration(&of_app, &token, operation, &body.bytes);
             if operation == "registry" && is_outside && caller != Caller::Replica {

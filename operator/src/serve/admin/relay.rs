@@ -1,6 +1,8 @@
-//! Gets an executor's call into a commit, through whichever replica leads and across a change of leader.
+//! Gets an executor's call into a commit, through whichever replica leads and across a change of
+//! leader.
 //!
-//! The Go and Python executors never send a result twice, so one that was acknowledged is ours to deliver.
+//! The Go and Python executors never send a result twice, so one that was acknowledged is ours to
+//! deliver.
 
 use std::collections::HashMap;
 use std::sync::Arc;

@@ -22,7 +22,8 @@ pub struct Caller {
     pub may_script: bool,
 }
 
-/// The cookie holds the credentials themselves, so every replica can check it and it ends with the token.
+/// The cookie holds the credentials themselves, so every replica can check it and it ends with the
+/// token.
 pub async fn log_in(core: &Core, fields: &Legacy) -> Result<[String; 2], String> {
     let (app, token) = (fields.text("userName"), fields.text("password"));
     Caller::with(core, Some(app), token.as_bytes()).await?;

@@ -1,4 +1,5 @@
-//! Changes to jobs. They are ordinary XxlJobs, and a caller can change only those that were made this way.
+//! Changes to jobs. They are ordinary XxlJobs, and a caller can change only those that were made
+//! this way.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -219,7 +220,8 @@ impl Writer<'_> {
                     ["glueType", "glueSource", "triggerStatus"]
                         .map(|name| (name.to_owned(), before.raw(name).to_owned())),
                 );
-                // A listed row has both spellings of a renamed field, and comes back with only one of them edited.
+                // A listed row has both spellings of a renamed field, and comes back with only one
+                // of them edited.
                 let cron = job
                     .spec
                     .schedule

@@ -1,4 +1,5 @@
-//! Who is calling, and whether they may. Only the API server's front proxy is believed about the first.
+//! Who is calling, and whether they may. Only the API server's front proxy is believed about the
+//! first.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

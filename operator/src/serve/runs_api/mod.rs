@@ -45,7 +45,8 @@ impl IntoResponse for Refusal {
     }
 }
 
-/// Discovery is constant, because an APIService that fails it blocks the deletion of every namespace.
+/// Discovery is constant, because an APIService that fails it blocks the deletion of every
+/// namespace.
 pub fn router(api: RunsApi) -> Router {
     let version = json!({"groupVersion": RUNS_API_VERSION, "version": "v1alpha1"});
     let group = json!({"apiVersion": "v1", "kind": "APIGroup", "name": RUNS_GROUP, "versions": [version], "preferredVersion": version});

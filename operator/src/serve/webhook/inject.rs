@@ -1,7 +1,7 @@
 //! Finds out what sidecar a labelled pod should get.
 //!
-//! Anyone who can reach the webhook can post a review and read the reply, so that refers to the token and the handlers,
-//! and holds neither.
+//! Anyone who can reach the webhook can post a review and read the reply, so that refers to the
+//! token and the handlers, and holds neither.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -64,7 +64,8 @@ impl Injector {
         Ok(pod)
     }
 
-    /// The kubelet waits for a Secret that is missing, but would start the pod with one that is out of date.
+    /// The kubelet waits for a Secret that is missing, but would start the pod with one that is out
+    /// of date.
     async fn await_handlers(&self, executor: &str, wanted: &str) -> Result<(), String> {
         let deadline = tokio::time::Instant::now() + HANDLERS_PATIENCE;
         loop {

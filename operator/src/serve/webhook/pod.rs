@@ -1,4 +1,5 @@
-//! Adds the sidecar to a pod. That is edited as JSON, so that fields newer than this release pass through untouched.
+//! Adds the sidecar to a pod. That is edited as JSON, so that fields newer than this release pass
+//! through untouched.
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde_json::{Value, json};
@@ -231,7 +232,8 @@ impl Injection<'_> {
         Ok(container)
     }
 
-    /// Spring binds these to the `xxl.job.*` properties; the token's property has moved between versions.
+    /// Spring binds these to the `xxl.job.*` properties; the token's property has moved between
+    /// versions.
     fn point_at_sidecar(&self, application: &mut Value, upstream: &str) -> Result<(), String> {
         let ((port, _), upstream_port) = (
             self.port(),
@@ -271,7 +273,8 @@ fn mount() -> Value {
     json!({"name": VOLUME, "mountPath": INJECTED_VOLUME})
 }
 
-/// A container that fails its probe is restarted as soon as it was before the pod's grace period was raised.
+/// A container that fails its probe is restarted as soon as it was before the pod's grace period
+/// was raised.
 fn keep_grace_of_probes(pod: &mut Value, grace: i64) {
     for list in ["/spec/containers", "/spec/initContainers"] {
         for container in pod

@@ -1,6 +1,7 @@
 //! Seeded faults, and the promises checked from what the executors saw.
 //!
-//! `SEEDS=17` replays one seed, and `SEEDS=0..100000` runs many. `TELL=job-2` prints what became of that job.
+//! `SEEDS=17` replays one seed, and `SEEDS=0..100000` runs many. `TELL=job-2` prints what became of
+//! that job.
 
 mod faults;
 mod promises;
@@ -228,7 +229,8 @@ fn taking_out_a_safeguard_is_caught() {
     }
 }
 
-/// A paused leader, whose clocks both stood still, commits once more while its successor is taking over.
+/// A paused leader, whose clocks both stood still, commits once more while its successor is taking
+/// over.
 #[test]
 fn a_ledger_deleted_during_a_takeover_doubles_nothing() {
     for (paused_at, successor_stalls_after) in (3000..4000)

@@ -92,7 +92,8 @@ pub fn nothing_starts_twice(world: &World, parent_of: impl Fn(&str) -> Option<Na
     Ok(())
 }
 
-/// An edit that replaces a recurring schedule with an `at` asks for that time, whatever the job has run before.
+/// An edit that replaces a recurring schedule with an `at` asks for that time, whatever the job has
+/// run before.
 fn was_asked_for_again(world: &World, start: &Start) -> bool {
     let versions = world.versions_of(key(&start.job));
     let mut since_recurring = versions
@@ -116,7 +117,8 @@ fn only_due_times_fire(world: &World, role: &Role) -> Checked {
                 return false;
             };
             let starts = (order.due + schedule.offset).wall();
-            // An `at` counts even if it arrives late, and a delay that has passed counts from when it is noticed.
+            // An `at` counts even if it arrives late, and a delay that has passed counts from when
+            // it is noticed.
             let had_come = version.at().is_some() || starts >= applied - world.largest_skew;
             let was_replaced = versions
                 .get(index + 1)

@@ -109,7 +109,8 @@ impl Inquiry<'_> {
     }
 
     fn ended_as_recorded(&self, start: &Start) -> bool {
-        // A kill names no run to a stock executor, so one that was held up ends whichever it has by then, as a failure.
+        // A kill names no run to a stock executor, so one that was held up ends whichever it has by
+        // then, as a failure.
         let is_stock = self
             .outcome
             .target

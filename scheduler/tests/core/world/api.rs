@@ -119,7 +119,8 @@ impl World {
         self.api.requests[&request].1.as_ref()
     }
 
-    /// `done` gets `None` after the timeout, whether or not `operation` happened or is still to happen.
+    /// `done` gets `None` after the timeout, whether or not `operation` happened or is still to
+    /// happen.
     pub fn call_api<T: 'static>(
         &mut self,
         node: usize,

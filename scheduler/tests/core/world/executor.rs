@@ -29,7 +29,8 @@ pub struct Executor {
     pub is_hanging: bool,
     /// Until when no call reaches it and no result leaves it, while its runs go on.
     pub cut_off_until: Wall,
-    /// Like a Java handler that ignores its interrupt: a kill only makes the executor call itself idle.
+    /// Like a Java handler that ignores its interrupt: a kill only makes the executor call itself
+    /// idle.
     pub ignores_kills: bool,
     pub first_away: Option<Wall>,
     pub last_death: Option<Wall>,
@@ -246,7 +247,8 @@ impl World {
         if !self.executors[index].is_up && !is_lost {
             return reply(self, 1, Answer::Refused);
         }
-        // Something between us and a sidecar may repeat a request. Nothing can protect a stock executor from that.
+        // Something between us and a sidecar may repeat a request. Nothing can protect a stock
+        // executor from that.
         if call.target.kind != Kind::Stock && self.is_unlucky() {
             let (copy, delay) = (call.clone(), there + self.random.i64(1..8000));
             self.after(delay, move |world| drop(world.receive(index, &copy)));
@@ -370,7 +372,8 @@ impl World {
         self.after(1, move |world| world.deliver(index, id, report, holder));
     }
 
-    /// Offers a result until it is committed. A stock executor's lives only as long as the replica that took it.
+    /// Offers a result until it is committed. A stock executor's lives only as long as the replica
+    /// that took it.
     fn deliver(&mut self, index: usize, id: RunId, report: Report, holder: Option<(usize, u64)>) {
         let executor = &self.executors[index];
         if holder.map_or(!executor.closed.contains_key(&id), |(node, life)| {

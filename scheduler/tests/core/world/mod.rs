@@ -1,4 +1,5 @@
-//! Real replicas in a simulated world: an API server, executors, clocks and the network between them.
+//! Real replicas in a simulated world: an API server, executors, clocks and the network between
+//! them.
 
 mod api;
 mod executor;
@@ -46,7 +47,8 @@ pub struct World {
     pub starts: Vec<Start>,
     pub records: Vec<Record>,
     pub ledger_losses: Vec<Wall>,
-    /// Sends that were held up on their way until a stock executor had denied having them, or their process had died.
+    /// Sends that were held up on their way until a stock executor had denied having them, or their
+    /// process had died.
     pub strays: BTreeSet<RunId>,
     /// The jobs of which a person has killed something.
     pub kills: BTreeSet<JobKey>,

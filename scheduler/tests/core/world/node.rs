@@ -148,7 +148,8 @@ impl World {
         });
     }
 
-    /// The writer of statuses may look at any moment, also between a commit's landing and the next tick.
+    /// The writer of statuses may look at any moment, also between a commit's landing and the next
+    /// tick.
     fn note_finished_requests(&mut self, index: usize) {
         let Node {
             replica: Some(replica),

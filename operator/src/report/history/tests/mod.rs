@@ -176,7 +176,8 @@ async fn a_late_result_and_a_replay_count_once(store: &Store) {
     flush(&mut intake, store).await;
     assert_eq!(outcomes_today(store, "job-1").await, [1, 1, 0]);
 
-    // The next leader reports all of them again, and one that was never stored. Then the first leader's copy of that turns up.
+    // The next leader reports all of them again, and one that was never stored. Then the first
+    // leader's copy of that turns up.
     let replays = [
         doubted,
         ended(1, 1, Phase::Failed, ""),
@@ -335,7 +336,8 @@ async fn sqlite() {
 #[test]
 fn every_run_is_queued_or_counted_as_dropped() {
     let (mut intake, mut accounted) = (Intake::default(), 0);
-    // Past the ten minutes after which a job's last long-kept run is forgotten, and past the queue's bound.
+    // Past the ten minutes after which a job's last long-kept run is forgotten, and past the
+    // queue's bound.
     for second in 0..2000 {
         let now = Now {
             wall: Second(T0 + second).wall() + 100,
