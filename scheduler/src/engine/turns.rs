@@ -108,10 +108,12 @@ impl Engine {
                         self.close_unsent(now, job, trigger, &report);
                     }
                     Turn::Cover => {
+                        // A new claim leaves only with the commit that holds the cover. Without
+                        // that, a successor could retry the earlier trigger after this one.
+                        self.unclaim_unsent(job, trigger);
                         if self.cover(now, job, earlier) {
                             return true;
                         }
-                        self.unclaim_unsent(job, trigger);
                         trigger.excused = true;
                     }
                 }

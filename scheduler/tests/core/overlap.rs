@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use xxl_scheduler::*;
 
 use crate::world::*;
@@ -70,6 +72,26 @@ fn cover_kills_the_earlier_run_wherever_it_is_and_does_not_retry_it() {
             (vec![2, 4, 6], vec!["Killed/Covered".to_owned(); 2])
         );
         assert!(world.never_overlaps());
+    }
+}
+
+/// The first run fails just before the second is due, and the leader dies with that uncommitted.
+#[test]
+fn a_covered_retry_does_not_come_back_after_a_crash() {
+    for crash_at in 4000..4030 {
+        let mut world = slow_job(1, 0, Block::CoverEarly, Scope::Cluster);
+        world.edit("slow", |job| {
+            job.retry = retrying(1, 100);
+            Arc::make_mut(job.schedule.as_mut().unwrap()).not_after = Some(T0 + 4);
+        });
+        world.handler = Box::new(|start| match (start.order.due - T0, start.order.attempt) {
+            (2, 1) => (1980, Some(Phase::Failed)),
+            _ => (10, Some(Phase::Succeeded)),
+        });
+        world.run_until(crash_at);
+        world.crash_leader();
+        world.run_until(30_000);
+        assert_eq!(world.dues("slow"), [2, 4], "{crash_at}");
     }
 }
 

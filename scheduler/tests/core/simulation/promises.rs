@@ -248,7 +248,7 @@ fn a_trigger_has_one_value_of_params(world: &World, role: &Role) -> Checked {
     let mut params = BTreeMap::new();
     for Start { id, order, .. } in scheduled_starts(world, role)
         .into_iter()
-        .filter(|start| start.order.shards > 1)
+        .filter(|start| start.order.shards > 1 && !was_asked_for_again(world, start))
     {
         let first = *params.entry(order.due).or_insert(&order.params);
         ensure(*first == order.params, || {
