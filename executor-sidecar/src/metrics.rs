@@ -4,6 +4,7 @@ use xxl_protocol::extension::{Ending, RunResult};
 pub struct Metrics {
     registry: Registry,
     runs: IntCounterVec,
+    successes: IntCounter,
     pub duplicates: IntCounter,
     pub admin_failures: IntCounter,
     held: IntGaugeVec,
@@ -11,12 +12,14 @@ pub struct Metrics {
 
 impl Metrics {
     pub fn new() -> prometheus::Result<Self> {
+        let runs = IntCounterVec::new(
+            Opts::new("runs_total", "Runs that a handler ended."),
+            &["phase"],
+        )?;
         let metrics = Self {
             registry: Registry::new_custom(Some("xxl_sidecar".to_owned()), None)?,
-            runs: IntCounterVec::new(
-                Opts::new("runs_total", "Runs that a handler ended."),
-                &["phase"],
-            )?,
+            successes: runs.with_label_values(&["Succeeded"]),
+            runs,
             duplicates: IntCounter::new(
                 "duplicates_total",
                 "Repeated run ids that were answered and not run.",
@@ -36,7 +39,6 @@ impl Metrics {
         let build = IntGaugeVec::new(Opts::new("build_info", "Always 1."), &["version"])?;
         build.with_label_values(&[env!("CARGO_PKG_VERSION")]).set(1);
         for ending in [
-            Ending::Succeeded,
             Ending::Failed,
             Ending::TimedOut,
             Ending::Killed,
@@ -58,9 +60,10 @@ impl Metrics {
     }
 
     pub fn count(&self, result: &RunResult) {
-        self.runs
-            .with_label_values(&[format!("{:?}", result.ending)])
-            .inc();
+        match result.ending {
+            Ending::Succeeded => self.successes.inc(),
+            ending => self.runs.with_label_values(&[format!("{ending:?}")]).inc(),
+        }
     }
 
     pub fn render(&self, held: &[(&str, usize)]) -> String {

@@ -3,16 +3,16 @@
 
 use std::collections::VecDeque;
 use std::io;
+use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tokio::sync::mpsc;
 use xxl_protocol::extension::{Ending, RunResult, RunState};
 use xxl_protocol::{COVER_EARLY, DISCARD_LATER, DISCARDED, RunRequest};
 
 use crate::book::Book;
 use crate::handlers::Handler;
 use crate::journal::{Accepted, Line};
-use crate::run::Interrupt;
+use crate::run::{Inbox, Interrupt};
 
 const QUEUED_PER_JOB: usize = 1000;
 /// Open runs and undelivered results together.
@@ -29,7 +29,6 @@ pub struct Queues {
     unasked: FxHashSet<u64>,
 }
 
-#[derive(Default)]
 struct Worker {
     running: Vec<Running>,
     queue: VecDeque<(RunRequest, Handler)>,
@@ -38,7 +37,7 @@ struct Worker {
 struct Running {
     id: u64,
     broadcast: Option<i64>,
-    interrupt: mpsc::UnboundedSender<Box<Interrupt>>,
+    inbox: Arc<Inbox>,
 }
 
 /// A run whose start is on disk.
@@ -46,7 +45,7 @@ pub struct Start {
     pub request: RunRequest,
     /// `None` for a run that the upstream executor got before this process started.
     pub handler: Option<Handler>,
-    pub told: mpsc::UnboundedReceiver<Box<Interrupt>>,
+    pub told: Arc<Inbox>,
 }
 
 /// What became of the runs of one call.
@@ -75,6 +74,16 @@ fn finished(ending: Ending, reason: &str, message: impl Into<String>) -> RunStat
     RunState::Finished(Box::new(RunResult::new(ending, reason, message)))
 }
 
+impl Default for Worker {
+    /// With room for one run, since most never have a second.
+    fn default() -> Self {
+        Self {
+            running: Vec::with_capacity(1),
+            queue: VecDeque::with_capacity(1),
+        }
+    }
+}
+
 impl Worker {
     /// The head of the queue, if nothing runs but other shards of its trigger.
     fn take_next(&mut self) -> Option<(RunRequest, Handler)> {
@@ -92,14 +101,14 @@ impl Worker {
     }
 
     fn start(&mut self, request: RunRequest, handler: Option<Handler>) -> Start {
-        let (interrupt, told) = mpsc::unbounded_channel();
+        let told = Arc::<Inbox>::default();
         let broadcast = handler
             .as_ref()
             .and_then(|handler| broadcast_of(&request, handler));
         self.running.push(Running {
             id: request.log_id,
             broadcast,
-            interrupt,
+            inbox: told.clone(),
         });
         Start {
             request,
@@ -183,7 +192,7 @@ impl Queues {
             .iter()
             .filter(|run| wanted(run.id, run.broadcast))
         {
-            let _ = run.interrupt.send(interrupt.clone().into());
+            run.inbox.tell(interrupt.clone());
         }
         worker.queue.retain(|(request, handler)| {
             let keep = !wanted(request.log_id, broadcast_of(request, handler));
@@ -269,11 +278,8 @@ impl Queues {
             });
         }
         self.queued_bytes += size_of(&request);
-        self.by_job
-            .entry(request.job_id)
-            .or_default()
-            .queue
-            .push_back((request, handler));
+        let worker = self.by_job.entry(request.job_id).or_default();
+        worker.queue.push_back((request, handler));
     }
 
     /// Gives each run's state, after blocking for good the ids it has never seen.
@@ -334,7 +340,7 @@ impl Queues {
             return;
         };
         if let Some(running) = worker.running.iter().find(|run| run.id == id) {
-            let _ = running.interrupt.send(Interrupt::Reported(result).into());
+            running.inbox.tell(Interrupt::Reported(result));
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod command;
 mod http;
+mod inbox;
 mod tree;
 mod upstream;
 
@@ -9,7 +10,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::mpsc;
 use tokio::time::Instant;
 use xxl_protocol::RunRequest;
 use xxl_protocol::client::Peer;
@@ -19,24 +19,15 @@ use xxl_protocol::process::unix_millis;
 use crate::handlers::Handler;
 use crate::logs::{Logs, RunLog};
 use crate::token::Token;
+pub use inbox::{Inbox, Interrupt};
 
 const LONGEST_MESSAGE: usize = 2048;
 /// How long work that cannot be forced to stop is waited for, once it has been told to.
 const STOP_PATIENCE: Duration = Duration::from_secs(600);
 
-#[derive(Clone)]
-pub enum Interrupt {
-    /// End the run. It has this result if that is what ends it.
-    Stop(RunResult),
-    /// The same, with no time left to wait for its end.
-    Abandon(RunResult),
-    /// The upstream executor has ended it.
-    Reported(RunResult),
-}
-
 /// What a run is told, and its timeout.
 struct Interrupts {
-    told: mpsc::UnboundedReceiver<Box<Interrupt>>,
+    told: Arc<Inbox>,
     timeout: Option<(Instant, i32)>,
 }
 
@@ -68,7 +59,7 @@ impl Runner {
         &self,
         request: &RunRequest,
         handler: Option<Handler>,
-        told: mpsc::UnboundedReceiver<Box<Interrupt>>,
+        told: Arc<Inbox>,
     ) -> Outcome {
         let started = unix_millis();
         let mut run = Run {
@@ -122,18 +113,11 @@ impl Runner {
     }
 }
 
-impl Interrupt {
-    pub fn result(self) -> RunResult {
-        let (Self::Stop(result) | Self::Abandon(result) | Self::Reported(result)) = self;
-        result
-    }
-}
-
 impl Interrupts {
     /// Loses nothing when it is cancelled.
     async fn next(&mut self) -> Interrupt {
         tokio::select! {
-            Some(interrupt) = self.told.recv() => *interrupt,
+            interrupt = self.told.next() => interrupt,
             () = sleep_until(self.timeout.map(|(at, _)| at)) => {
                 let seconds = self.timeout.take().map_or(0, |(_, seconds)| seconds);
                 Interrupt::Stop(RunResult::new(Ending::TimedOut, "Timeout", format!("not done after {seconds} s")))

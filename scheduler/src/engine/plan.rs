@@ -14,10 +14,14 @@ use crate::{
 impl Engine {
     pub(super) fn plan(&mut self, now: Now) {
         let through = (now.wall + limits::LEAD).second();
+        self.lead.ledger.planned_through = self.lead.ledger.planned_through.max(through);
         for key in self.lead.timetable.turn(through) {
             self.plan_job(now, key, through);
+            // While the job is in the processor's cache, which a slot of thousands does not fit.
+            if self.lead.agenda.take_if_latest(key) {
+                self.advance(now, key);
+            }
         }
-        self.lead.ledger.planned_through = self.lead.ledger.planned_through.max(through);
     }
 
     pub(super) fn plan_job(&mut self, now: Now, key: JobKey, through: Second) {

@@ -1,11 +1,12 @@
 //! Following runs that are out: results, questions, timeouts, kills and dead containers.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::Engine;
 use super::findings::{Finding, after_question, after_send, interpret};
 use super::reasons::{lost, stopped};
-use crate::ledger::{Claim, Need, Stage, Stop, Trigger};
+use crate::ledger::{Claim, Need, Run, Stage, Stop, Trigger};
 use crate::{
     Action, Answer, Call, CallKind, Job, JobKey, Kind, Name, Now, Report, RunId, Target, Wall,
     limits,
@@ -31,6 +32,19 @@ impl Death {
             claim.stage == Stage::Accepted && self.at.is_some_and(|at| claim.sent > at + 1000);
         claim.is_sent() && !came_later
     }
+}
+
+/// A job whose only run has just been accepted needs no look until that is to be announced.
+fn quiet_until(queue: &mut VecDeque<Trigger>) -> Option<Wall> {
+    let [Trigger { runs, .. }] = queue.make_contiguous() else {
+        return None;
+    };
+    let [Run { claim, .. }] = runs.as_slice() else {
+        return None;
+    };
+    let claim = claim.as_ref()?;
+    let is_new = claim.stage == Stage::Accepted && !claim.announced;
+    is_new.then(|| claim.ask_at.min(claim.sent + limits::ANNOUNCE_AFTER))
 }
 
 impl Engine {
@@ -226,7 +240,9 @@ impl Engine {
             {
                 change(engine, &job, trigger, position);
             }
-            if queue.iter().any(|trigger| !trigger.runs.is_empty()) {
+            if let Some(time) = quiet_until(queue) {
+                engine.lead.agenda.wake_at(job.key, time);
+            } else if queue.iter().any(|trigger| !trigger.runs.is_empty()) {
                 engine.lead.agenda.touch(job.key);
             }
         });

@@ -69,6 +69,7 @@ impl Engine {
                 .set(job, queue.iter().map(|trigger| trigger.runs.len()).sum());
             if queue.is_empty() {
                 self.lead.ledger.queues.remove(&job.key);
+                self.lead.agenda.cancel_timer(job.key);
                 if self.catalog.is_deleted(job.key) {
                     self.forget_job(job.key);
                 }

@@ -38,6 +38,16 @@ impl Agenda {
         }
     }
 
+    /// Whether the job is the last that was touched. If so, it no longer is.
+    pub fn take_if_latest(&mut self, job: JobKey) -> bool {
+        let is_latest = self.touched.pop_back_if(|latest| *latest == job).is_some();
+        is_latest && self.is_touched.remove(&job)
+    }
+
+    pub fn cancel_timer(&mut self, job: JobKey) {
+        self.timers.remove(&job);
+    }
+
     pub fn earliest_timer(&self) -> Option<Wall> {
         self.by_time.peek().map(|Reverse((time, _))| *time)
     }

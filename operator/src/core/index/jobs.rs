@@ -3,7 +3,7 @@ use std::sync::Arc;
 use kube::ResourceExt;
 use xxl_crds::compile::{FieldError, SharedCrons};
 use xxl_crds::{Alert, HANDLED_AT_ANNOTATION, RunSummary, XxlJob, XxlJobSpec, XxlJobStatus};
-use xxl_scheduler::{Engine, Job, JobKey, Name, Now, Record, Second, Wall};
+use xxl_scheduler::{Engine, Job, JobKey, Name, Now, Record, Second, Task, Wall};
 
 use super::news::News;
 use super::packed::{Packed, ShownStatus};
@@ -102,9 +102,10 @@ impl Indexed for XxlJob {
         index: &mut Index,
         engine: &mut Engine,
         now: Now,
-        meta: Meta,
+        mut meta: Meta,
         content: Result<Self, String>,
     ) {
+        index.texts.share(&mut meta.namespace);
         let key = job_key(meta.key);
         let annotation = content
             .as_ref()
@@ -380,6 +381,10 @@ impl Index {
                 && let Some((_, entry)) = record.wire_entry()
             {
                 job.wire_id = entry.0;
+            }
+            self.texts.share(&mut job.params);
+            if let Task::Handler(name) = &mut job.task {
+                self.texts.share(name);
             }
             let job = Arc::new(job);
             record.job = Some(job.clone());

@@ -7,6 +7,7 @@ mod jobs;
 mod news;
 mod packed;
 mod pods;
+mod shared;
 mod stale;
 mod statuses;
 #[cfg(test)]
@@ -79,6 +80,7 @@ pub struct Index {
     /// By namespace, the jobs that have children.
     parents: FxHashMap<Name, FxHashSet<JobKey>>,
     crons: SharedCrons,
+    texts: shared::SharedTexts,
     secrets: FxHashMap<ObjectKey, tokens::TokenSecret>,
     /// The SHA-256 of each valid token, and the executors that have it.
     callers: HashMap<[u8; 32], Arc<[Name]>>,

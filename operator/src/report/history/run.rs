@@ -3,6 +3,8 @@
 //!
 //! Due times are Unix seconds, and other times Unix milliseconds.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 use xxl_scheduler::{Name, Phase, Record};
 
@@ -24,7 +26,7 @@ pub struct Run {
     pub job: Name,
     /// `namespace/name`.
     pub executor: Name,
-    pub origin: String,
+    pub origin: Cow<'static, str>,
     #[serde(skip_serializing_if = "is_default")]
     pub trigger: Option<Name>,
     pub due: i64,
@@ -37,7 +39,7 @@ pub struct Run {
     pub attempt: u16,
     #[serde(skip_serializing_if = "is_default")]
     pub params: Name,
-    pub phase: String,
+    pub phase: Cow<'static, str>,
     #[serde(skip_serializing_if = "is_default")]
     pub reason: String,
     #[serde(skip_serializing_if = "is_default")]
@@ -89,7 +91,7 @@ impl Run {
                 .as_ref()
                 .map_or(&job.executor, |target| &target.executor)
                 .clone(),
-            origin: outcome.origin.name().to_owned(),
+            origin: outcome.origin.name().into(),
             trigger: request.as_ref().map(|request| request.name.clone()),
             due: outcome.due.0,
             gap: (outcome.count > 1).then_some((outcome.until.0, outcome.count)),
@@ -100,7 +102,7 @@ impl Run {
                 ..=LONGEST_PARAMS => params.clone(),
                 _ => format!("{}…", head(params, LONGEST_PARAMS)).into(),
             },
-            phase: outcome.phase.name().to_owned(),
+            phase: outcome.phase.name().into(),
             reason: outcome.reason.to_string(),
             message: outcome.text(),
             started: outcome.started.map(|time| time.0),

@@ -49,7 +49,7 @@ pub fn run(run: &Run) -> XxlRun {
                 .next()
                 .unwrap_or_default()
                 .to_owned(),
-            origin: run.origin.clone(),
+            origin: run.origin.to_string(),
             trigger: run.trigger.as_deref().map(str::to_owned),
             scheduled_time: Second(run.due).to_string(),
             scheduled_until: run.gap.map(|(until, _)| Second(until).to_string()),
@@ -60,7 +60,7 @@ pub fn run(run: &Run) -> XxlRun {
             params: run.params.to_string(),
         },
         status: XxlRunStatus {
-            phase: run.phase.clone(),
+            phase: run.phase.to_string(),
             failed: run.phase().is_failure(),
             reason: run.reason.clone(),
             message: run.message.clone(),

@@ -1,7 +1,7 @@
 use super::*;
 
 pub async fn a_million_runs_are_found_by_index_and_trimmed_to_the_cap(store: &Store) {
-    let run = |number: i64, phase: &str| {
+    let run = |number: i64, phase: &'static str| {
         let job = format!("job-{}", number % 1000).into();
         Run {
             id: T0 * 1_000_000 + number,
