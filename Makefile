@@ -3,7 +3,7 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 RELEASED := 2fb37ef
 STATIC := RUSTC_WORKSPACE_WRAPPER='$(CURDIR)/deploy/images/static-rustc'
 
-.PHONY: demo test test-pods test-upgrade lint generate images chaos bench
+.PHONY: demo test test-pods released test-upgrade lint generate images chaos bench
 
 demo:
 	cargo build --locked --workspace
@@ -17,11 +17,13 @@ test-pods:
 	deploy/images/build.sh $(TARGET)/debug xxl-operator:test $(TARGET)/images/test.tar
 	e2e/pods/run $(TARGET)/images/test.tar $(ARGS)
 
-test-upgrade:
-	cargo build --locked --workspace
+released:
 	mkdir -p $(TARGET)/released
 	git archive $(RELEASED) | tar -x -C $(TARGET)/released
 	cd $(TARGET)/released && cargo build --locked --target-dir target -p xxl-operator -p xxl-sidecar
+
+test-upgrade: released
+	cargo build --locked --workspace
 	$(TARGET)/debug/upgrade $(TARGET)/released/target/debug
 
 lint:
@@ -36,6 +38,11 @@ images:
 	$(STATIC) cargo build --locked --release --workspace
 	deploy/images/build.sh $(TARGET)/release xxl-operator:$(VERSION) $(TARGET)/images/xxl-operator.tar
 
-chaos bench:
+chaos: released
 	cargo build --locked --release --workspace
-	$(TARGET)/release/$@ $(ARGS)
+	$(TARGET)/release/chaos --released $(TARGET)/released/target/debug $(ARGS)
+	$(TARGET)/release/bench failover
+
+bench:
+	cargo build --locked --release --workspace
+	$(TARGET)/release/bench $(ARGS)

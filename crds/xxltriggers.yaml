@@ -109,8 +109,14 @@ spec:
             description: How far the request has come.
             nullable: true
             properties:
+              barrier:
+                description: >-
+                  Among many triggers, a new leader writes this to one. Its watch has caught up
+                  when it sees that.
+                nullable: true
+                type: string
               conditions:
-                description: "Complete: everything succeeded. Failed: it ended otherwise."
+                description: "Complete: everything succeeded. Failed: it ended otherwise. Waiting: what keeps it from running just now."
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API

@@ -19,6 +19,35 @@ tests:
               summary: No xxl-operator replica leads, so no job fires.
               runbook_url: docs/monitoring.md#xxlnoleader
 
+  - name: a replica whose watches have stopped
+    interval: 1m
+    input_series:
+      - {series: 'xxl_watch_lag_seconds{instance="a"}', values: 3 9 60 120 180 4}
+      - {series: 'xxl_watch_lag_seconds{instance="b"}', values: 5x5}
+    alert_rule_test:
+      - {alertname: XxlWatchesBehind, eval_time: 2m}
+      - alertname: XxlWatchesBehind
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: An xxl-operator replica cannot follow the jobs, and fires nothing until it can.
+              runbook_url: docs/monitoring.md#xxlwatchesbehind
+      - {alertname: XxlWatchesBehind, eval_time: 5m}
+
+  - name: a due time that found no room alerts
+    interval: 1m
+    input_series:
+      - {series: 'xxl_runs_total{phase="Skipped",reason="QueueFull"}', values: 0x9 1x30}
+    alert_rule_test:
+      - alertname: XxlRunsMissed
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: warning, reason: QueueFull}
+            exp_annotations:
+              summary: Due times passed without a run (QueueFull).
+              runbook_url: docs/monitoring.md#xxlrunsmissed
+
   - name: no replica at all
     interval: 1m
     input_series:
@@ -44,7 +73,7 @@ tests:
               summary: More than 1% of triggers are sent over a second late.
               runbook_url: docs/monitoring.md#xxltriggerslate
 
-  - name: one missed time alerts and clears, skipped ones never do
+  - name: one missed time alerts and clears, overlaps never do
     interval: 1m
     input_series:
       - {series: 'xxl_runs_total{phase="Missed",reason="Misfire"}', values: 0x9 1x30}
@@ -128,8 +157,8 @@ tests:
   - name: either ledger limit alerts
     interval: 1m
     input_series:
-      - {series: xxl_ledger_bytes, values: 175000x9 185000x9 1000x19}
-      - {series: xxl_ledger_entries, values: 19000x29 20000x9}
+      - {series: xxl_ledger_bytes, values: 510000x9 515000x9 1000x19}
+      - {series: xxl_ledger_entries, values: 38000x29 39000x9}
     alert_rule_test:
       - {alertname: XxlLedgerNearLimit, eval_time: 9m}
       - alertname: XxlLedgerNearLimit

@@ -119,6 +119,7 @@ metrics:
     # Each also takes `for` and `severity`.
     alerts:
       XxlNoLeader: {enabled: true}
+      XxlWatchesBehind: {enabled: true}
       XxlTriggersLate: {enabled: true}
       XxlRunsMissed: {enabled: true}
       XxlJobFailing: {enabled: true}

@@ -34,7 +34,7 @@ export const phaseBadge = (phase) => badge(toneOf(phase), term(phase));
 export const linkOf = (run) => runLink(run.metadata);
 
 /** @param {Run} run */
-export const isOpen = (run) => run.status.phase === 'Running';
+export const isOpen = (run) => ['Waiting', 'Running'].includes(run.status.phase);
 
 /** @param {Run} run */
 export function timeTaken(run) {

@@ -314,8 +314,9 @@ pub struct Alert {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct XxlJobStatus {
-    /// Ready: the job can run as written. Stalled: it is not scheduled until something is fixed. Failing: its last
-    /// trigger failed for good. Late: a due time has waited too long for an endpoint or an earlier run.
+    /// Ready: the job can run as written. Stalled: it starts nothing until something is fixed. Failing: its last
+    /// trigger failed for good. Late: a due time has waited too long. AlertUndelivered: its last alert did not reach
+    /// every recipient.
     #[serde(default, skip_serializing_if = "Conditions::is_empty")]
     pub conditions: Conditions,
     /// The generation that this status describes.
@@ -345,7 +346,7 @@ pub struct XxlJobStatus {
     /// The latest run or passed-over due time.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_run: Option<RunSummary>,
-    /// The latest run that Failed, TimedOut, or was Lost, Unconfirmed or Missed.
+    /// The latest run that Failed, TimedOut, or was Lost, Unconfirmed, Missed, or Skipped for lack of room.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_failure: Option<RunSummary>,
     /// Present from the alert about a failure until the notice of its recovery, so that a new leader repeats neither.

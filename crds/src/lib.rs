@@ -3,6 +3,7 @@
 #![expect(clippy::duplicated_attributes, reason = "printer columns share types")]
 
 mod calendar;
+mod claim;
 mod common;
 pub mod compile;
 mod executor;
@@ -14,6 +15,7 @@ mod run;
 mod trigger;
 
 pub use calendar::*;
+pub use claim::*;
 pub use common::*;
 pub use executor::*;
 pub use job::*;
@@ -23,7 +25,7 @@ pub use legacy::*;
 pub use run::*;
 pub use trigger::*;
 
-/// The name of the Lease and of the XxlLedger.
+/// The name of the Lease, of the XxlLedger and of each XxlClaim.
 pub const LEADER_OBJECT: &str = "xxl-operator";
 /// On a Secret: the operator may read it.
 pub const TOKEN_LABEL: &str = "xxljob.dev/token";
@@ -42,6 +44,7 @@ pub fn definitions() -> Result<Vec<(String, String)>, Box<dyn std::error::Error>
         XxlTrigger::crd(),
         XxlCalendar::crd(),
         XxlLedger::crd(),
+        XxlClaim::crd(),
     ];
     let mut files = Vec::new();
     for definition in all {

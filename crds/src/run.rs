@@ -8,7 +8,8 @@ pub const RUNS_API_VERSION: &str = "runs.xxljob.dev/v1alpha1";
 /// Before a job's name, in place of a run's: everything that the job has open.
 pub const WHOLE_JOB_PREFIX: &str = "job.";
 
-/// One attempt at one shard of a trigger, or due times that had none. Its name is the run's id.
+/// One attempt at one shard of a trigger, or due times that had none. Its name is the run's id,
+/// or that of its trigger while it waits.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct XxlRun {
@@ -29,8 +30,11 @@ pub struct XxlRunSpec {
     /// The XxlTrigger that asked for it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trigger: Option<String>,
+    /// For a child: the run whose success started it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parent_run: Option<String>,
     pub scheduled_time: String,
-    /// For a gap: its last due time, and how many it has.
+    /// For a gap or a backlog: its last due time, and how many it has.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scheduled_until: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]

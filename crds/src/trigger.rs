@@ -68,7 +68,7 @@ pub struct Backfill {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct XxlTriggerStatus {
-    /// Complete: everything succeeded. Failed: it ended otherwise.
+    /// Complete: everything succeeded. Failed: it ended otherwise. Waiting: what keeps it from running just now.
     #[serde(default, skip_serializing_if = "Conditions::is_empty")]
     pub conditions: Conditions,
     /// The generation that this status describes.
@@ -89,6 +89,9 @@ pub struct XxlTriggerStatus {
     /// Its latest 50 runs.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub runs: Vec<RunSummary>,
+    /// Among many triggers, a new leader writes this to one. Its watch has caught up when it sees that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub barrier: Option<String>,
 }
 
 impl XxlTriggerStatus {

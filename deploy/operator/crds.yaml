@@ -165,6 +165,76 @@ metadata:
     app.kubernetes.io/instance: xxl-operator
     app.kubernetes.io/name: xxl-operator
     app.kubernetes.io/version: 0.1.0
+  name: xxlclaims.xxljob.dev
+spec:
+  group: xxljob.dev
+  names:
+    kind: XxlClaim
+    plural: xxlclaims
+    singular: xxlclaim
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.installation
+      name: Installation
+      type: string
+    - jsonPath: .spec.released
+      name: Released
+      type: boolean
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Names the one installation of the operator that runs this namespace's
+          jobs. The first to see a job there creates it.
+        properties:
+          spec:
+            description: Whose the namespace is.
+            properties:
+              firingAfter:
+                description: 'For a namespace that was another''s before: nothing
+                  fires until this time, by which that one has stopped.'
+                format: date-time
+                nullable: true
+                type: string
+              installation:
+                description: The namespace of that installation's Lease.
+                maxLength: 63
+                minLength: 1
+                type: string
+              released:
+                default: false
+                description: Set this to stop that installation, and let another take
+                  the namespace.
+                type: boolean
+            required:
+            - installation
+            type: object
+            x-kubernetes-validations:
+            - message: 'set released: true, and another installation takes the namespace'
+              rule: self.installation == oldSelf.installation || oldSelf.released
+            - message: a release cannot be undone; delete the XxlClaim to let the
+                same installation take it again
+              rule: self.released || !oldSelf.released || self.installation != oldSelf.installation
+        required:
+        - spec
+        title: XxlClaim
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    helm.sh/resource-policy: keep
+  labels:
+    app.kubernetes.io/instance: xxl-operator
+    app.kubernetes.io/name: xxl-operator
+    app.kubernetes.io/version: 0.1.0
   name: xxlexecutors.xxljob.dev
 spec:
   group: xxljob.dev
@@ -1123,8 +1193,9 @@ spec:
                 type: string
               conditions:
                 description: |-
-                  Ready: the job can run as written. Stalled: it is not scheduled until something is fixed. Failing: its last
-                  trigger failed for good. Late: a due time has waited too long for an endpoint or an earlier run.
+                  Ready: the job can run as written. Stalled: it starts nothing until something is fixed. Failing: its last
+                  trigger failed for good. Late: a due time has waited too long. AlertUndelivered: its last alert did not reach
+                  every recipient.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -1179,8 +1250,8 @@ spec:
                 nullable: true
                 type: integer
               lastFailure:
-                description: The latest run that Failed, TimedOut, or was Lost, Unconfirmed
-                  or Missed.
+                description: The latest run that Failed, TimedOut, or was Lost, Unconfirmed,
+                  Missed, or Skipped for lack of room.
                 nullable: true
                 properties:
                   address:
@@ -1498,8 +1569,14 @@ spec:
             description: How far the request has come.
             nullable: true
             properties:
+              barrier:
+                description: Among many triggers, a new leader writes this to one.
+                  Its watch has caught up when it sees that.
+                nullable: true
+                type: string
               conditions:
-                description: 'Complete: everything succeeded. Failed: it ended otherwise.'
+                description: 'Complete: everything succeeded. Failed: it ended otherwise.
+                  Waiting: what keeps it from running just now.'
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

@@ -32,8 +32,12 @@ rules:
     resources: [subjectaccessreviews]
     verbs: [create]
   - apiGroups: [xxljob.dev]
-    resources: [xxljobs, xxlexecutors, xxltriggers, xxlcalendars]
+    resources: [xxljobs, xxlexecutors, xxltriggers, xxlcalendars, xxlclaims]
     verbs: [get, list, watch]
+  # So that no other installation fires the same jobs.
+  - apiGroups: [xxljob.dev]
+    resources: [xxlclaims]
+    verbs: [create, update]
   - apiGroups: [xxljob.dev]
     resources: [xxljobs/status, xxlexecutors/status, xxltriggers/status, xxlcalendars/status]
     verbs: [patch]

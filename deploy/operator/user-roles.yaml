@@ -11,7 +11,7 @@ metadata:
 rules:
   # Ledgers too, or `kubectl get xxl` would end in an error.
   - apiGroups: [xxljob.dev]
-    resources: [xxljobs, xxlexecutors, xxltriggers, xxlcalendars, xxlledgers]
+    resources: [xxljobs, xxlexecutors, xxltriggers, xxlcalendars, xxlclaims, xxlledgers]
     verbs: [get, list, watch]
   - apiGroups: [runs.xxljob.dev]
     resources: [xxlruns]
@@ -34,7 +34,7 @@ metadata:
 rules:
   # Ledgers too, or `kubectl get xxl` would end in an error.
   - apiGroups: [xxljob.dev]
-    resources: [xxljobs, xxlexecutors, xxltriggers, xxlcalendars, xxlledgers]
+    resources: [xxljobs, xxlexecutors, xxltriggers, xxlcalendars, xxlclaims, xxlledgers]
     verbs: [get, list, watch]
   - apiGroups: [runs.xxljob.dev]
     resources: [xxlruns]
@@ -62,7 +62,7 @@ metadata:
 rules:
   # Ledgers too, or `kubectl get xxl` would end in an error.
   - apiGroups: [xxljob.dev]
-    resources: [xxljobs, xxlexecutors, xxltriggers, xxlcalendars, xxlledgers]
+    resources: [xxljobs, xxlexecutors, xxltriggers, xxlcalendars, xxlclaims, xxlledgers]
     verbs: [get, list, watch]
   - apiGroups: [runs.xxljob.dev]
     resources: [xxlruns]

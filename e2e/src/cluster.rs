@@ -13,14 +13,14 @@ use crate::programs::Workshop;
 use crate::{condition, free_port, repository, text, tools, wait_for, wait_until};
 
 pub const SYSTEM: &str = "xxl-system";
-const OPERATOR_USER: &str = "system:serviceaccount:xxl-system:xxl-operator";
+pub(crate) const OPERATOR_USER: &str = "system:serviceaccount:xxl-system:xxl-operator";
 
 pub struct Cluster {
     pub api_server: Process,
     pub etcd: Process,
     pub port: u16,
     pub etcd_port: u16,
-    admin_token: String,
+    pub(crate) admin_token: String,
     http: reqwest::blocking::Client,
     folder: Workshop,
 }
@@ -68,6 +68,27 @@ fn write_certificates(folder: &Workshop) -> Result<(), Box<dyn std::error::Error
     Ok(write("accounts.pub", accounts.public_key_pem())?)
 }
 
+pub(crate) fn start_etcd(folder: &Workshop, etcd_port: u16) -> Process {
+    let mut etcd = Command::new(tools::kubernetes("etcd"));
+    let url = format!("http://127.0.0.1:{etcd_port}");
+    etcd.args([
+        "--data-dir=etcd",
+        "--logger=zap",
+        "--listen-client-urls",
+        &url,
+        "--advertise-client-urls",
+        &url,
+    ]);
+    etcd.arg(format!(
+        "--listen-peer-urls=http://127.0.0.1:{}",
+        free_port()
+    ))
+    .current_dir(folder.path(""));
+    // As a variable, because releases that lack this setting refuse it as a flag.
+    etcd.env("ETCD_EXPERIMENTAL_WATCH_PROGRESS_NOTIFY_INTERVAL", "1s");
+    Process::start(etcd, &folder.path("etcd.log"))
+}
+
 fn start_api_server(folder: &Workshop, port: u16, etcd_port: u16) -> Process {
     let mut command = Command::new(tools::kubernetes("kube-apiserver"));
     let flags = format!(
@@ -105,24 +126,7 @@ impl Cluster {
         let policy = json!({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"], "rules": [writes]});
         fs::write(folder.path("audit.json"), policy.to_string()).unwrap();
 
-        let mut etcd = Command::new(tools::kubernetes("etcd"));
-        let url = format!("http://127.0.0.1:{etcd_port}");
-        etcd.args([
-            "--data-dir=etcd",
-            "--logger=zap",
-            "--listen-client-urls",
-            &url,
-            "--advertise-client-urls",
-            &url,
-        ]);
-        etcd.arg(format!(
-            "--listen-peer-urls=http://127.0.0.1:{}",
-            free_port()
-        ))
-        .current_dir(folder.path(""));
-        // As a variable, because releases that lack this setting refuse it as a flag.
-        etcd.env("ETCD_EXPERIMENTAL_WATCH_PROGRESS_NOTIFY_INTERVAL", "1s");
-        let etcd = Process::start(etcd, &folder.path("etcd.log"));
+        let etcd = start_etcd(&folder, etcd_port);
         let authority =
             reqwest::Certificate::from_pem(&fs::read(folder.path("ca.crt")).unwrap()).unwrap();
         let http = crate::client_builder()
@@ -155,6 +159,7 @@ impl Cluster {
             "xxltriggers",
             "xxlcalendars",
             "xxlledgers",
+            "xxlclaims",
         ] {
             wait_until("the CRDs to be served", || {
                 cluster.call(Method::GET, &path_of(kind), None).is_ok()

@@ -106,6 +106,17 @@ impl Database {
         succeed(&mut client);
     }
 
+    pub fn recreate_postgres(&self) {
+        let mut client = Command::new(program("psql"));
+        client.arg(format!("postgres://xxl@127.0.0.1:{}/postgres", self.port));
+        succeed(client.args([
+            "-c",
+            "DROP DATABASE xxl WITH (FORCE)",
+            "-c",
+            "CREATE DATABASE xxl",
+        ]));
+    }
+
     pub fn mariadb() -> Option<Self> {
         if tools::lacks(
             "a test with MariaDB",

@@ -7,6 +7,7 @@
 pub mod chaos;
 pub mod cluster;
 pub mod database;
+mod faults;
 pub mod legacy_admin;
 pub mod mock;
 mod operator;

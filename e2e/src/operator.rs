@@ -27,15 +27,36 @@ impl Cluster {
 
     /// Under its own service account, reaching the API server at `api_port`.
     pub fn operator_with(&self, api_port: u16, flags: &[&str]) -> Operator {
+        let token = self.account_token(SYSTEM, "xxl-operator");
+        self.operator_as(SYSTEM, &token, api_port, flags)
+    }
+
+    /// Of an installation in a new namespace, with the administrator's rights.
+    pub fn other_installation(&self, namespace: &str) -> Operator {
+        self.kubectl(&["create", "namespace", namespace]);
+        self.operator_as(
+            namespace,
+            &self.admin_token,
+            self.port,
+            &["--allow-cidr=127.0.0.1/32"],
+        )
+    }
+
+    pub fn operator_as(
+        &self,
+        namespace: &str,
+        token: &str,
+        api_port: u16,
+        flags: &[&str],
+    ) -> Operator {
         let (port, metrics_port) = (free_port(), free_port());
         let (name, url) = (
             format!("operator-{port}"),
             format!("http://127.0.0.1:{port}"),
         );
-        let kubeconfig =
-            self.write_kubeconfig(&name, api_port, &self.account_token(SYSTEM, "xxl-operator"));
+        let kubeconfig = self.write_kubeconfig(&name, api_port, token);
         let mut arguments = vec![
-            format!("--namespace={SYSTEM}"),
+            format!("--namespace={namespace}"),
             format!("--listen=127.0.0.1:{port}"),
             format!("--metrics-listen=127.0.0.1:{metrics_port}"),
             format!("--advertise={url}"),
@@ -83,15 +104,27 @@ impl Operator {
     }
 
     fn wait_until_ready(&self) {
-        wait_until("the operator to be ready", || {
-            answers(format!("{}/readyz", self.metrics_url))
-        });
+        wait_until("the operator to be ready", || self.is_ready());
     }
 
     /// With the same ports and data.
     pub fn start_again(&mut self) {
         self.process = Self::spawn(&self.program, &self.arguments, &self.kubeconfig, &self.log);
         self.wait_until_ready();
+    }
+
+    /// For the next start.
+    pub fn upgrade(&mut self) {
+        self.program = crate::tools::built("xxl-operator");
+    }
+
+    /// Of the admin API.
+    pub fn port(&self) -> u16 {
+        self.url.rsplit(':').next().unwrap().parse().unwrap()
+    }
+
+    pub fn is_ready(&self) -> bool {
+        answers(format!("{}/readyz", self.metrics_url))
     }
 
     pub fn metrics(&self) -> String {

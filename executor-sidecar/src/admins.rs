@@ -3,7 +3,7 @@
 use std::net::{SocketAddr, UdpSocket};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
 use bytes::Bytes;
@@ -25,7 +25,10 @@ const BATCH: usize = 1000;
 /// Far above one result, and under the operator's limit however the text is escaped.
 const BATCH_BYTES: usize = 2 << 20;
 /// Each waits for a commit, so one at a time would hold later results back.
-const BATCHES_IN_FLIGHT: usize = 8;
+const PROMPT_BATCHES: usize = 8;
+/// While commits are slow, further ones follow at this interval.
+const FURTHER_BATCH_EVERY: Duration = Duration::from_millis(100);
+const BATCHES_IN_FLIGHT: usize = 64;
 
 pub struct Admins {
     peers: Vec<(Url, Peer)>,
@@ -171,17 +174,22 @@ pub async fn stay_registered(admins: Arc<Admins>) {
 pub async fn report_results(admins: Arc<Admins>, workers: Arc<Workers>) {
     let (mut changes, mut deliveries, mut in_flight) =
         (workers.changes(), JoinSet::new(), FxHashSet::default());
+    let mut last_sent = Instant::now();
     loop {
-        while deliveries.len() < BATCHES_IN_FLIGHT {
+        while deliveries.len() < PROMPT_BATCHES
+            || (deliveries.len() < BATCHES_IN_FLIGHT && last_sent.elapsed() >= FURTHER_BATCH_EVERY)
+        {
             let batch = next_batch(&workers, &in_flight);
             if batch.is_empty() {
                 break;
             }
+            last_sent = Instant::now();
             in_flight.extend(batch.iter().map(|callback| callback.log_id as u64));
             deliveries.spawn(deliver(admins.clone(), workers.clone(), batch));
         }
         tokio::select! {
-            _ = changes.changed(), if deliveries.len() < BATCHES_IN_FLIGHT => {}
+            _ = changes.changed(), if deliveries.len() < PROMPT_BATCHES => {}
+            () = tokio::time::sleep(FURTHER_BATCH_EVERY), if deliveries.len() >= PROMPT_BATCHES => {}
             Some(Ok(ids)) = deliveries.join_next() => {
                 for id in ids {
                     in_flight.remove(&id);

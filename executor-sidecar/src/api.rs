@@ -137,10 +137,10 @@ fn check_instance(sidecar: &Sidecar, meant: u64) -> Result<(), Reply> {
 }
 
 async fn beat(sidecar: &Sidecar) -> Reply {
-    let mut reply = sidecar
-        .obstacle()
-        .await
-        .map_or_else(Reply::ok, Reply::error);
+    // Not in `/readyz`: a full disk should not take the application out of its Service.
+    let trouble = sidecar.workers.queues().book.trouble.clone();
+    let obstacle = sidecar.obstacle().await.or(trouble);
+    let mut reply = obstacle.map_or_else(Reply::ok, Reply::error);
     let http = sidecar
         .handlers
         .local

@@ -6,7 +6,7 @@ use std::io;
 use std::path::Path;
 
 use anyhow::Context;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use xxl_protocol::extension::{Ending, RunResult, RunState};
 
 use crate::journal::{Accepted, FORMAT, Header, Journal, Line};
@@ -27,7 +27,15 @@ pub struct Runs {
 pub struct Book {
     pub instance: u64,
     pub runs: Runs,
+    /// The runs that had started when the last process ended. `None` if that is not known.
+    pub interrupted: Option<FxHashSet<u64>>,
+    /// Why the journal cannot be written, until it can again.
+    pub trouble: Option<String>,
     journal: Journal,
+}
+
+pub fn cannot_record(error: &io::Error) -> String {
+    format!("the sidecar cannot record runs in its data folder, so it starts none: {error}")
 }
 
 /// The result of an HTTP handler that we had to hang up on.
@@ -146,6 +154,8 @@ impl Book {
         runs.floor = runs
             .floor
             .max(contents.header.map_or(0, |header| header.floor));
+        let started = runs.open.values().filter(|(_, started)| *started);
+        let interrupted = header.map(|_| started.map(|(run, _)| run.id).collect());
         for (run, started) in runs.open.values().copied().collect::<Vec<_>>() {
             if !started && run.from_operator && !contents.damaged {
                 runs.apply(Line::Closed(run.id, true, None));
@@ -174,13 +184,16 @@ impl Book {
         Ok(Self {
             instance,
             runs,
+            interrupted,
+            trouble: None,
             journal: journal.with_context(|| format!("cannot write {}", path.display()))?,
         })
     }
 
     /// Writes the lines, and takes them as true only if that worked.
     pub fn record(&mut self, lines: Vec<Line>) -> io::Result<()> {
-        self.journal.append(&lines)?;
+        let appended = self.journal.append(&lines);
+        self.watch(appended)?;
         for line in lines {
             self.runs.apply(line);
         }
@@ -190,12 +203,23 @@ impl Book {
     /// The same, for lines that must survive a power cut. It also makes all earlier ones do so.
     pub fn record_durably(&mut self, lines: Vec<Line>) -> io::Result<()> {
         self.record(lines)?;
-        self.journal.sync()
+        let synced = self.journal.sync();
+        self.watch(synced)
+    }
+
+    fn watch(&mut self, written: io::Result<()>) -> io::Result<()> {
+        written.inspect_err(|error| self.trouble = Some(cannot_record(error)))
+    }
+
+    /// For what there is no use in trying to write.
+    pub fn remember(&mut self, line: Line) {
+        self.runs.apply(line);
     }
 
     /// For what has happened whether or not it can be written down.
     pub fn note(&mut self, line: Line) {
-        if let Err(error) = self.journal.append(std::slice::from_ref(&line)) {
+        let appended = self.journal.append(std::slice::from_ref(&line));
+        if let Err(error) = self.watch(appended) {
             tracing::warn!(%error, "cannot write the journal; a restart now would lose this result");
         }
         self.runs.apply(line);
@@ -203,13 +227,18 @@ impl Book {
 
     /// Does ahead of time what would hold up the next runs.
     pub fn tidy(&mut self) -> io::Result<()> {
-        if self.journal.has_grown() {
+        // After trouble, the journal lacks some of what has happened.
+        if self.journal.has_grown() || self.trouble.is_some() {
             let header = Header {
                 format: FORMAT,
                 instance: self.instance,
                 floor: self.runs.floor,
             };
             self.journal = Journal::write(self.journal.path(), header, self.runs.lines())?;
+        }
+        if self.trouble.is_some() {
+            self.journal.check_headroom()?;
+            self.trouble = None;
         }
         self.journal.sync()
     }

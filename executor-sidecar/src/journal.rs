@@ -11,6 +11,8 @@ use xxl_protocol::extension::{Ending, RunResult};
 
 pub const FORMAT: u32 = 1;
 const REWRITE_FROM: u64 = 16 << 20;
+/// A disk that was full counts as usable again once it takes this much.
+const HEADROOM: usize = 64 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Header {
@@ -138,6 +140,12 @@ impl Journal {
         }
         self.length += bytes.len() as u64;
         Ok(())
+    }
+
+    /// What it writes is no line, so a crash meanwhile loses nothing.
+    pub fn check_headroom(&mut self) -> io::Result<()> {
+        let written = self.file.write_all_at(&vec![b' '; HEADROOM], self.length);
+        self.file.set_len(self.length).and(written)
     }
 
     pub fn sync(&mut self) -> io::Result<()> {

@@ -16,6 +16,7 @@ mod output;
 mod queues;
 mod run;
 mod sidecar;
+mod throttle;
 mod token;
 mod workers;
 
@@ -74,6 +75,7 @@ async fn run(args: Serve) -> anyhow::Result<()> {
         .await
         .with_context(|| format!("cannot listen on {}", args.listen))?;
     let sidecar = Sidecar::open(&args, listener.local_addr()?)?;
+    sidecar.end_leftovers().await;
     let handlers: Vec<_> = sidecar.handlers.local.keys().collect();
     tracing::info!(listen = %listener.local_addr()?, ?handlers, "started");
 

@@ -13,6 +13,7 @@ use crate::book::Book;
 use crate::handlers::Handler;
 use crate::journal::{Accepted, Line};
 use crate::run::{Inbox, Interrupt};
+use crate::throttle::{Throttle, takes_slot};
 
 const QUEUED_PER_JOB: usize = 1000;
 /// Open runs and undelivered results together.
@@ -25,6 +26,7 @@ pub struct Queues {
     pub book: Book,
     by_job: FxHashMap<i32, Worker>,
     queued_bytes: usize,
+    throttle: Throttle,
     /// Runs that were handed back. The operator learns of that only by asking.
     unasked: FxHashSet<u64>,
 }
@@ -37,6 +39,7 @@ struct Worker {
 struct Running {
     id: u64,
     broadcast: Option<i64>,
+    has_slot: bool,
     inbox: Arc<Inbox>,
 }
 
@@ -86,14 +89,17 @@ impl Default for Worker {
 
 impl Worker {
     /// The head of the queue, if nothing runs but other shards of its trigger.
-    fn take_next(&mut self) -> Option<(RunRequest, Handler)> {
+    fn take_next(
+        &mut self,
+        may_start: impl FnOnce(&Handler) -> bool,
+    ) -> Option<(RunRequest, Handler)> {
         let (request, handler) = self.queue.front()?;
         let broadcast = broadcast_of(request, handler);
         let is_its_turn = self
             .running
             .iter()
             .all(|run| broadcast.is_some() && run.broadcast == broadcast);
-        if is_its_turn {
+        if is_its_turn && may_start(handler) {
             self.queue.pop_front()
         } else {
             None
@@ -108,6 +114,7 @@ impl Worker {
         self.running.push(Running {
             id: request.log_id,
             broadcast,
+            has_slot: handler.as_ref().is_some_and(takes_slot),
             inbox: told.clone(),
         });
         Start {
@@ -132,11 +139,12 @@ impl Worker {
 }
 
 impl Queues {
-    pub fn new(book: Book) -> Self {
+    pub fn new(book: Book, throttle: Throttle) -> Self {
         Self {
             book,
             by_job: FxHashMap::default(),
             queued_bytes: 0,
+            throttle,
             unasked: FxHashSet::default(),
         }
     }
@@ -377,11 +385,30 @@ impl Queues {
 
     fn vacate(&mut self, job: i32, id: u64) {
         if let Some(worker) = self.by_job.get_mut(&job) {
-            worker.running.retain(|run| run.id != id);
+            for _ in worker
+                .running
+                .extract_if(.., |run| run.id == id)
+                .filter(|run| run.has_slot)
+            {
+                self.throttle.free_slot();
+            }
         }
     }
 
-    /// Starts what these jobs' workers can, with one flush to disk for all.
+    /// For the operator's runs that could not be recorded, so that it sends them elsewhere.
+    pub fn turn_away(&mut self, ids: impl Iterator<Item = u64>) {
+        for id in ids {
+            if self.book.runs.state(id, true).is_none() {
+                self.book.remember(Line::Closed(id, true, None));
+            }
+        }
+    }
+
+    pub fn is_throttled(&self) -> bool {
+        self.throttle.holds_any()
+    }
+
+    /// Starts what these jobs' workers and the throttle can, with one flush to disk for all.
     pub fn start_next(&mut self, jobs: &[i32], mut must_flush: bool) -> Vec<Start> {
         loop {
             let starts = self.take_turns(jobs);
@@ -394,6 +421,10 @@ impl Queues {
                 return starts;
             };
             for Start { request, .. } in starts {
+                if request.xxl.is_some() {
+                    self.hand_back(request.job_id, request.log_id);
+                    continue;
+                }
                 let message =
                     format!("the sidecar cannot record the start in its data folder: {error}");
                 self.finish(
@@ -408,17 +439,26 @@ impl Queues {
     fn take_turns(&mut self, jobs: &[i32]) -> Vec<Start> {
         let mut starts = Vec::new();
         for job in jobs {
-            let Some(worker) = self.by_job.get_mut(job) else {
-                continue;
-            };
-            while let Some((request, handler)) = worker.take_next() {
-                self.queued_bytes -= size_of(&request);
-                starts.push(worker.start(request, Some(handler)));
-            }
-            if worker.running.is_empty() {
-                self.by_job.remove(job);
-            }
+            self.take_turn(*job, false, &mut starts);
+        }
+        while let Some(job) = self.throttle.next_held() {
+            self.take_turn(job, true, &mut starts);
         }
         starts
+    }
+
+    fn take_turn(&mut self, job: i32, has_waited: bool, starts: &mut Vec<Start>) {
+        let Some(worker) = self.by_job.get_mut(&job) else {
+            return;
+        };
+        while let Some((request, handler)) =
+            worker.take_next(|handler| self.throttle.admit(job, handler, has_waited))
+        {
+            self.queued_bytes -= size_of(&request);
+            starts.push(worker.start(request, Some(handler)));
+        }
+        if worker.running.is_empty() && worker.queue.is_empty() {
+            self.by_job.remove(&job);
+        }
     }
 }

@@ -9,6 +9,7 @@ use anyhow::{Context, bail, ensure};
 use xxl_protocol::RunRequest;
 use xxl_protocol::client::{self, Peer};
 use xxl_protocol::extension::RunState;
+use xxl_protocol::process::OpenFiles;
 
 use crate::admins::Admins;
 use crate::args::Serve;
@@ -17,12 +18,13 @@ use crate::drain::Drain;
 use crate::handlers::Handlers;
 use crate::logs::Logs;
 use crate::metrics::Metrics;
-use crate::run::Runner;
+use crate::run::{Owner, Runner, Tree};
 use crate::token::Token;
 use crate::workers::Workers;
 
 /// Runs arrive at the start of a second, so upkeep begins this many milliseconds into one.
 const QUIET_PART: i64 = 750;
+const LEFTOVER_PATIENCE: Duration = Duration::from_secs(10);
 
 pub struct Sidecar {
     pub handlers: Handlers,
@@ -88,6 +90,8 @@ impl Sidecar {
                 .as_ref()
                 .map(|url| Peer::new(http.clone(), url.as_str())),
             token: token.clone(),
+            owner: Owner::listening_on(listening),
+            open_files: OpenFiles::raise()?,
             scripts,
             http,
         });
@@ -102,6 +106,19 @@ impl Sidecar {
             metrics,
             _lock: lock,
         }))
+    }
+
+    /// A command dies with its sidecar, but what it had started does not. That must have ended
+    /// before anyone hears that the run is lost, and tries it again.
+    pub async fn end_leftovers(&self) {
+        let runs = self.workers.queues().book.interrupted.take();
+        if runs.as_ref().is_some_and(|runs| runs.is_empty()) {
+            return;
+        }
+        let leftovers = Tree::left_behind(self.runner.owner.clone(), runs);
+        if !leftovers.end(LEFTOVER_PATIENCE).await {
+            tracing::warn!("some processes of runs from before the restart could not be ended");
+        }
     }
 
     pub fn accept(&self, requests: Vec<RunRequest>) -> Result<Vec<RunState>, String> {

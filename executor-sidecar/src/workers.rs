@@ -2,18 +2,22 @@
 //! something has changed.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::watch;
 use xxl_protocol::RunRequest;
 use xxl_protocol::extension::RunState;
 
-use crate::book::Book;
+use crate::book::{Book, cannot_record};
 use crate::handlers::Handler;
 use crate::journal::{Accepted, Line};
 use crate::metrics::Metrics;
-use crate::queues::{Queues, Start};
+use crate::queues::{Admission, Queues, Start};
 use crate::run::{Interrupt, Outcome, Runner};
+use crate::throttle::Throttle;
+
+const RELEASE_EVERY: Duration = Duration::from_millis(10);
 
 pub struct Workers {
     queues: Mutex<Queues>,
@@ -25,7 +29,7 @@ pub struct Workers {
 
 impl Workers {
     pub fn start(book: Book, runner: Arc<Runner>, metrics: Arc<Metrics>) -> Arc<Self> {
-        let mut queues = Queues::new(book);
+        let mut queues = Queues::new(book, Throttle::new(runner.open_files.limit()));
         let resumed = queues.resume();
         let workers = Arc::new(Self {
             queues: Mutex::new(queues),
@@ -34,7 +38,17 @@ impl Workers {
             metrics,
         });
         workers.launch(resumed);
+        tokio::spawn(workers.clone().release_held());
         workers
+    }
+
+    async fn release_held(self: Arc<Self>) {
+        loop {
+            self.until(Queues::is_throttled).await;
+            tokio::time::sleep(RELEASE_EVERY).await;
+            let starts = self.queues().start_next(&[], false);
+            self.launch(starts);
+        }
     }
 
     pub fn queues(&self) -> MutexGuard<'_, Queues> {
@@ -61,9 +75,14 @@ impl Workers {
             .map(|request| (request.log_id, request.xxl.is_some()))
             .collect();
         let mut queues = self.queues();
-        let mut admission = queues.admit(requests, resolve).map_err(|error| {
-            format!("the sidecar cannot record runs in its data folder, so it starts none: {error}")
-        })?;
+        let mut admission = match queues.admit(requests, resolve) {
+            Ok(admission) => admission,
+            Err(_) if ids.iter().all(|(_, from_operator)| *from_operator) => {
+                queues.turn_away(ids.iter().map(|(id, _)| *id));
+                Admission::default()
+            }
+            Err(error) => return Err(cannot_record(&error)),
+        };
         self.metrics.duplicates.inc_by(admission.duplicates);
         self.launch(queues.start_next(&admission.jobs, true));
         let mut states = Vec::with_capacity(ids.len());

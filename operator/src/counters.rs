@@ -94,6 +94,7 @@ impl Counters {
             ["Missed", "LedgerLost"],
             ["Missed", "SeenLate"],
             ["Missed", "JobNotReady"],
+            ["Missed", "NamespaceMoved"],
         ];
         let runs = counters(
             "xxl_runs_total",

@@ -16,8 +16,7 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use clap::Parser;
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use xxl_protocol::process::StopSignals;
+use xxl_protocol::process::{OpenFiles, StopSignals};
 
 use args::Args;
 use supervisor::Supervisor;
@@ -54,9 +53,7 @@ fn main() -> std::io::Result<()> {
 async fn run(args: Args) -> anyhow::Result<()> {
     args.logging.start().context("--log-level")?;
     let mut signals = StopSignals::listen()?;
-    // Runtimes often set a soft limit of 1024, and each endpoint takes connections.
-    let _ = getrlimit(Resource::RLIMIT_NOFILE)
-        .and_then(|(_, hard)| setrlimit(Resource::RLIMIT_NOFILE, hard, hard));
+    OpenFiles::raise()?;
     let mut supervisor = Supervisor::default();
     let operator = Operator::start(args, &mut supervisor).await?;
     tokio::select! {

@@ -13,6 +13,7 @@ use crate::counters::Counters;
 use crate::dispatch::{Dispatcher, Links, Reach, discovery};
 use crate::report::Reporter;
 use crate::report::alerts::{self, Alerts, Outbox};
+use crate::report::claims::Claims;
 use crate::report::events::Events;
 use crate::report::history::{self, History};
 use crate::report::metrics::{Depth, Metrics};
@@ -80,7 +81,8 @@ impl Operator {
         let counters = Arc::new(Counters::new()?);
         let http = xxl_protocol::client::builder().build()?;
         let tls = Arc::new(Tls::default());
-        let core = Arc::new(Core::new(address.new_identity()));
+        let cluster = Cluster::connect(args.namespace.clone(), counters.clone()).await?;
+        let core = Arc::new(Core::new(address.new_identity(), &cluster.namespace));
         let links = Links::new(Reach {
             core: core.clone(),
             http: http.clone(),
@@ -115,7 +117,6 @@ impl Operator {
         );
         let alerts = Arc::new(Alerts::new(core.clone(), outbox));
         let statuses = Arc::new(Statuses::new(core.clone(), alerts.clone()));
-        let cluster = Cluster::connect(args.namespace.clone(), counters.clone()).await?;
         let events = Arc::new(Events::new(cluster.clone(), counters.clone()));
         Ok(Self {
             args,
@@ -160,9 +161,16 @@ impl Operator {
         );
         supervisor.vital("answers", dispatcher.pass_on_answers());
         supervisor.vital("lease", leadership.clone().watch_lease());
+        supervisor.vital("ledger", leadership.clone().check_ledger());
         supervisor.vital("clock", leadership.check_clock());
         supervisor.vital("discovery", discovery::run(self.links.clone(), pods));
         supervisor.vital("watches", watches.run());
+        let claims = Claims {
+            core: self.core.clone(),
+            cluster: self.cluster.clone(),
+            events: self.events.clone(),
+        };
+        supervisor.vital("claims", claims.run());
     }
 
     fn start_reporting(&self, supervisor: &mut Supervisor) {

@@ -1,8 +1,9 @@
-//! Logging, signals and what a panic does, the same for the operator and the sidecar.
+//! Logging, signals, open files and what a panic does, the same for the operator and the sidecar.
 
 use std::io::IsTerminal;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
@@ -56,6 +57,31 @@ impl StopSignals {
             _ = self.0.recv() => {}
             _ = self.1.recv() => {}
         }
+    }
+}
+
+/// The limits on open files that this process was started with.
+#[derive(Clone, Copy)]
+pub struct OpenFiles {
+    soft: u64,
+    hard: u64,
+}
+
+impl OpenFiles {
+    /// Runtimes often set a soft limit of 1,024, and each endpoint and each run takes some.
+    pub fn raise() -> std::io::Result<Self> {
+        let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
+        let _ = setrlimit(Resource::RLIMIT_NOFILE, hard, hard);
+        Ok(Self { soft, hard })
+    }
+
+    pub fn limit(self) -> u64 {
+        getrlimit(Resource::RLIMIT_NOFILE).map_or(self.soft, |(soft, _)| soft)
+    }
+
+    /// For a child, which may use `select` or close every possible descriptor.
+    pub fn restore(self) -> std::io::Result<()> {
+        Ok(setrlimit(Resource::RLIMIT_NOFILE, self.soft, self.hard)?)
     }
 }
 

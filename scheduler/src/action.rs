@@ -4,31 +4,43 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use crate::{
-    Job, JobKey, LedgerError, Name, Phase, Record, RequestKey, RunId, Second, Stamp, Target, Wall,
+    Job, JobKey, LedgerError, Millis, Name, Phase, Record, RequestKey, RunId, Second, Stamp,
+    Target, Wall,
 };
 
 /// Each action that names a method must be answered through it exactly once, on a timeout too.
 #[derive(Debug)]
 pub enum Action {
     /// `Replica::lease_read`
-    ReadLease,
+    ReadLease {
+        timeout: Millis,
+    },
     /// `Replica::lease_written`. Without a version it creates the Lease; `hold: false` releases it.
     WriteLease {
         version: Option<String>,
         hold: bool,
+        duration: Millis,
+        timeout: Millis,
     },
     /// `Replica::ledger_read`
-    ReadLedger,
+    ReadLedger {
+        timeout: Millis,
+    },
     /// `Replica::ledger_written`. Without a version it creates the ledger.
     WriteLedger {
         version: Option<String>,
         stamp: Stamp,
         payload: Arc<[u8]>,
+        timeout: Millis,
     },
     /// `Replica::refreshed`, once every change made before now has been passed to the engine.
     Refresh {
         round: u64,
     },
+    /// etcd has gone back in time, so no watch can go on from where it is.
+    ListAfresh,
+    /// This leader could not make sure of its watches, and gives way.
+    FellBehind,
     /// `Engine::answered`
     Call(Call),
     /// `Engine::probed`, with the first candidate that is alive or, if `idle`, not running the job.

@@ -1,9 +1,9 @@
 //! Leader election on a Lease: compare-and-swap writes, and expiry timed on this replica's own
 //! monotonic clock.
 
+use crate::pace::{LONGEST_LEASE, Latency, SHORTEST_LEASE};
 use crate::{Action, Millis, Mono, Now, Wall};
 
-pub const LEASE_DURATION: Millis = 4000;
 const RENEW_EVERY: Millis = 1000;
 /// The holder gives up this long before anyone else may take over.
 const SAFETY_MARGIN: Millis = 500;
@@ -15,6 +15,20 @@ pub struct Lease {
     pub holder: Option<String>,
     /// By the holder's clock.
     pub renewed: Wall,
+    pub duration: Millis,
+}
+
+impl Lease {
+    fn lasts(&self) -> Millis {
+        self.duration.clamp(SHORTEST_LEASE, LONGEST_LEASE)
+    }
+}
+
+/// Kubernetes guarantees that the versions of one kind are integers that rise.
+fn revision(lease: Option<&Lease>) -> u64 {
+    lease
+        .and_then(|lease| lease.version.parse().ok())
+        .unwrap_or(0)
 }
 
 /// The result of a compare-and-swap.
@@ -32,8 +46,15 @@ pub enum Written {
 enum Io {
     Idle,
     MustRead,
-    Reading,
-    Writing { started: Now, hold: bool },
+    Reading {
+        /// The version that the Lease had reached before.
+        at_least: u64,
+    },
+    Writing {
+        started: Now,
+        hold: bool,
+        duration: Millis,
+    },
 }
 
 pub(crate) struct Election {
@@ -47,6 +68,11 @@ pub(crate) struct Election {
     failing: bool,
     /// When the last successful write began, while the Lease is ours as far as we know.
     confirmed: Option<Now>,
+    /// How long from then it lasts, by the shortest of the writes that may have landed.
+    lasts: Millis,
+    latency: Latency,
+    /// A read has shown an earlier version than one that we had seen.
+    went_back: bool,
     /// Rises whenever someone else may have led in between.
     pub tenure: u64,
     /// No earlier holder that we know of sent anything after this time, by its own clock.
@@ -63,6 +89,9 @@ impl Election {
             not_before: Mono::MIN,
             failing: false,
             confirmed: None,
+            lasts: SHORTEST_LEASE,
+            latency: Latency::default(),
+            went_back: false,
             tenure: 0,
             predecessors_until: None,
         }
@@ -79,13 +108,13 @@ impl Election {
 
     pub fn deadline(&self) -> Option<Mono> {
         self.confirmed
-            .map(|at| at.mono + LEASE_DURATION - SAFETY_MARGIN)
+            .map(|at| at.mono + self.lasts - SAFETY_MARGIN)
     }
 
     /// By both clocks: the monotonic one stands still while a machine is suspended.
     pub fn is_live(&self, now: Now) -> bool {
         self.confirmed.is_some_and(|at| {
-            (now.mono - at.mono).max(now.wall - at.wall) < LEASE_DURATION - SAFETY_MARGIN
+            (now.mono - at.mono).max(now.wall - at.wall) < self.lasts - SAFETY_MARGIN
         })
     }
 
@@ -97,6 +126,11 @@ impl Election {
         if self.io == Io::Idle && !self.failing {
             self.not_before = self.not_before.min(mono + 1);
         }
+    }
+
+    /// True once for each time that etcd is found to have gone back.
+    pub fn take_went_back(&mut self) -> bool {
+        std::mem::take(&mut self.went_back)
     }
 
     pub fn is_writing(&self) -> bool {
@@ -111,6 +145,9 @@ impl Election {
     }
 
     pub fn read(&mut self, now: Now, lease: Result<Option<Lease>, ()>) {
+        if let (Io::Reading { at_least }, Ok(lease)) = (self.io, &lease) {
+            self.went_back |= revision(lease.as_ref()) < at_least;
+        }
         self.io = if lease.is_ok() {
             Io::Idle
         } else {
@@ -134,27 +171,29 @@ impl Election {
             _ if lease == self.lease => self.vacant_at.unwrap_or(now.mono),
             // Deleting the Lease does not stop its holder.
             None => self.vacant_at.unwrap_or(now.mono),
-            Some(Lease {
-                holder: Some(_), ..
-            }) if !is_ours => now.mono + LEASE_DURATION,
+            Some(lease) if lease.holder.is_some() && !is_ours => now.mono + lease.lasts(),
             Some(_) => now.mono,
         });
-        if !is_ours && let Some(lease) = &lease {
-            let until = lease.renewed
-                + if lease.holder.is_some() {
-                    LEASE_DURATION
-                } else {
-                    0
-                };
-            self.predecessors_until = self.predecessors_until.max(Some(until));
+        if !is_ours && let Some(other) = &lease {
+            let held_for = other.holder.as_ref().map_or(0, |_| other.lasts());
+            self.predecessors_until = self.predecessors_until.max(Some(other.renewed + held_for));
+            if lease != self.lease {
+                self.latency = Latency::implied_by(other.lasts());
+            }
         }
         self.lease = lease;
     }
 
     pub fn written(&mut self, now: Now, result: Written) {
-        let Io::Writing { started, hold } = self.io else {
+        let Io::Writing {
+            started,
+            hold,
+            duration,
+        } = self.io
+        else {
             return;
         };
+        self.latency.note(now.mono - started.mono);
         self.failing = !matches!(result, Written::Stored(_));
         let Written::Stored(version) = result else {
             self.io = Io::MustRead;
@@ -166,6 +205,7 @@ impl Election {
             self.tenure += 1;
         }
         self.confirmed = hold.then_some(started);
+        self.lasts = duration;
         if !hold {
             self.predecessors_until = self.predecessors_until.max(Some(now.wall));
         }
@@ -173,6 +213,7 @@ impl Election {
             version,
             holder: hold.then(|| self.identity.clone()),
             renewed: started.wall,
+            duration,
         });
         self.vacant_at = Some(now.mono);
         self.not_before = started.mono + RENEW_EVERY;
@@ -181,7 +222,7 @@ impl Election {
     /// When `tick` next has something to do, on the monotonic clock.
     pub fn next_wake(&self, wanted: bool) -> Option<Mono> {
         match self.io {
-            Io::Reading | Io::Writing { .. } => None,
+            Io::Reading { .. } | Io::Writing { .. } => None,
             Io::MustRead => Some(self.not_before),
             Io::Idle if wanted => self.vacant_at.map(|at| at.max(self.not_before)),
             Io::Idle => (self.holder() == Some(&self.identity)).then_some(Mono::MIN),
@@ -193,18 +234,26 @@ impl Election {
         if self.next_wake(wanted).is_none_or(|at| at > now.mono) {
             return;
         }
+        let (duration, timeout) = (self.latency.lease_duration(), self.latency.lease_timeout());
         if self.io == Io::MustRead {
-            self.io = Io::Reading;
-            actions.push(Action::ReadLease);
-        } else {
-            self.io = Io::Writing {
-                started: now,
-                hold: wanted,
+            self.io = Io::Reading {
+                at_least: revision(self.lease.as_ref()),
             };
-            actions.push(Action::WriteLease {
-                version: self.lease.as_ref().map(|lease| lease.version.clone()),
-                hold: wanted,
-            });
+            return actions.push(Action::ReadLease { timeout });
         }
+        if let Some(confirmed) = self.confirmed {
+            self.lasts = self.lasts.min(now.mono - confirmed.mono + duration);
+        }
+        self.io = Io::Writing {
+            started: now,
+            hold: wanted,
+            duration,
+        };
+        actions.push(Action::WriteLease {
+            version: self.lease.as_ref().map(|lease| lease.version.clone()),
+            hold: wanted,
+            duration,
+            timeout,
+        });
     }
 }

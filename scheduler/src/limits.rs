@@ -1,6 +1,6 @@
 //! Every bound and patience of the scheduler.
 
-use crate::Millis;
+use crate::{Millis, Seconds};
 
 /// How long before its instant a slot is planned: one wait for a commit's turn, and as long again
 /// for the write.
@@ -8,12 +8,24 @@ pub const LEAD: Millis = 400;
 
 /// Scheduled and child triggers open in one job; more are skipped.
 pub const QUEUED_PER_JOB: usize = 1000;
-/// Runs and queued triggers in the ledger. A namespace may take up to four times what is still
-/// free.
-pub const LEDGER_ENTRIES: usize = 30_000;
-/// Beyond this payload size only namespaces with few entries get more. Its Base64 is about 224 KB.
-pub const LEDGER_TIGHT_BYTES: usize = 168_000;
-pub const FEW_ENTRIES: usize = 200;
+/// The ledger's room, of which a namespace may take four times what is still free.
+pub const LEDGER_ENTRIES: usize = 60_000;
+/// Its Base64 is 640 KB, well within what etcd takes.
+pub const LEDGER_BYTES: usize = 480_000;
+/// What an entry is reckoned to add to the payload.
+pub const ENTRY_BYTES: usize = 10;
+/// Enough for a job that has a run out, a backlog behind it and its next due time planned.
+pub const BASIC_ENTRIES: usize = 4;
+/// The room that a job must leave in its namespace, for each basic entry that it has already.
+pub const RESERVE_PER_BASIC_ENTRY: usize = 500;
+/// The room that a job must leave once it has more than those.
+pub const RESERVE_FROM_PILES: usize = 20_000;
+/// Between the tries of a trigger that waits for room.
+pub const ROOM_RETRY: Millis = 1000;
+/// Waiting triggers of one job that have their ids and targets already, while commits are slow.
+pub const CLAIMS_AHEAD: usize = 16;
+/// Due times planned, counted or closed in one tick, so that the Lease is renewed in between.
+pub const STEPS_PER_TICK: usize = 2000;
 /// Schedule changes that wait for their status write. Without room, a failover restarts those
 /// schedules.
 pub const MARKS: usize = 2000;
@@ -22,9 +34,9 @@ pub const SHARDS: u16 = 1000;
 /// Missed times that `FireAll` makes up for: the latest ones.
 pub const FIRE_ALL: usize = 100;
 pub const GAP_COUNT: u32 = 1000;
-/// Due times in one backfill, and requested triggers open in one job.
+/// Due times in one backfill.
 pub const BACKFILL: usize = 1000;
-/// XxlTriggers under way in one namespace; more wait.
+/// XxlTriggers under way in one namespace. A job may have as many as are still free, or one.
 pub const REQUESTS_PER_NAMESPACE: usize = 200;
 /// How long an XxlTrigger waits for its job to exist and be ready.
 pub const REQUEST_PATIENCE: Millis = 30_000;
@@ -34,8 +46,6 @@ pub const LEAST_ALLOWANCE: Millis = 30_000;
 pub const MOST_ALLOWANCE: Millis = 3_600_000;
 /// How long a request or a backfill waits for an endpoint.
 pub const REQUEST_ENDPOINT_PATIENCE: Millis = 3_600_000;
-/// With less room than this left, a job's due times do not pile up in wait for an endpoint.
-pub const ROOM_TO_WAIT: usize = 2000;
 /// Between the probes of a `Failover` job whose endpoints do not answer.
 pub const PROBE_EVERY: Millis = 1000;
 /// How long a due time waits before its job can be `Late`.
@@ -71,5 +81,14 @@ pub const DOUBTS_FOR: Millis = 86_400_000;
 /// The text of open triggers' params in one commit. Further ones are stored as their hashes.
 pub const PARAMS_BYTES: usize = 32 << 10;
 /// With more jobs open than this, the ledger has the terms only of triggers that have shards or
-/// have seen an edit.
+/// have seen an edit, and the names only of jobs whose runs last.
 pub const JOBS_WITH_TERMS: usize = 2000;
+/// Names of jobs that still exist.
+pub const NAMES: usize = 4000;
+
+/// A leader whose watches were last known to be current this long ago fires nothing until it has
+/// made sure of them.
+pub const WATCH_LAG: Millis = 20_000;
+/// From taking over another installation's namespace until firing there: the other's `WATCH_LAG`,
+/// and as much as two leaders' clocks can differ.
+pub const MOVE_WAIT: Seconds = 40;

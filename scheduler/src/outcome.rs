@@ -47,6 +47,8 @@ pub struct Outcome {
     pub job: JobKey,
     pub id: RunId,
     pub origin: Origin,
+    /// For a child: the run whose success started it. Else 0.
+    pub cause: RunId,
     pub due: Second,
     /// The last due time covered: later than `due` for a gap.
     pub until: Second,
@@ -90,9 +92,19 @@ impl Outcome {
         matches!(self.verdict, Some((Phase::Succeeded, _)))
     }
 
-    /// Whether it ends its trigger as a failure.
+    /// Whether it ends its trigger in a way that someone should hear of.
     pub fn fails_trigger(&self) -> bool {
-        self.verdict.is_some_and(|(phase, _)| phase.is_failure())
+        self.verdict
+            .is_some_and(|(phase, _)| phase.is_failure() || self.lacked_room())
+    }
+
+    /// Whether the run, or these due times, did not come about and nobody asked for that.
+    pub fn is_trouble(&self) -> bool {
+        self.phase.is_failure() || self.lacked_room()
+    }
+
+    fn lacked_room(&self) -> bool {
+        self.phase == Phase::Skipped && matches!(&*self.reason, "QueueFull" | "LedgerFull")
     }
 
     /// The whole message, for the job's own team.

@@ -4,9 +4,10 @@
 use std::sync::Arc;
 
 use crate::election::{Election, RETRY_AFTER};
+use crate::freshness::{Freshness, Verdict};
+use crate::pace::{CommitBudget, Latency};
 use crate::{Action, Engine, Lease, Ledger, Millis, Mono, Now, Stamp, Stored, Wall, Written};
 
-const COMMIT_EVERY: Millis = 200;
 /// A replica whose clock is further than this from the API server's does not lead.
 const CLOCK_TOLERANCE: Millis = 10_000;
 /// How long a hand-over waits for the replies to triggers already sent.
@@ -48,14 +49,6 @@ enum Io {
     Stale,
 }
 
-/// What a leader knows of its watches.
-#[derive(Clone, Copy, PartialEq)]
-enum Indexes {
-    MayBeStale,
-    Refreshing,
-    Fresh,
-}
-
 pub struct Replica {
     pub engine: Engine,
     election: Election,
@@ -66,7 +59,9 @@ pub struct Replica {
     stored: Option<(String, Stamp)>,
     /// The commit under way. It is repeated unchanged until its fate is known.
     writing: Option<(Stamp, Arc<[u8]>)>,
-    last_commit: Mono,
+    write_began: Mono,
+    latency: Latency,
+    budget: CommitBudget,
     /// When there last was no commit under way, or a good reason for it to take long.
     unstuck_at: Mono,
     highest_term: u64,
@@ -74,9 +69,10 @@ pub struct Replica {
     predecessor: Option<Stamp>,
     /// The API server's time, and when we learnt it.
     server_time: Option<(Wall, Mono)>,
-    round: u64,
-    indexes: Indexes,
-    stopping_since: Option<Mono>,
+    watches: Freshness,
+    /// When a hand-over began.
+    leaving_since: Option<Mono>,
+    is_stopping: bool,
     /// The last commit of a hand-over has been made up; later news must go to the next leader.
     sealed: bool,
     abstain_until: Mono,
@@ -93,14 +89,16 @@ impl Replica {
             io: Io::Idle,
             stored: None,
             writing: None,
-            last_commit: Mono::MIN,
+            write_began: Mono::MIN,
+            latency: Latency::default(),
+            budget: CommitBudget::default(),
             unstuck_at: Mono::default(),
             highest_term: 0,
             predecessor: None,
             server_time: None,
-            round: 0,
-            indexes: Indexes::MayBeStale,
-            stopping_since: None,
+            watches: Freshness::default(),
+            leaving_since: None,
+            is_stopping: false,
             sealed: false,
             abstain_until: Mono::MIN,
         }
@@ -123,7 +121,7 @@ impl Replica {
     /// The monotonic time from which nothing more may be sent, unless the Lease is renewed.
     pub fn deadline(&self) -> Option<Mono> {
         let recall = self
-            .stopping_since
+            .leaving_since
             .map_or(Mono::MAX, |since| since + RECALL_AFTER);
         Some(self.election.deadline()?.min(recall))
     }
@@ -172,13 +170,12 @@ impl Replica {
 
     /// Begins a hand-over, after which the replica stays out of elections.
     pub fn stop(&mut self, now: Now) {
-        self.stopping_since.get_or_insert(now.mono);
+        self.is_stopping = true;
+        self.leaving_since.get_or_insert(now.mono);
     }
 
     pub fn has_stopped(&self) -> bool {
-        self.stopping_since.is_some()
-            && self.holder() != Some(self.identity())
-            && !self.election.is_writing()
+        self.is_stopping && self.holder() != Some(self.identity()) && !self.election.is_writing()
     }
 
     pub fn lease_watched(&mut self, now: Now, lease: Option<Lease>) {
@@ -194,9 +191,18 @@ impl Replica {
     }
 
     pub fn refreshed(&mut self, round: u64) {
-        if round == self.round && self.indexes == Indexes::Refreshing {
-            self.indexes = Indexes::Fresh;
-        }
+        self.watches.refreshed(round);
+    }
+
+    /// Every change made before this time has been passed to the engine. A replica competes for the
+    /// Lease only once it has been told this.
+    pub fn watched_through(&mut self, as_of: Mono) {
+        self.watches.note_current(as_of);
+    }
+
+    /// How long ago the watches were last known to be current.
+    pub fn watch_lag(&self, now: Now) -> Option<Millis> {
+        self.watches.lag(now.mono)
     }
 
     /// False if the operation that has ended belonged to a role that we have left.
@@ -229,6 +235,13 @@ impl Replica {
                 self.stored = Some((found.version, found.stamp));
                 self.io = Io::WriteAt(now.mono);
             }
+            // etcd was restored to an earlier commit of ours. What we have in memory is the truth.
+            Some(found)
+                if found.stamp.holder == attempted.holder && found.stamp.term == attempted.term =>
+            {
+                self.stored = Some((found.version, found.stamp));
+                self.write_after_renewal(now);
+            }
             // The last leader was not fenced, and may have committed more than we read.
             None if matches!(self.role, Role::Fencing(_)) => self.take_over(now, None),
             // It was deleted under us. If the Lease proves that nobody else led, our state is still
@@ -237,7 +250,7 @@ impl Replica {
                 self.stored = None;
                 self.write_after_renewal(now);
             }
-            Some(_) => self.step_down(),
+            Some(_) => self.step_down(now),
         }
     }
 
@@ -245,6 +258,7 @@ impl Replica {
         if !self.end_io() {
             return;
         }
+        self.latency.note(now.mono - self.write_began);
         match result {
             Written::Stored(version) => self.landed(version),
             Written::Conflict => self.io = Io::ReadAt(now.mono),
@@ -279,7 +293,7 @@ impl Replica {
             Err(error) => {
                 self.engine.actions.push(Action::LedgerUnreadable(error));
                 self.abstain_until = now.mono + ABSTAIN_FOR;
-                self.step_down();
+                self.step_down(now);
             }
         }
     }
@@ -303,7 +317,7 @@ impl Replica {
         };
     }
 
-    fn step_down(&mut self) {
+    fn step_down(&mut self, now: Now) {
         self.engine.resign();
         self.role = Role::Standby;
         self.io = if matches!(self.io, Io::Busy | Io::Stale) {
@@ -312,8 +326,11 @@ impl Replica {
             Io::Idle
         };
         self.writing = None;
-        self.indexes = Indexes::MayBeStale;
+        self.watches.doubt();
         self.sealed = false;
+        if !self.is_stopping && self.leaving_since.take().is_some() {
+            self.abstain_until = now.mono + ABSTAIN_FOR;
+        }
     }
 
     /// Does what is due and returns the actions to carry out, with the time that may pass before
@@ -324,14 +341,20 @@ impl Replica {
         } else if now.mono - self.unstuck_at > COMMIT_PATIENCE {
             self.abstain_until = now.mono + ABSTAIN_FOR;
         }
-        let may_lead = self.clock_is_sound(now) && now.mono >= self.abstain_until;
+        if self.election.take_went_back() {
+            self.watches.doubt();
+            self.engine.actions.push(Action::ListAfresh);
+        }
+        let may_lead = self.clock_is_sound(now)
+            && now.mono >= self.abstain_until
+            && self.watch_lag(now).is_some();
         let handed_over = self.sealed && self.writing.is_none();
         let wanted = may_lead
-            && (self.stopping_since.is_none()
+            && (self.leaving_since.is_none()
                 || (matches!(self.role, Role::Leading) && !handed_over));
         let holds = wanted && self.election.holds();
         if !matches!(self.role, Role::Standby) && (!holds || self.tenure != self.election.tenure) {
-            self.step_down();
+            self.step_down(now);
         }
         if holds && matches!(self.role, Role::Standby) && self.io == Io::Idle {
             (self.tenure, self.role, self.io) =
@@ -339,7 +362,7 @@ impl Replica {
         }
         let mut pause = 1000;
         if !self.election.is_live(now) {
-            self.indexes = Indexes::MayBeStale;
+            self.watches.doubt();
         } else if matches!(self.role, Role::Fenced(_) | Role::Leading) {
             pause = self.lead(now);
         }
@@ -353,26 +376,18 @@ impl Replica {
     }
 
     fn lead(&mut self, now: Now) -> Millis {
-        if let Some(since) = self.stopping_since {
+        if let Some(since) = self.leaving_since {
             let sends_settled =
                 !self.engine.has_sends_in_flight() || now.mono >= since + SEND_PATIENCE;
             if sends_settled && self.writing.is_none() && !self.sealed {
                 self.sealed = true;
-                self.engine.wind_down();
+                self.engine.wind_down(now);
                 self.commit(now);
             }
             return 20;
         }
-        if self.indexes == Indexes::MayBeStale {
-            self.round += 1;
-            self.indexes = Indexes::Refreshing;
-            self.engine.renew_registrations(now);
-            self.engine
-                .actions
-                .push(Action::Refresh { round: self.round });
-        }
-        if self.indexes != Indexes::Fresh {
-            return 1000;
+        if !self.trusts_watches(now) {
+            return 200;
         }
         if let Role::Fenced(ledger) = std::mem::replace(&mut self.role, Role::Leading) {
             self.engine.assume(
@@ -382,11 +397,11 @@ impl Replica {
                 self.election.predecessors_until,
             );
         }
-        let pause = self.engine.tick(now);
+        let pause = self.engine.tick(now, self.latency.worst());
         if pause == 0 || self.writing.is_some() || !self.engine.is_dirty() {
             return pause;
         }
-        let wait = self.last_commit + COMMIT_EVERY - now.mono;
+        let wait = self.budget.next_at(self.engine.awaits_commit()) - now.mono;
         if wait > 0 {
             return pause.min(wait);
         }
@@ -394,18 +409,35 @@ impl Replica {
         pause
     }
 
+    fn trusts_watches(&mut self, now: Now) -> bool {
+        match self.watches.check(now.mono) {
+            Verdict::Fresh => return true,
+            Verdict::Refresh(round) => {
+                self.engine.renew_registrations(now);
+                self.engine.actions.push(Action::Refresh { round });
+            }
+            Verdict::Pending => {}
+            Verdict::Behind => {
+                self.leaving_since = Some(now.mono);
+                self.engine.actions.push(Action::FellBehind);
+            }
+        }
+        false
+    }
+
     fn commit(&mut self, now: Now) {
         let (sequence, payload) = self.engine.stage_commit(now);
+        self.budget.charge(now.mono, payload.len());
         self.writing = Some((self.stamp(sequence), payload.into()));
-        self.last_commit = now.mono;
         self.io = Io::WriteAt(now.mono);
     }
 
     fn work_on_ledger(&mut self, now: Now) -> Option<Mono> {
+        let timeout = self.latency.ledger_timeout();
         let action = match self.io {
             Io::Idle | Io::Busy | Io::Stale => return None,
             Io::ReadAt(at) | Io::WriteAt(at) if at > now.mono => return Some(at),
-            Io::ReadAt(_) => Action::ReadLedger,
+            Io::ReadAt(_) => Action::ReadLedger { timeout },
             Io::WriteAfterRenewal(after) if !self.election.confirmed_after(after) => {
                 self.election.renew_soon(after);
                 return None;
@@ -415,10 +447,12 @@ impl Replica {
             _ if self.stored.is_none() && !self.election.is_live(now) => return None,
             Io::WriteAt(_) | Io::WriteAfterRenewal(_) => {
                 let (stamp, payload) = self.writing.clone()?;
+                self.write_began = now.mono;
                 Action::WriteLedger {
                     version: self.stored.as_ref().map(|(version, _)| version.clone()),
                     stamp,
                     payload,
+                    timeout,
                 }
             }
         };

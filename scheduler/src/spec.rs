@@ -15,7 +15,8 @@ pub struct Job {
     pub generation: i64,
     /// When the job, and everything it refers to, had been created.
     pub born: Second,
-    /// False when something in the spec must be fixed first. Such a job starts nothing.
+    /// False when something in the spec must be fixed first. Such a job starts nothing, and
+    /// misses its due times on the record.
     pub ready: bool,
     /// `namespace/name` of its executor.
     pub executor: Name,
@@ -37,15 +38,15 @@ pub struct Job {
     pub children: Box<[Name]>,
     /// The latest `at` that an annotation on the job shows to have been dealt with.
     pub handled_at: Option<Second>,
+    /// The next start that its status showed when this version was read.
+    pub shown_next_start: Option<Second>,
+    /// If its namespace came from another installation: the last second in which that may fire it.
+    pub taken_over: Option<Second>,
 }
 
 impl Job {
     pub fn active_schedule(&self) -> Option<&Schedule> {
-        if self.ready && !self.suspended {
-            self.schedule.as_deref()
-        } else {
-            None
-        }
+        self.schedule.as_deref().filter(|_| !self.suspended)
     }
 
     pub(crate) fn fingerprint(&self) -> u64 {

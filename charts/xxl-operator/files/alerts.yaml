@@ -12,6 +12,16 @@ groups:
           summary: No xxl-operator replica leads, so no job fires.
           runbook_url: docs/monitoring.md#xxlnoleader
 
+      # Healthy watches are confirmed every 10 s.
+      - alert: XxlWatchesBehind
+        expr: max by (namespace) (xxl_watch_lag_seconds) > 30
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: An xxl-operator replica cannot follow the jobs, and fires nothing until it can.
+          runbook_url: docs/monitoring.md#xxlwatchesbehind
+
       - alert: XxlTriggersLate
         expr: histogram_quantile(0.99, sum by (namespace, le) (rate(xxl_trigger_lateness_seconds_bucket[5m]))) > 1
         for: 10m
@@ -22,7 +32,7 @@ groups:
           runbook_url: docs/monitoring.md#xxltriggerslate
 
       - alert: XxlRunsMissed
-        expr: sum by (namespace, reason) (increase(xxl_runs_total{phase="Missed"}[15m])) > 0
+        expr: sum by (namespace, reason) (increase(xxl_runs_total{phase="Missed"}[15m]) or increase(xxl_runs_total{phase="Skipped",reason=~"QueueFull|LedgerFull"}[15m])) > 0
         for: 1m
         labels:
           severity: warning
@@ -68,7 +78,7 @@ groups:
 
       # 80% of the ledger's size, or of the entries that one namespace may hold.
       - alert: XxlLedgerNearLimit
-        expr: max by (namespace) (xxl_ledger_bytes) > 0.8 * 224000 or max by (namespace) (xxl_ledger_entries) > 0.8 * 24000
+        expr: max by (namespace) (xxl_ledger_bytes) > 0.8 * 640000 or max by (namespace) (xxl_ledger_entries) > 0.8 * 48000
         for: 5m
         labels:
           severity: warning

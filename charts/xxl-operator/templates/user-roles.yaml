@@ -17,7 +17,7 @@ metadata:
 rules:
   # Ledgers too, or `kubectl get xxl` would end in an error.
   - apiGroups: [xxljob.dev]
-    resources: [xxljobs, xxlexecutors, xxltriggers, xxlcalendars, xxlledgers]
+    resources: [xxljobs, xxlexecutors, xxltriggers, xxlcalendars, xxlclaims, xxlledgers]
     verbs: [get, list, watch]
   - apiGroups: [runs.xxljob.dev]
     resources: [xxlruns]

@@ -1,3 +1,4 @@
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -16,6 +17,12 @@ struct Args {
     /// How long the API server stalls before it is restarted
     #[arg(long, default_value_t = 60)]
     stall_seconds: u64,
+    /// How long the operator's writes take 3 s each
+    #[arg(long, default_value_t = 40)]
+    slow_seconds: i64,
+    /// A folder with an earlier release's programs, from which to upgrade first
+    #[arg(long)]
+    released: Option<PathBuf>,
     /// Picks the instants of the faults [default: random]
     #[arg(long)]
     seed: Option<u64>,
@@ -35,6 +42,10 @@ fn main() -> ExitCode {
         jobs: args.jobs,
         leader_faults: args.faults,
         stall,
+        slow_seconds: args.slow_seconds,
+        released: args
+            .released
+            .map(|folder| std::path::absolute(folder).unwrap()),
         seed,
     });
     println!("{report}");

@@ -17,15 +17,11 @@ struct Args {
     programs: PathBuf,
 }
 
-fn port_of(operator: &Operator) -> u16 {
-    operator.url.rsplit(':').next().unwrap().parse().unwrap()
-}
-
 fn upgrade(programs: PathBuf, leader_goes_first: bool) {
     let cluster = Cluster::start();
     *cluster.release.lock() = Some(programs);
     let (service, mut old) = cluster.operators_behind_service(2, &[]);
-    let admin = Proxy::to(old.iter().map(port_of).collect());
+    let admin = Proxy::to(old.iter().map(Operator::port).collect());
     let token = cluster.executor("orders", json!({"registry": {}}));
     let sidecar = cluster.sidecar(
         "orders",
@@ -58,7 +54,7 @@ fn upgrade(programs: PathBuf, leader_goes_first: bool) {
     let mut new = Vec::new();
     for index in [first, 1 - first] {
         new.push(cluster.operator_behind(&service, cluster.port, &[]));
-        admin.add_backend(port_of(&new[new.len() - 1]));
+        admin.add_backend(new[new.len() - 1].port());
         cluster.wait_for_runs("clock", cluster.recorded("clock").len() + 3);
         assert!(old[index].process.end(Signal::SIGTERM).success());
     }

@@ -1,13 +1,16 @@
 //! Faults against real processes, and the promises counted at the handlers.
 
 mod audit;
+mod greed;
 mod workload;
 
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use indicatif::ProgressBar;
 use serde_json::json;
 
+use crate::cluster::SYSTEM;
 use crate::mock::{HANG, Mock, ok};
 use crate::process::Signal;
 use crate::programs::HANDLERS;
@@ -16,12 +19,18 @@ use crate::stock::{Library, StockExecutor};
 use crate::{Cluster, Operator, Sidecar, free_port, now_millis, wait_for, wait_until};
 
 pub use audit::Report;
+use greed::Greed;
 
 pub struct Plan {
     /// Jobs that are due every second. A tenth of them go to the stock executor.
     pub jobs: usize,
     pub leader_faults: usize,
     pub stall: Duration,
+    /// For how many seconds the operator's writes take 3 s each.
+    pub slow_seconds: i64,
+    /// The programs of an earlier release, from which the operators are upgraded first. One
+    /// sidecar stays at it.
+    pub released: Option<PathBuf>,
     pub seed: u64,
 }
 
@@ -55,9 +64,13 @@ struct Stage {
 }
 
 pub fn run(plan: &Plan) -> Report {
-    let (mut stage, mut random) = (Stage::set(), fastrand::Rng::with_seed(plan.seed));
+    let (mut stage, mut random) = (Stage::set(plan), fastrand::Rng::with_seed(plan.seed));
     let first = workload::begin(&stage.cluster, plan.jobs);
     stage.settle(first + 2);
+    if plan.released.is_some() {
+        stage.upgrade();
+    }
+    let greed = Greed::begin(&stage.cluster, plan.jobs / 2);
 
     let (progress, mut takeovers) = (ProgressBar::new(plan.leader_faults as u64), Vec::new());
     for (number, fault) in ROUND
@@ -74,31 +87,32 @@ pub fn run(plan: &Plan) -> Report {
         if number == plan.leader_faults / 2 {
             stage.stall_api_server(plan.stall);
         }
+        if number == plan.leader_faults / 4 {
+            stage.slow_down_writes(plan.slow_seconds);
+        }
         progress.inc(1);
     }
     progress.finish_and_clear();
+    greed.end(&stage.cluster);
     let last = workload::end(&stage.cluster, plan.jobs);
     audit::audit(&stage, plan, first..=last, takeovers)
 }
 
 impl Stage {
-    fn set() -> Self {
+    fn set(plan: &Plan) -> Self {
         let cluster = Cluster::start();
+        cluster.release.lock().clone_from(&plan.released);
         let wires: Vec<_> = (0..3).map(|_| Proxy::to(vec![cluster.port])).collect();
         let (webhooks, operators) =
             cluster.operators_through(&wires.iter().map(Proxy::port).collect::<Vec<_>>(), &[]);
         let admins: Vec<_> = operators.iter().map(|operator| &*operator.url).collect();
-        let service = Proxy::to(
-            admins
-                .iter()
-                .map(|url| url.rsplit(':').next().unwrap().parse().unwrap())
-                .collect(),
-        );
+        let service = Proxy::to(operators.iter().map(Operator::port).collect());
 
         let token = cluster.executor("sidecars", json!({"registry": {}}));
-        let sidecars = (0..3)
-            .map(|_| cluster.sidecar("sidecars", &token, &admins, HANDLERS))
-            .collect();
+        let sidecar = || cluster.sidecar("sidecars", &token, &admins, HANDLERS);
+        let mut sidecars = vec![sidecar()];
+        *cluster.release.lock() = None;
+        sidecars.extend([sidecar(), sidecar()]);
         let token = cluster.executor("stock", json!({"registry": {}}));
         let stock = cluster.stock_executor(
             Library::Go,
@@ -128,6 +142,31 @@ impl Stage {
         wait_until("the backlog to clear", || {
             workload::probe(&self.cluster)
                 .is_some_and(|(due, at)| due > second && at < (due + 2) * 1000)
+        });
+    }
+
+    fn upgrade(&mut self) {
+        for index in 0..self.operators.len() {
+            let operator = &mut self.operators[index];
+            operator.process.end(Signal::SIGTERM);
+            operator.upgrade();
+            operator.start_again();
+            self.settle(now_millis() / 1000);
+        }
+    }
+
+    /// Firing must go on meanwhile.
+    fn slow_down_writes(&self, seconds: i64) {
+        let until = now_millis() / 1000 + seconds;
+        self.cluster.with_slow_writes(3, || {
+            wait_until("firing while writes are slow", || {
+                workload::probe(&self.cluster).is_some_and(|(due, _)| due >= until)
+            });
+        });
+        self.settle(now_millis() / 1000);
+        wait_until("the Lease to shrink", || {
+            let lease = self.cluster.get(&format!("{SYSTEM}:leases/xxl-operator"));
+            lease["spec"]["leaseDurationSeconds"] == 4
         });
     }
 

@@ -11,6 +11,8 @@ fn one_fault_of_each_kind_doubles_and_loses_nothing() {
             jobs: 20,
             leader_faults: 4,
             stall: Duration::from_secs(6),
+            slow_seconds: 10,
+            released: None,
             seed: 1,
         });
         assert!(report.problems.is_empty(), "{report}");

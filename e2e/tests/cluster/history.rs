@@ -295,3 +295,24 @@ fn runs_wait_for_a_database_that_is_read_only() {
     database.set_postgres_read_only(false);
     expect_whole_history_of_clock(&shop.cluster);
 }
+
+#[test]
+fn history_resumes_in_a_database_that_is_created_again() {
+    let Some(database) = Database::postgres() else {
+        return;
+    };
+    let flag = format!("--history-url={}", database.url);
+    let shop = Shop::in_full(Cluster::start(), 1, 1, &[&flag]);
+    let cluster = &shop.cluster;
+    shop.job("settle", json!({}));
+    cluster.run_job("settle", "true before");
+    wait_until("the first run", || cluster.totals("settle") == [1, 0, 0]);
+    database.recreate_postgres();
+    cluster.run_job("settle", "true after");
+    wait_until("the second run", || {
+        let runs = cluster.history("spec.job=settle");
+        runs.iter()
+            .map(|run| text(&run["spec"]["params"]))
+            .eq(["true after"])
+    });
+}

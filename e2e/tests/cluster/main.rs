@@ -3,8 +3,10 @@
 mod alerts;
 mod api;
 mod chaos;
+mod claims;
 mod commands;
 mod console;
+mod control_plane;
 mod cutover;
 mod discovery;
 mod edits;
@@ -16,9 +18,12 @@ mod injection;
 mod job_api;
 mod lateness;
 mod leaks;
+mod neighbours;
 mod plugin;
 mod runs;
+mod scale;
 mod sidecar;
+mod sidecar_limits;
 mod stock;
 mod stopping;
 
@@ -108,6 +113,17 @@ fn open_gate(cluster: &Cluster, name: &str) {
 /// Waits until a job that is due every second has run that many more times.
 fn let_clock_tick(cluster: &Cluster, seconds: usize) {
     cluster.wait_for_runs("clock", cluster.recorded("clock").len() + seconds);
+}
+
+/// The message of an Event in this namespace.
+#[track_caller]
+fn wait_for_event(cluster: &Cluster, namespace: &str, reason: &str) -> String {
+    xxl_e2e::wait_for(&format!("the Event {reason}"), || {
+        let events = cluster.get(&format!("{namespace}:events"));
+        let mut all = xxl_e2e::items(&events["items"]).iter();
+        let event = all.find(|event| event["reason"] == reason)?;
+        Some(xxl_e2e::text(&event["message"]).to_owned())
+    })
 }
 
 /// The phases of a trigger's runs.

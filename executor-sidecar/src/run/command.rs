@@ -70,8 +70,7 @@ impl Run<'_> {
         let Some((program, arguments)) = command.split_first() else {
             return RunResult::new(Ending::Failed, "CannotStart", "the command is empty");
         };
-        let mark = format!("{:x}", fastrand::u64(..));
-        let (mut child, mut output) = match self.spawn(program, arguments, &mark, python_path) {
+        let (mut child, mut output) = match self.spawn(program, arguments, python_path) {
             Ok(started) => started,
             Err(error) => {
                 return RunResult::new(
@@ -81,6 +80,8 @@ impl Run<'_> {
                 );
             }
         };
+        let (owner, run) = (&self.runner.owner, self.request.log_id);
+        let tree = child.id().map(|root| Tree::new(root, owner.clone(), run));
         let (ended, is_output_closed) = {
             let mut copy = pin!(async {
                 let mut buffer = Vec::with_capacity(8192);
@@ -93,7 +94,7 @@ impl Run<'_> {
                     buffer.clear();
                 }
             });
-            let mut end = pin!(wait_for_end(&mut child, mark, interrupts));
+            let mut end = pin!(wait_for_end(&mut child, tree, interrupts));
             tokio::select! {
                 () = &mut copy => (end.await, true),
                 ended = &mut end => (ended, timeout(OUTPUT_GRACE, copy).await.is_ok()),
@@ -120,7 +121,6 @@ impl Run<'_> {
         &self,
         program: &str,
         arguments: &[String],
-        mark: &str,
         python_path: Option<OsString>,
     ) -> io::Result<(Child, pipe::Receiver)> {
         let (reader, writer) = io::pipe()?;
@@ -130,7 +130,7 @@ impl Run<'_> {
             .envs(self.facts())
             .env("XXL_JOB_PARAMS", &*self.request.executor_params);
         command
-            .env(MARK_VARIABLE, mark)
+            .env(MARK_VARIABLE, self.runner.owner.mark(self.request.log_id))
             .env_remove(TOKEN_VARIABLE)
             .env_remove(HANDLERS_VARIABLE);
         command.envs(python_path.map(|path| ("PYTHONPATH", path)));
@@ -142,9 +142,11 @@ impl Run<'_> {
             .stdin(Stdio::null())
             .stdout(writer.try_clone()?)
             .stderr(writer);
+        let open_files = self.runner.open_files;
         // SAFETY: each is one system call, which is allowed between fork and exec.
         unsafe {
-            command.pre_exec(|| {
+            command.pre_exec(move || {
+                open_files.restore()?;
                 nix::unistd::setsid()?;
                 // A run that outlived its sidecar would be reported as lost, and could then overlap
                 // with its own retry.
@@ -160,10 +162,9 @@ impl Run<'_> {
 /// processes behind, since those would work beside a retry.
 async fn wait_for_end(
     child: &mut Child,
-    mark: String,
+    tree: Option<Tree>,
     interrupts: &mut Interrupts,
 ) -> Result<ExitStatus, RunResult> {
-    let tree = child.id().map(|root| Tree::new(root, mark));
     let ended = tokio::select! {
         biased;
         status = child.wait() => status.map_err(|error| {

@@ -14,12 +14,13 @@ use tokio::time::Instant;
 use xxl_protocol::RunRequest;
 use xxl_protocol::client::Peer;
 use xxl_protocol::extension::{Ending, RunResult};
-use xxl_protocol::process::unix_millis;
+use xxl_protocol::process::{OpenFiles, unix_millis};
 
 use crate::handlers::Handler;
 use crate::logs::{Logs, RunLog};
 use crate::token::Token;
 pub use inbox::{Inbox, Interrupt};
+pub use tree::{Owner, Tree};
 
 const LONGEST_MESSAGE: usize = 2048;
 /// How long work that cannot be forced to stop is waited for, once it has been told to.
@@ -38,6 +39,8 @@ pub struct Runner {
     pub http: reqwest::Client,
     pub upstream: Option<Arc<Peer>>,
     pub token: Arc<Token>,
+    pub owner: Owner,
+    pub open_files: OpenFiles,
 }
 
 pub enum Outcome {

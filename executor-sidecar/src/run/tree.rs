@@ -6,15 +6,17 @@
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
 use procfs::process::{Process, Stat};
+use rustc_hash::FxHashSet;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep};
 
-/// Unlike a run's id, its value is unique among the sidecars of a machine.
+/// Its value names the sidecar and the run.
 pub const MARK_VARIABLE: &str = "XXL_RUN_MARK";
 /// Between TERM and KILL.
 const KILL_GRACE: Duration = Duration::from_secs(5);
@@ -23,20 +25,50 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 /// Each search takes a thread.
 static SEARCHES: Semaphore = Semaphore::const_new(2);
 
+/// Tells a sidecar from all others on its machine, and stays the same when it restarts.
+#[derive(Clone)]
+pub struct Owner(String);
+
+impl Owner {
+    pub fn listening_on(address: SocketAddr) -> Self {
+        let network = std::fs::read_link("/proc/self/ns/net").unwrap_or_default();
+        Self(format!("{} {address} ", network.display()))
+    }
+
+    pub fn mark(&self, run: u64) -> String {
+        format!("{}{run}", self.0)
+    }
+
+    fn run_of(&self, mark: &OsStr) -> Option<u64> {
+        mark.to_str()?.strip_prefix(&self.0)?.parse().ok()
+    }
+}
+
 #[derive(Clone)]
 pub struct Tree {
     /// The command's own process, which leads its session and its group.
-    root: i32,
-    mark: String,
+    root: Option<i32>,
+    owner: Owner,
+    /// `None` for all of the owner's.
+    runs: Option<FxHashSet<u64>>,
     /// Every member seen so far, by its id and its start, since ids are reused.
     known: HashSet<(i32, u64)>,
 }
 
 impl Tree {
-    pub fn new(root: u32, mark: String) -> Self {
+    pub fn new(root: u32, owner: Owner, run: u64) -> Self {
         Self {
-            root: root as i32,
-            mark,
+            root: Some(root as i32),
+            ..Self::left_behind(owner, Some([run].into_iter().collect()))
+        }
+    }
+
+    /// What the commands of a sidecar that was killed had started.
+    pub fn left_behind(owner: Owner, runs: Option<FxHashSet<u64>>) -> Self {
+        Self {
+            root: None,
+            owner,
+            runs,
             known: HashSet::new(),
         }
     }
@@ -47,7 +79,7 @@ impl Tree {
         let mut signal = Some(Signal::SIGTERM);
         loop {
             let Some(members) = self.search().await else {
-                let _ = killpg(Pid::from_raw(self.root), Signal::SIGKILL);
+                self.signal_group(Signal::SIGKILL);
                 return false;
             };
             if members.is_empty() || began.elapsed() >= patience {
@@ -65,11 +97,20 @@ impl Tree {
 
     fn signal(&self, members: &[Stat], signal: Signal) {
         // This reaches also what has joined the group since the search.
-        if members.iter().any(|member| member.pgrp == self.root) {
-            let _ = killpg(Pid::from_raw(self.root), signal);
+        if members.iter().any(|member| Some(member.pgrp) == self.root) {
+            self.signal_group(signal);
         }
-        for member in members.iter().filter(|member| member.pgrp != self.root) {
+        for member in members
+            .iter()
+            .filter(|member| Some(member.pgrp) != self.root)
+        {
             let _ = kill(Pid::from_raw(member.pid), signal);
+        }
+    }
+
+    fn signal_group(&self, signal: Signal) {
+        if let Some(root) = self.root {
+            let _ = killpg(Pid::from_raw(root), signal);
         }
     }
 
@@ -95,7 +136,7 @@ impl Tree {
             else {
                 continue;
             };
-            if stat.session == self.root
+            if Some(stat.session) == self.root
                 || self.known.contains(&(stat.pid, stat.starttime))
                 || self.is_marked(&process)
             {
@@ -113,10 +154,9 @@ impl Tree {
     }
 
     fn is_marked(&self, process: &Process) -> bool {
-        process.environ().is_ok_and(|variables| {
-            variables
-                .get(OsStr::new(MARK_VARIABLE))
-                .is_some_and(|mark| *mark == *self.mark)
-        })
+        let variables = process.environ().unwrap_or_default();
+        let mark = variables.get(OsStr::new(MARK_VARIABLE));
+        let run = mark.and_then(|mark| self.owner.run_of(mark));
+        run.is_some_and(|run| self.runs.as_ref().is_none_or(|runs| runs.contains(&run)))
     }
 }

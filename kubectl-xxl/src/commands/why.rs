@@ -267,7 +267,7 @@ impl Inquiry<'_> {
             format!("{name} was suspended at {time}. To run that time: {backfill}")
         } else {
             format!(
-                "History has nothing for {time}: that trigger still waits its turn, or its record has expired or was lost with a replica's store."
+                "History has nothing for {time}: its record has expired or was lost with a replica's store."
             )
         }
     }
@@ -288,6 +288,7 @@ impl Inquiry<'_> {
             subject += &format!(" (attempt {})", spec.attempt);
         }
         let fate = match &*status.phase {
+            "Waiting" => "has not started",
             "Running" => "is running",
             "Succeeded" => "succeeded",
             "Failed" if status.start_time.is_none() => "could not start",

@@ -11,14 +11,16 @@ use kube::runtime::watcher::{self, Event};
 use kube::{Resource, ResourceExt};
 use serde::Serialize;
 use xxl_crds::{LEADER_OBJECT, XxlLedger, XxlLedgerSpec};
-use xxl_scheduler::{LEASE_DURATION, LEDGER_FORMAT, Stamp, Stored, Wall, Written};
+use xxl_scheduler::{LEDGER_FORMAT, Millis, Stamp, Stored, Wall, Written};
 
-use super::{Cluster, has_code, watch_config, within};
+use super::{Cluster, has_code, within};
 use crate::clock::now;
 
-/// Short enough for a second try within the Lease's duration.
-const LEASE_TIMEOUT: Duration = Duration::from_millis(1500);
-const LEDGER_TIMEOUT: Duration = Duration::from_secs(3);
+const CLOCK_TIMEOUT: Duration = Duration::from_millis(1500);
+
+fn duration(millis: Millis) -> Duration {
+    Duration::from_millis(millis.unsigned_abs())
+}
 
 fn observed(lease: Lease) -> xxl_scheduler::Lease {
     let spec = lease.spec.unwrap_or_default();
@@ -29,6 +31,7 @@ fn observed(lease: Lease) -> xxl_scheduler::Lease {
             .renew_time
             .map(|time| time.0.into())
             .unwrap_or_default(),
+        duration: 1000 * Millis::from(spec.lease_duration_seconds.unwrap_or(0)),
     }
 }
 
@@ -45,7 +48,7 @@ impl Cluster {
     async fn compare_and_swap<K: Resource<DynamicType = ()> + Serialize>(
         &self,
         object: K,
-        limit: Duration,
+        timeout: Millis,
     ) -> Written {
         let write = async {
             let (path, body) = (
@@ -68,7 +71,7 @@ impl Cluster {
                 .request::<kube::core::PartialObjectMeta<K>>(request)
                 .await
         };
-        match within(limit, write).await {
+        match within(duration(timeout), write).await {
             Ok(stored) => Written::Stored(stored.metadata.resource_version.unwrap_or_default()),
             Err(error)
                 if has_code(&error, &[409])
@@ -83,9 +86,9 @@ impl Cluster {
         }
     }
 
-    pub async fn read_lease(&self) -> Result<Option<xxl_scheduler::Lease>, ()> {
+    pub async fn read_lease(&self, timeout: Millis) -> Result<Option<xxl_scheduler::Lease>, ()> {
         match within(
-            LEASE_TIMEOUT,
+            duration(timeout),
             self.api::<Lease>(&self.namespace).get_opt(LEADER_OBJECT),
         )
         .await
@@ -99,10 +102,16 @@ impl Cluster {
     }
 
     /// Without a holder it releases the Lease.
-    pub async fn write_lease(&self, version: Option<String>, holder: Option<String>) -> Written {
+    pub async fn write_lease(
+        &self,
+        version: Option<String>,
+        holder: Option<String>,
+        lasts: Millis,
+        timeout: Millis,
+    ) -> Written {
         let spec = LeaseSpec {
             holder_identity: holder,
-            lease_duration_seconds: Some((LEASE_DURATION / 1000) as i32),
+            lease_duration_seconds: Some((lasts / 1000) as i32),
             renew_time: Some(MicroTime(now().wall.timestamp())),
             ..LeaseSpec::default()
         };
@@ -111,13 +120,25 @@ impl Cluster {
                 metadata: metadata(version),
                 spec: Some(spec),
             },
-            LEASE_TIMEOUT,
+            timeout,
         )
         .await
     }
 
     pub async fn watch_lease(&self, pass_on: impl Fn(Option<xxl_scheduler::Lease>)) {
-        let config = watch_config().fields(&format!("metadata.name={LEADER_OBJECT}"));
+        let mut epochs = self.epoch.subscribe();
+        loop {
+            tokio::select! {
+                () = self.follow_lease(&pass_on) => {}
+                _ = epochs.changed() => {}
+            }
+        }
+    }
+
+    async fn follow_lease(&self, pass_on: impl Fn(Option<xxl_scheduler::Lease>)) {
+        let config = watcher::Config::default()
+            .timeout(30)
+            .fields(&format!("metadata.name={LEADER_OBJECT}"));
         let mut events =
             std::pin::pin!(watcher::watcher(self.api::<Lease>(&self.namespace), config));
         while let Some(event) = events.next().await {
@@ -130,7 +151,7 @@ impl Cluster {
         }
     }
 
-    pub async fn read_ledger(&self) -> Result<Option<Stored>, ()> {
+    pub async fn read_ledger(&self, timeout: Millis) -> Result<Option<Stored>, ()> {
         let stored = |XxlLedger { metadata, spec }| Stored {
             version: metadata.resource_version.unwrap_or_default(),
             stamp: Stamp {
@@ -143,7 +164,7 @@ impl Cluster {
             payload: BASE64_STANDARD.decode(spec.payload).unwrap_or_default(),
         };
         match within(
-            LEDGER_TIMEOUT,
+            duration(timeout),
             self.api::<XxlLedger>(&self.namespace)
                 .get_opt(LEADER_OBJECT),
         )
@@ -162,6 +183,7 @@ impl Cluster {
         version: Option<String>,
         stamp: Stamp,
         payload: &[u8],
+        timeout: Millis,
     ) -> Written {
         let spec = XxlLedgerSpec {
             holder: stamp.holder,
@@ -177,7 +199,7 @@ impl Cluster {
                     metadata: metadata(version),
                     spec,
                 },
-                LEDGER_TIMEOUT,
+                timeout,
             )
             .await;
         timer.observe_duration();
@@ -187,7 +209,7 @@ impl Cluster {
 
     pub async fn server_time(&self) -> anyhow::Result<Wall> {
         let request = http::Request::get("/version").body(kube::client::Body::empty())?;
-        let response = within(LEASE_TIMEOUT, self.client.send(request)).await?;
+        let response = within(CLOCK_TIMEOUT, self.client.send(request)).await?;
         let date = response
             .headers()
             .get(http::header::DATE)

@@ -14,6 +14,7 @@ pub struct Meta {
     pub generation: i64,
     pub version: u64,
     pub created: Second,
+    pub is_being_deleted: bool,
     /// About what etcd stores anew at each write to the object.
     pub bytes: usize,
 }
@@ -42,6 +43,7 @@ impl Meta {
                 .as_ref()
                 .map(|time| time.0.into())
                 .unwrap_or_default(),
+            is_being_deleted: metadata.deletion_timestamp.is_some(),
             bytes: texts.map(|(key, value)| key.len() + value.len()).sum(),
         }
     }

@@ -1,27 +1,28 @@
 //! The API server and the other replicas. Nothing here knows of jobs.
 
 mod any_client;
+mod catch_up;
 mod leader_objects;
+mod listing;
 mod meta;
 mod mirror;
 mod replicas;
+mod seen;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
 use k8s_openapi::NamespaceResourceScope;
-use kube::runtime::watcher;
 use kube::{Api, Resource};
+use tokio::sync::watch;
 
 use crate::counters::Counters;
 pub use any_client::ClientChain;
 pub use meta::{Meta, ObjectKey, json_bytes, version_number};
-pub use mirror::{Change, Mirror, Mirrored};
+pub use mirror::Mirror;
 pub use replicas::{Address, Tls};
-
-/// Objects in one page of a list.
-const PAGE: u32 = 500;
+pub use seen::{Change, Mirrored};
 
 #[derive(Clone)]
 pub struct Cluster {
@@ -30,6 +31,8 @@ pub struct Cluster {
     /// Where the Lease and the ledger are.
     pub namespace: String,
     counters: Arc<Counters>,
+    /// Rises when every watch must begin anew.
+    epoch: watch::Sender<u64>,
 }
 
 impl Cluster {
@@ -42,13 +45,14 @@ impl Cluster {
             .context("cannot find a cluster: set KUBECONFIG, or run in a pod")?;
         config.default_retry = false;
         config.connect_timeout = Some(Duration::from_secs(2));
-        // Above a watch's 30 s.
+        // Above the longest watch.
         config.read_timeout = Some(Duration::from_secs(40));
         let namespace = namespace.unwrap_or_else(|| config.default_namespace.clone());
         Ok(Self {
             client: config.try_into()?,
             namespace,
             counters,
+            epoch: watch::Sender::new(0),
         })
     }
 
@@ -59,20 +63,19 @@ impl Cluster {
         Api::namespaced(self.client.clone(), namespace)
     }
 
-    async fn back_off(&self, resource: &str, error: &watcher::Error) {
+    /// For when etcd has gone back in time. A watch would wait in silence for its old place.
+    pub fn list_afresh(&self) {
+        self.epoch.send_modify(|epoch| *epoch += 1);
+    }
+
+    async fn back_off(&self, resource: &str, error: impl std::fmt::Display) {
         self.counters
             .watch_errors
             .with_label_values(&[resource])
             .inc();
-        let is_missing =
-            matches!(error, watcher::Error::InitialListFailed(error) if has_code(error, &[404]));
-        tracing::warn!(resource, %error, "cannot watch{}", if is_missing { "; are the CRDs installed?" } else { "" });
+        tracing::warn!(resource, %error, "cannot watch");
         tokio::time::sleep(Duration::from_millis(500)).await;
     }
-}
-
-fn watch_config() -> watcher::Config {
-    watcher::Config::default().timeout(30).page_size(PAGE)
 }
 
 /// A call to the API server, given up after `limit`.

@@ -36,6 +36,8 @@ pub trait Report {
     fn lateness_changed(&self, job: JobKey);
     fn began_leading(&self, term: u64, ledger_lost: bool);
     fn ledger_unreadable(&self, error: LedgerError);
+    fn fell_behind(&self);
+    fn etcd_went_back(&self);
 }
 
 pub struct Driver<D, R> {
@@ -156,20 +158,41 @@ impl<D: Dispatch, R: Report> Driver<D, R> {
                 Action::Leading { term, ledger_lost } => {
                     self.report.began_leading(term, ledger_lost)
                 }
-                Action::LedgerUnreadable(error) => self.report.ledger_unreadable(error),
-                Action::ReadLease => start(self.leadership.clone().read_lease()),
-                Action::WriteLease { version, hold } => {
-                    start(self.leadership.clone().write_lease(version, hold))
+                Action::LedgerUnreadable(error) => {
+                    self.core.can_read_ledger.store(false, Relaxed);
+                    self.report.ledger_unreadable(error)
                 }
-                Action::ReadLedger => start(self.leadership.clone().read_ledger()),
+                Action::FellBehind => {
+                    self.refreshing = JoinSet::new();
+                    self.report.fell_behind()
+                }
+                Action::ListAfresh => {
+                    self.leadership.cluster.list_afresh();
+                    self.report.etcd_went_back()
+                }
+                Action::ReadLease { timeout } => start(self.leadership.clone().read_lease(timeout)),
+                Action::WriteLease {
+                    version,
+                    hold,
+                    duration,
+                    timeout,
+                } => start(
+                    self.leadership
+                        .clone()
+                        .write_lease(version, hold, duration, timeout),
+                ),
+                Action::ReadLedger { timeout } => {
+                    start(self.leadership.clone().read_ledger(timeout))
+                }
                 Action::WriteLedger {
                     version,
                     stamp,
                     payload,
+                    timeout,
                 } => start(
                     self.leadership
                         .clone()
-                        .write_ledger(version, stamp, payload),
+                        .write_ledger(version, stamp, payload, timeout),
                 ),
                 Action::Refresh { round } => {
                     self.refreshing = JoinSet::new();

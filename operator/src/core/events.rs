@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use xxl_crds::EndpointStatus;
 use xxl_scheduler::{
-    Answer, Call, Endpoint, Engine, JobKey, Name, Now, Report, RunId, Second, Target, Ticket,
+    Answer, Call, Engine, JobKey, Name, Now, Report, RunId, Second, Target, Ticket,
 };
 
 use super::Core;
-use super::index::{Need, Status, Subject};
+use super::index::{Discovered, Need, Status, Subject, WantedClaim};
 use crate::cluster::{Meta, ObjectKey};
 
 #[derive(Debug, PartialEq)]
@@ -115,23 +114,37 @@ impl Core {
         self.undiscovered.notify_one();
     }
 
-    /// `usable` are those of `listed` that can take runs.
-    pub fn set_endpoints(
-        &self,
-        executor: &Name,
-        usable: Vec<Endpoint>,
-        listed: Vec<EndpointStatus>,
-    ) {
-        self.change(|state, _| {
+    pub fn set_endpoints(&self, executor: &Name, found: Discovered) {
+        let must_look_again = self.change(|state, _| {
             state
                 .index
-                .set_endpoints(&mut state.replica.engine, executor, usable, listed)
+                .set_endpoints(&mut state.replica.engine, executor, found)
         });
+        if must_look_again {
+            self.rediscover(executor);
+        }
     }
 
     /// What came of a call to the executor's legacy admin. False if that is no news.
     pub fn note_relayed(&self, executor: &Name, result: Result<(), String>) -> bool {
         self.update(|state, _| state.index.note_relayed(executor, result))
+    }
+}
+
+/// From the part that claims namespaces.
+impl Core {
+    /// Each is given again after a while, until the watch shows a claim.
+    pub fn next_claims(&self) -> Vec<WantedClaim> {
+        self.update(|state, now| state.index.next_claims(now))
+    }
+
+    pub fn claim_failed(&self, namespace: &Name, problem: String) {
+        self.change(|state, now| {
+            state
+                .index
+                .note_claim_failed(&mut state.replica.engine, namespace, problem);
+            state.index.settle(&mut state.replica.engine, now);
+        });
     }
 }
 
@@ -147,6 +160,11 @@ impl Core {
 
     pub fn mark_all_stale(&self) {
         self.update(|state, _| state.index.mark_all_stale());
+    }
+
+    /// Those whose statuses say what they wait for.
+    pub fn mark_open_triggers_stale(&self) {
+        self.update(|state, _| state.index.mark_open_triggers_stale());
     }
 
     pub fn next_stale(&self, routine_too: bool) -> Option<(Subject, Need)> {

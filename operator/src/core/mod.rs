@@ -11,7 +11,7 @@ pub mod testing;
 mod watches;
 
 use std::ops::Deref;
-use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
@@ -37,6 +37,10 @@ pub struct Core {
     may_send_until: AtomicI64,
     /// Wakes discovery.
     undiscovered: Notify,
+    /// Wakes the part that claims namespaces.
+    pub unclaimed: Notify,
+    /// False also until the ledger has been looked at.
+    can_read_ledger: AtomicBool,
     pub bursts: Bursts,
 }
 
@@ -46,17 +50,19 @@ pub struct State {
 }
 
 impl Core {
-    /// `identity` goes into the Lease.
-    pub fn new(identity: String) -> Self {
+    /// `identity` goes into the Lease, and `installation` into claims.
+    pub fn new(identity: String, installation: &str) -> Self {
         Self {
             state: Mutex::new(State {
                 replica: Replica::new(identity, fastrand::u64(..)),
-                index: Index::default(),
+                index: Index::new(installation),
             }),
             changed: Notify::new(),
             progress: watch::Sender::new(()),
             may_send_until: AtomicI64::new(Mono::MIN.0),
             undiscovered: Notify::new(),
+            unclaimed: Notify::new(),
+            can_read_ledger: AtomicBool::new(false),
             bursts: Bursts::default(),
         }
     }
@@ -83,6 +89,10 @@ impl Core {
 
     pub fn may_send(&self, now: Now) -> bool {
         now.mono < Mono(self.may_send_until.load(Relaxed))
+    }
+
+    pub fn can_read_ledger(&self) -> bool {
+        self.can_read_ledger.load(Relaxed)
     }
 
     /// The holder of the Lease, if that is another process.

@@ -5,11 +5,11 @@ use std::time::{Duration, Instant};
 
 use k8s_openapi::api::core::v1::Secret;
 use serde_json::{Value, json};
-use xxl_crds::{XxlExecutor, XxlJob, XxlTrigger};
+use xxl_crds::{XxlClaim, XxlExecutor, XxlJob, XxlTrigger};
 use xxl_scheduler::{Action, Call, Endpoint, Lease, Record, Target, Written};
 
 use super::Core;
-use super::index::Indexed;
+use super::index::{Discovered, Indexed};
 use crate::clock::now;
 use crate::cluster::{Change, Meta};
 
@@ -30,7 +30,10 @@ pub struct Stage {
 impl Stage {
     /// With an executor and its token, in the namespace `shop`.
     pub fn standby() -> Self {
-        let core = Arc::new(Core::new("http://127.0.0.1:1#self".to_owned()));
+        let core = Arc::new(Core::new(
+            "http://127.0.0.1:1#self".to_owned(),
+            "xxl-system",
+        ));
         let mut stage = Self {
             core,
             calls: Vec::new(),
@@ -39,6 +42,10 @@ impl Stage {
             has_unanswered_commit: false,
             version: 0,
         };
+        stage.apply::<XxlClaim>(
+            "xxl-operator",
+            json!({"spec": {"installation": "xxl-system"}}),
+        );
         stage.apply::<XxlExecutor>("billing", json!({"spec": {"registry": {}}}));
         let token = k8s_openapi::ByteString(TOKEN.into());
         stage.apply::<Secret>("billing-xxl-token", json!({"data": {"token": token}}));
@@ -52,8 +59,10 @@ impl Stage {
     }
 
     pub async fn lead(&mut self) {
-        self.core
-            .change(|state, now| state.replica.server_time(now, now.wall));
+        self.core.change(|state, now| {
+            state.replica.server_time(now, now.wall);
+            state.replica.watched_through(now.mono);
+        });
         self.until(|stage| stage.core.read().replica.is_leading(now()))
             .await;
     }
@@ -63,6 +72,7 @@ impl Stage {
             version: self.next_version(),
             holder: Some(format!("{leader}#other")),
             renewed: now().wall,
+            duration: 4000,
         };
         self.core
             .change(|state, now| state.replica.lease_watched(now, Some(lease)));
@@ -100,6 +110,21 @@ impl Stage {
             .take_changes::<K>(None, vec![Change::Removed(meta.key)]);
     }
 
+    /// The executors whose endpoints must be worked out again. Pods count from the first call on.
+    pub fn take_undiscovered(&self) -> Vec<String> {
+        self.core.change(|state, now| {
+            state
+                .index
+                .keep_pods_of_executors(&mut state.replica.engine, now);
+            state
+                .index
+                .undiscovered
+                .drain()
+                .map(|id| id.to_string())
+                .collect()
+        })
+    }
+
     /// `spec` adds to the least that a job needs.
     pub fn job(&mut self, name: &str, spec: Value) -> Meta {
         let mut whole = json!({"executor": "billing", "handler": "pay"});
@@ -117,11 +142,13 @@ impl Stage {
         };
         self.core.set_endpoints(
             &EXECUTOR.into(),
-            vec![Endpoint {
-                target: target.into(),
-                ..Endpoint::default()
-            }],
-            Vec::new(),
+            Discovered {
+                usable: vec![Endpoint {
+                    target: target.into(),
+                    ..Endpoint::default()
+                }],
+                ..Discovered::default()
+            },
         );
         self.calls.clear();
         self.apply::<XxlTrigger>(trigger, json!({"spec": {"job": job}}));
@@ -151,13 +178,13 @@ impl Stage {
     fn perform(&mut self, action: Action) {
         let written = Written::Stored(self.next_version());
         match action {
-            Action::ReadLease => self
+            Action::ReadLease { .. } => self
                 .core
                 .change(|state, now| state.replica.lease_read(now, Ok(None))),
             Action::WriteLease { .. } => self
                 .core
                 .change(|state, now| state.replica.lease_written(now, written)),
-            Action::ReadLedger => self
+            Action::ReadLedger { .. } => self
                 .core
                 .change(|state, now| state.replica.ledger_read(now, Ok(None))),
             Action::WriteLedger { .. } => self.has_unanswered_commit = true,

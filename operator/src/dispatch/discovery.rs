@@ -11,7 +11,7 @@ use xxl_scheduler::{Endpoint, Kind, Name, Target};
 
 use super::link::{Condition, Health};
 use super::links::Links;
-use crate::core::index::{ExecutorRecord, PodFacts};
+use crate::core::index::{Discovered, ExecutorRecord, PodFacts};
 use crate::core::{PodWatches, State};
 
 /// Lets a burst of pod changes be handled together.
@@ -22,15 +22,6 @@ const FIRST_BEAT_PATIENCE: Duration = Duration::from_millis(300);
 
 /// An address, and the pod through which it was found.
 type Candidate = (Name, Option<Arc<PodFacts>>);
-
-#[derive(Default)]
-struct Found {
-    usable: Vec<Endpoint>,
-    /// Usable or not.
-    listed: Vec<EndpointStatus>,
-    /// Some address has not had time to answer.
-    is_partial: bool,
-}
 
 pub async fn run(links: Arc<Links>, mut pods: PodWatches) {
     loop {
@@ -48,13 +39,13 @@ pub(super) fn discover(links: &Arc<Links>, id: &Name) {
         links.keep(id, None, Vec::new());
         return;
     };
-    let found = examine(links, &state, id, executor);
-    let must_wait = found.is_partial && executor.usable.is_empty();
+    let (found, is_partial) = examine(links, &state, id, executor);
+    let must_wait = is_partial && executor.usable.is_empty();
     drop(state);
     if must_wait {
         core.rediscover(id)
     } else {
-        core.set_endpoints(id, found.usable, found.listed)
+        core.set_endpoints(id, found)
     }
 }
 
@@ -111,9 +102,15 @@ fn candidates(
         .collect()
 }
 
-fn examine(links: &Arc<Links>, state: &State, id: &Name, executor: &ExecutorRecord) -> Found {
+/// Also returns whether some address has not had time to answer.
+fn examine(
+    links: &Arc<Links>,
+    state: &State,
+    id: &Name,
+    executor: &ExecutorRecord,
+) -> (Discovered, bool) {
     let pods = state.index.pods.get(&executor.meta.namespace);
-    let mut found = Found::default();
+    let (mut found, mut is_partial) = (Discovered::default(), false);
     let candidates = candidates(state, id, executor, &mut found.listed);
     let addresses = candidates
         .iter()
@@ -129,7 +126,11 @@ fn examine(links: &Arc<Links>, state: &State, id: &Name, executor: &ExecutorReco
             ..
         } = link.health();
         let pod = selected.or_else(|| pods?.at(socket?).cloned());
-        link.notice_pod(pod.as_ref());
+        let permitted = socket.filter(|socket| links.reach.permits(pods, *socket));
+        link.notice(pod.as_ref(), permitted);
+        found
+            .ips
+            .extend(socket.map(|socket| socket.ip().to_canonical()));
         // Several addresses can lead to one process.
         if let Some(socket) = socket
             && !sockets.insert((socket, link.path().to_owned()))
@@ -141,16 +142,12 @@ fn examine(links: &Arc<Links>, state: &State, id: &Name, executor: &ExecutorReco
         {
             continue;
         }
-        found.is_partial |= condition == Condition::Unchecked && link.age() <= FIRST_BEAT_PATIENCE;
+        is_partial |= condition == Condition::Unchecked && link.age() <= FIRST_BEAT_PATIENCE;
         let (is_up, remark) = match condition {
             _ if executor.credentials.is_err() => {
                 (false, Some("the executor has no token".to_owned()))
             }
-            Condition::Up(remark)
-                if socket.is_some_and(|socket| links.reach.permits(pods, socket)) =>
-            {
-                (true, remark)
-            }
+            Condition::Up(remark) if permitted.is_some() => (true, remark),
             Condition::Up(_) => (false, Some("its pod is gone".to_owned())),
             Condition::Down(problem) => (false, Some(problem)),
             Condition::Unchecked => (false, Some("it has not answered yet".to_owned())),
@@ -176,7 +173,7 @@ fn examine(links: &Arc<Links>, state: &State, id: &Name, executor: &ExecutorReco
             ));
         }
     }
-    found
+    (found, is_partial)
 }
 
 fn endpoint(

@@ -68,6 +68,8 @@ struct Usage {
     is_listed: bool,
     last_call: Instant,
     pod: Option<Arc<PodFacts>>,
+    /// What discovery last found that it may call, which spares each call a look at the index.
+    permitted: Option<SocketAddr>,
 }
 
 impl Link {
@@ -92,6 +94,7 @@ impl Link {
                 is_listed,
                 last_call: Instant::now(),
                 pod: None,
+                permitted: None,
             }),
         }
     }
@@ -132,11 +135,13 @@ impl Link {
             self.check_now.notify_one();
         }
         (usage.credentials, usage.is_listed) = (credentials, is_listed);
+        usage.permitted = None;
     }
 
     /// Any change in the pod at this address may mean another process.
-    pub fn notice_pod(&self, pod: Option<&Arc<PodFacts>>) {
+    pub fn notice(&self, pod: Option<&Arc<PodFacts>>, permitted: Option<SocketAddr>) {
         let mut usage = self.usage.lock();
+        usage.permitted = permitted;
         if usage.pod.as_ref() != pod {
             usage.pod = pod.cloned();
             self.check_now.notify_one();
@@ -166,7 +171,8 @@ impl Link {
     }
 
     fn is_permitted(&self, socket: SocketAddr) -> bool {
-        self.reach.permits_in(namespace_of(&self.executor), socket)
+        let is_known = self.usage.lock().permitted == Some(socket);
+        is_known || self.reach.permits_in(namespace_of(&self.executor), socket)
     }
 
     /// `None` unless the endpoint may be called at this moment.

@@ -10,7 +10,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::api::{ApiResource, ObjectMeta, PostParams};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
-use xxl_crds::{Condition, Conditions, LEADER_OBJECT};
+use xxl_crds::{Condition, Conditions, LEADER_OBJECT, XxlClaim};
 use xxl_scheduler::{Millis, Mono, Second};
 
 use crate::clock::now;
@@ -29,6 +29,17 @@ pub struct Events {
     queue: Mutex<VecDeque<Event>>,
     said: Mutex<HashMap<(Option<String>, String), Mono>>,
     queued: Notify,
+}
+
+fn reference(resource: &ApiResource, meta: &Meta) -> ObjectReference {
+    ObjectReference {
+        api_version: Some(resource.api_version.clone()),
+        kind: Some(resource.kind.clone()),
+        namespace: Some(meta.namespace.to_string()),
+        name: Some(meta.name.to_string()),
+        uid: Some(meta.uid.to_string()),
+        ..ObjectReference::default()
+    }
 }
 
 impl Events {
@@ -57,6 +68,11 @@ impl Events {
         self.publish(lease, reason, message, is_warning);
     }
 
+    pub fn about_claim(&self, meta: &Meta, message: String) {
+        let claim = reference(&ApiResource::erase::<XxlClaim>(&()), meta);
+        self.publish(claim, "NamespaceNotOurs", message, true);
+    }
+
     /// For a status that has just been written: tells of the conditions that it turned.
     pub fn about_conditions(&self, resource: &ApiResource, meta: &Meta, conditions: &Conditions) {
         let has_turned = |condition: &&Condition| {
@@ -64,20 +80,13 @@ impl Events {
         };
         for condition in conditions.0.iter().filter(has_turned) {
             let is_warning = match (&*condition.type_, &*condition.status) {
-                ("Ready", "False") | ("Failing" | "Late" | "Failed" | "Expiring", "True") => true,
+                ("Ready", "False")
+                | ("Failing" | "Late" | "Failed" | "Expiring" | "AlertUndelivered", "True") => true,
                 ("Failing", "False") => false,
                 _ => continue,
             };
-            let object = ObjectReference {
-                api_version: Some(resource.api_version.clone()),
-                kind: Some(resource.kind.clone()),
-                namespace: Some(meta.namespace.to_string()),
-                name: Some(meta.name.to_string()),
-                uid: Some(meta.uid.to_string()),
-                ..ObjectReference::default()
-            };
             self.publish(
-                object,
+                reference(resource, meta),
                 &condition.reason,
                 condition.message.clone(),
                 is_warning,

@@ -83,7 +83,14 @@ impl Metrics {
             "How far the clock is ahead of the API server's, to a second.",
             skew,
         )?;
+        if let Some(lag) = state.replica.watch_lag(now) {
+            let help = "Since the watches were last known to be current.";
+            gauges.single("xxl_watch_lag_seconds", help, lag as f64 / 1000.0)?;
+        }
         if is_leading {
+            let help = "Namespaces with jobs that another installation has, or that were released.";
+            let foreign = state.index.foreign_claims().count();
+            gauges.single("xxl_foreign_namespaces", help, foreign as f64)?;
             let load = state.replica.engine.load();
             set_depth("status", statuses);
             set_depth("requests", load.waiting_requests);
@@ -95,7 +102,7 @@ impl Metrics {
             )?;
             gauges.single(
                 "xxl_ledger_entries",
-                "Open runs and queued triggers.",
+                "Open runs, waiting triggers, backlogs and resting jobs.",
                 load.ledger_entries as f64,
             )?;
             describe_executors(&gauges, &state)?;
@@ -116,7 +123,8 @@ fn describe_executors(gauges: &Gauges, state: &State) -> prometheus::Result<()> 
         "Known endpoints.",
         &["executor_namespace", "executor", "state"],
     )?;
-    for executor in state.index.executors.values() {
+    let executors = state.index.executors.values();
+    for executor in executors.filter(|executor| state.index.serves(&executor.meta.namespace)) {
         let (ready, all) = (
             executor.usable.len(),
             executor.endpoints.as_ref().map_or(0, Vec::len),
@@ -136,7 +144,8 @@ fn describe_jobs(
     now: Now,
     limit: usize,
 ) -> prometheus::Result<String> {
-    let mut jobs: Vec<_> = state.index.jobs.values().collect();
+    let served = state.index.jobs.values().filter(|job| job.job.is_some());
+    let mut jobs: Vec<_> = served.collect();
     let unready = jobs
         .iter()
         .filter(|job| job.problem.is_some() || job.status.is_unready);
@@ -182,7 +191,11 @@ fn job_values(state: &State, now: Now, record: &JobRecord) -> [Option<i64>; 4] {
     let succeeded = record.last_success().map(Wall::second);
     let mut success_due = None;
     if let (Some(schedule), Some(summary)) = (
-        record.job.as_ref().and_then(|job| job.active_schedule()),
+        record
+            .job
+            .as_ref()
+            .filter(|job| job.ready)
+            .and_then(|job| job.active_schedule()),
         &summary,
     ) {
         let rested = succeeded.map(|time| time + schedule.delay().unwrap_or(0));

@@ -2,6 +2,7 @@
 //! any of them.
 
 pub mod alerts;
+pub mod claims;
 pub mod events;
 pub mod history;
 pub mod metrics;
@@ -42,7 +43,7 @@ impl Reporter {
             return tracing::info!(namespace, job, run, due, phase, "a result came late");
         }
         self.counters.count_run(outcome);
-        if outcome.phase.is_failure() {
+        if outcome.is_trouble() {
             tracing::warn!(
                 namespace,
                 job,
@@ -100,6 +101,21 @@ impl Report for Reporter {
             self.events
                 .about_lease("LedgerLost", message.to_owned(), true);
         }
+    }
+
+    fn fell_behind(&self) {
+        let message = "The leader could not make sure that it sees the present jobs, so it has stopped firing and gives way. \
+                       Check its rights to list and watch, and its way to the API server";
+        tracing::error!("{message}");
+        self.events
+            .about_lease("WatchesBehind", message.to_owned(), true);
+    }
+
+    fn etcd_went_back(&self) {
+        let message = "The Lease was deleted or has gone back in time, as after a restore of etcd, so everything is listed afresh";
+        tracing::warn!("{message}");
+        self.events
+            .about_lease("ListingAfresh", message.to_owned(), true);
     }
 
     fn ledger_unreadable(&self, error: LedgerError) {

@@ -50,6 +50,7 @@ async fn alive(State(probes): State<Arc<Probes>>) -> &'static str {
 async fn ready(State(probes): State<Arc<Probes>>) -> (StatusCode, &'static str) {
     let obstacle = match &probes.certificate {
         _ if !probes.core.read().index.has_listed() => "the watches have not listed everything yet",
+        _ if !probes.core.can_read_ledger() => "the ledger has not been read, or cannot be",
         Some(certificate) if !certificate.is_in_place() => "the webhooks have no certificate yet",
         Some(_) if !probes.history.has_caught_up() => {
             "the history is still being copied from the other replicas"

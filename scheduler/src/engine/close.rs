@@ -14,7 +14,7 @@ fn is_worth_a_retry(job: &Job, run: &Run, result: Phase) -> bool {
         _ => false,
     };
     let is_called_off = run.claim.as_ref().is_some_and(Claim::is_called_off);
-    may_help && !is_called_off && job.ready && run.attempt <= job.retry.limit
+    may_help && !is_called_off && run.attempt <= job.retry.limit
 }
 
 impl Engine {
@@ -31,7 +31,8 @@ impl Engine {
             return;
         };
         let mut outcome = self.describe(job, trigger, run);
-        outcome.retrying = is_worth_a_retry(job, run, report.phase);
+        outcome.retrying =
+            is_worth_a_retry(job, run, report.phase) && !self.catalog.is_deleted(job.key);
         let mut run = trigger.runs.remove(position);
         self.unclaim(&mut run);
         if outcome.retrying {
@@ -52,19 +53,24 @@ impl Engine {
                 outcome.verdict = Some((trigger.worst, trigger.unsuccessful));
             }
         }
-        if outcome.completes_trigger() && job.ready {
-            for child in job
-                .children
-                .iter()
-                .filter_map(|name| self.catalog.named(&job.namespace, name))
-            {
-                self.lead.spawned.push((child.key, trigger.due));
-            }
+        if outcome.completes_trigger() && !job.children.is_empty() {
+            self.spawn_children(job, &outcome);
         }
         self.conclude(now, job, outcome, report);
     }
 
-    /// Ends the runs that no executor has.
+    fn spawn_children(&mut self, job: &Job, outcome: &Outcome) {
+        if self.catalog.is_deleted(job.key) {
+            return;
+        }
+        for name in &job.children {
+            if let Some(child) = self.catalog.named(&job.namespace, name) {
+                self.lead.spawned.push((child.key, outcome.due, outcome.id));
+            }
+        }
+    }
+
+    /// Ends the runs that no executor has, and the due times that follow.
     pub(super) fn close_unsent(
         &mut self,
         now: Now,
@@ -74,6 +80,15 @@ impl Engine {
     ) {
         while let Some(position) = trigger.runs.iter().position(|run| !run.is_sent()) {
             self.close(now, job, trigger, position, report.clone());
+        }
+        let followers = std::mem::take(&mut trigger.followers);
+        if let (Some(first), Some(until)) = (followers.first(), followers.last()) {
+            let times = Outcome {
+                until,
+                count: followers.count(),
+                ..Outcome::of_due_time(trigger.origin, first)
+            };
+            self.pass_over(now, job, times, report.clone());
         }
     }
 
@@ -103,6 +118,17 @@ impl Engine {
         if times.origin.is_scheduled() {
             self.note_handled(job, times.due..=times.until);
         }
+        self.record_passed(now, job, times, report);
+    }
+
+    /// The same, for times that say nothing about the job's present schedule.
+    pub(super) fn record_passed(
+        &mut self,
+        now: Now,
+        job: &Arc<Job>,
+        times: Outcome,
+        report: Report,
+    ) {
         let outcome = Outcome {
             job: job.key,
             shards: 1,
@@ -114,6 +140,7 @@ impl Engine {
     }
 
     fn conclude(&mut self, now: Now, job: &Arc<Job>, mut outcome: Outcome, report: Report) {
+        self.lead.steps += 1;
         if outcome.id == 0 {
             outcome.id = self.new_id(now);
         }
@@ -134,9 +161,13 @@ impl Engine {
     }
 
     pub(super) fn start_children(&mut self, now: Now) {
-        for (key, due) in std::mem::take(&mut self.lead.spawned) {
+        for (key, due, cause) in std::mem::take(&mut self.lead.spawned) {
             if let Some(child) = self.catalog.get(key).cloned() {
-                self.enqueue(now, &child, Origin::Parent, due, now.wall);
+                let trigger = Trigger {
+                    cause,
+                    ..Trigger::new(Origin::Parent, due, now.wall)
+                };
+                self.enqueue(now, &child, trigger);
             }
         }
     }

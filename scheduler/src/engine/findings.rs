@@ -20,13 +20,22 @@ fn has_waited_out(now: Now, since: Option<Wall>) -> bool {
     since.is_some_and(|since| now.wall - since >= limits::RESULT_PATIENCE)
 }
 
+/// A timeout must not run out while the sidecar only holds the run back.
+fn next_question(job: &Job, claim: &Claim, answer: &Answer) -> Millis {
+    if matches!(answer, Answer::Queued) && job.timeout.is_some() && !claim.was_queued {
+        ASK_AGAIN_SOON
+    } else {
+        limits::ASK_EVERY
+    }
+}
+
 pub fn after_send(now: Now, job: &Job, claim: &mut Claim, answer: Answer) -> Finding {
     match answer {
         Answer::Open | Answer::Queued => {
             claim.stage = Stage::Accepted;
             let is_urgent = claim.stop.is_some() || claim.death.is_some();
             if !is_urgent {
-                claim.ask_at = now.wall + limits::ASK_EVERY;
+                claim.ask_at = now.wall + next_question(job, claim, &answer);
             }
             Finding::Open
         }
@@ -68,7 +77,7 @@ pub fn after_question(
     claim.ask_at = if stop_is_next {
         now.wall
     } else {
-        now.wall + limits::ASK_EVERY
+        now.wall + next_question(job, claim, &answer)
     };
     match (answer, claim.death.clone()) {
         (Answer::Finished(report), _) => Finding::Over(interpret(now, job, claim, *report)),

@@ -3,20 +3,23 @@
 use std::sync::Arc;
 
 use super::Engine;
-use crate::{Job, JobKey, Mark, Now, Origin, Second, Seconds, limits};
+use crate::{Job, JobKey, Mark, Now, Origin, Outcome, Phase, Report, Second, Seconds, limits};
 
 /// A new job first seen later than this was seen late for some other reason than a skewed clock.
 const SEEN_LATE: Seconds = 12;
-const CHANGED: &str = "ChangedDuringOutage";
+pub(super) const CHANGED: &str = "ChangedDuringOutage";
 
 impl Engine {
     /// Adds or replaces a job. `shown` is the mark in its status.
     pub fn set_job(&mut self, now: Now, job: Arc<Job>, shown: Option<Mark>) {
-        let old = self.catalog.insert(job.clone());
+        self.finish_planning_of(now, job.key);
+        let was_deleted = self.catalog.is_deleted(job.key);
+        let old = self.catalog.insert(job.clone()).filter(|_| !was_deleted);
         if self.is_leading {
             self.forget_annotated_at(&job);
             match old {
                 Some(old) => self.replace_job(now, &job, &old),
+                None if self.begin_after_move(now, &job, shown) => {}
                 None => self.start_schedule(now, &job),
             }
             self.lead.agenda.touch(job.key);
@@ -36,28 +39,26 @@ impl Engine {
         }
     }
 
-    /// Its runs that are out are followed to their end; nothing more starts.
-    pub fn remove_job(&mut self, now: Now, key: JobKey) {
-        let Some((gone, old)) = self.catalog.delete(key) else {
-            return;
+    /// Starts a job that another installation has had until now. False for any other job.
+    pub(super) fn begin_after_move(
+        &mut self,
+        now: Now,
+        job: &Arc<Job>,
+        mark: Option<Mark>,
+    ) -> bool {
+        let Some(moved) = job.taken_over else {
+            return false;
         };
-        if self.is_leading {
-            self.replace_job(now, &gone, &old);
-            self.lead.agenda.touch(key);
+        if job.born >= moved || mark.is_some_and(|mark| mark.since >= moved) {
+            return false;
         }
-        self.lead.ledger.marks.remove(&key);
-        self.lead.ledger.rests.remove(&key);
-        self.lead.ledger.handled_ats.remove(&key);
-        self.lead.timetable.end_stall(key);
-        if !self.lead.ledger.queues.contains_key(&key) {
-            self.forget_job(key);
-        }
-    }
-
-    pub(super) fn forget_job(&mut self, key: JobKey) {
-        self.catalog.forget(key);
-        self.executors.forget_job(key);
-        self.lead.timetable.forget(key);
+        let since = moved.max(self.lead.ledger.present(now.wall));
+        let after = job.born.max(moved - limits::MOVE_WAIT);
+        let why =
+            "the namespace was moving here from another installation, which may have fired it";
+        self.miss_between(now, job, after, since, "NamespaceMoved", why);
+        self.begin(job, since, true);
+        true
     }
 
     fn start_schedule(&mut self, now: Now, job: &Arc<Job>) {
@@ -80,11 +81,11 @@ impl Engine {
         self.begin(job, since, keep_mark);
     }
 
-    fn replace_job(&mut self, now: Now, job: &Arc<Job>, old: &Arc<Job>) {
+    pub(super) fn replace_job(&mut self, now: Now, job: &Arc<Job>, old: &Arc<Job>) {
         let place = self.lead.timetable.place(job.key);
         self.keep_terms_through_edit(old, job);
         self.lead.timetable.cancel(old);
-        self.watch_for_stall(now, job, old);
+        self.unclaim_queued(now, job);
         if job.fingerprint() == place.mark.fingerprint {
             return self.carry_on(now, job, place.mark);
         }
@@ -101,152 +102,88 @@ impl Engine {
         }
         self.withdraw_planned(now, job);
         // An `at` that passed while the job was suspended has not arrived late.
-        let had_its_time = old.at() == job.at() && (old.ready || old.suspended);
-        if !had_its_time && self.begin_late(now, job, true) {
+        if old.at() != job.at() && self.begin_late(now, job, true) {
             return;
         }
-        let mut since = self.lead.ledger.present(now.wall);
-        if let Some(due) = place.next_due
-            && only_waits_out_its_jitter(now, due, job, old)
-        {
-            since = since.min(due - 1);
+        let present = self.lead.ledger.present(now.wall);
+        self.begin(job, present, true);
+        if let Some(due) = place.next_due {
+            let first = due.max(now.second() - old.offset());
+            self.settle_jittered(now, job, old, first, present);
         }
-        self.begin(job, since, true);
     }
 
-    /// A job that stops being Ready misses its next due time on the record, so that someone hears
-    /// of it.
-    fn watch_for_stall(&mut self, now: Now, job: &Job, old: &Job) {
-        if job.ready {
-            self.lead.timetable.end_stall(job.key);
-        } else if let Some(schedule) = old.active_schedule()
-            && let Some(due) = schedule.next_not_off(now.second() - schedule.offset)
-        {
-            self.lead
-                .timetable
-                .note_stall(job.key, due + schedule.offset, due);
+    /// Deals with the old schedule's due times that had come, and were only waiting out their
+    /// jitter. Those that the new one has too are still owed.
+    fn settle_jittered(
+        &mut self,
+        now: Now,
+        job: &Arc<Job>,
+        old: &Arc<Job>,
+        first: Second,
+        through: Second,
+    ) {
+        let (Some(before), Some(schedule)) = (old.active_schedule(), job.active_schedule()) else {
+            return;
+        };
+        let mut after = first - 1;
+        for _ in 0..limits::QUEUED_PER_JOB {
+            let next = before.next_not_off(after).filter(|due| *due <= through);
+            let Some(due) = next.filter(|_| before.delay().is_none()) else {
+                return;
+            };
+            after = due;
+            if schedule.delay().is_none() && schedule.has(due) {
+                self.fire(now, job, schedule, Origin::Schedule, due);
+            } else {
+                let times = Outcome::of_due_time(Origin::Schedule, due);
+                self.pass_over(now, old, times, rescheduled());
+            }
+            // Whatever their number: a successor without this mark would deal with the time again.
+            let mark = self.lead.timetable.place(job.key).mark;
+            self.lead.ledger.marks.insert(job.key, mark);
+        }
+        self.pass_over_between(now, old, after, through, rescheduled());
+    }
+
+    /// What waits behind a run gets the job's terms as they are when its turn comes.
+    fn unclaim_queued(&mut self, now: Now, job: &Job) {
+        let triggers = self.lead.ledger.triggers_of_mut(job.key);
+        for trigger in triggers.filter(|open| open.is_due(now.wall) && open.is_untouched()) {
+            for run in &mut trigger.runs {
+                if self.lead.claims.release(run) {
+                    self.commits.note_change();
+                }
+            }
         }
     }
 
     /// Drops triggers planned for an instant that has not come and that the schedule no longer has.
-    fn withdraw_planned(&mut self, now: Now, job: &Job) {
-        let ledger = &mut self.lead.ledger;
-        let Some(queue) = ledger.queues.get_mut(&job.key) else {
-            return;
-        };
-        for mut trigger in std::mem::take(queue) {
-            let is_planned = trigger.origin == Origin::Schedule
-                && !trigger.is_due(now.wall)
-                && trigger.is_untouched();
-            if !is_planned
-                || job
-                    .active_schedule()
-                    .is_some_and(|schedule| schedule.has(trigger.due))
-            {
-                queue.push_back(trigger);
-                continue;
+    fn withdraw_planned(&mut self, now: Now, job: &Arc<Job>) {
+        self.lend_queue(job, |engine, queue| {
+            for trigger in queue {
+                let is_planned = trigger.origin == Origin::Schedule
+                    && !trigger.is_due(now.wall)
+                    && trigger.is_untouched();
+                let schedule = job.active_schedule();
+                if !is_planned || schedule.is_some_and(|schedule| schedule.has(trigger.due)) {
+                    continue;
+                }
+                engine.unclaim_unsent(job, trigger);
+                if schedule.is_some() && trigger.due <= now.second() {
+                    engine.close_unsent(now, job, trigger, &rescheduled());
+                }
+                trigger.runs.clear();
+                let handled_ats = &mut engine.lead.ledger.handled_ats;
+                if handled_ats.get(&job.key) == Some(&trigger.due) {
+                    handled_ats.remove(&job.key);
+                }
             }
-            for run in &mut trigger.runs {
-                self.lead.claims.release(run);
-            }
-            if ledger.handled_ats.get(&job.key) == Some(&trigger.due) {
-                ledger.handled_ats.remove(&job.key);
-            }
-        }
-        self.lead
-            .capacity
-            .set(job, queue.iter().map(|trigger| trigger.runs.len()).sum());
-    }
-
-    pub(super) fn inherit_schedule(&mut self, now: Now, key: JobKey, ledger_lost: bool) {
-        let Some(job) = self.catalog.get(key).cloned() else {
-            return;
-        };
-        let shown = self.catalog.shown(key);
-        if !self.lead.ledger.has_extras {
-            self.infer_start_of_rest(&job);
-        }
-        // Otherwise an `at` that has passed may have run.
-        let knows_what_ran = self.lead.ledger.has_extras && !ledger_lost;
-        match self.lead.ledger.marks.get(&key).copied().or(shown) {
-            Some(mark) if mark.fingerprint == job.fingerprint() => self.carry_on(now, &job, mark),
-            Some(mark) => self.inherit_changed(now, &job, mark, knows_what_ran),
-            None => self.inherit_unseen(now, &job, knows_what_ran),
-        }
-        if ledger_lost {
-            // The times just ahead may have been planned in the lost ledger, so they cannot be
-            // fired.
-            let (after, through) = (
-                now.second() - job.offset() - 1,
-                self.lead.ledger.planned_through - job.offset(),
-            );
-            self.miss_between(
-                now,
-                &job,
-                after,
-                through,
-                "LedgerLost",
-                "the ledger was deleted, so it may have run already",
-            );
-        }
-        self.set_shown(key, shown);
-    }
-
-    /// For a job whose schedule is no longer the one at `mark`.
-    fn inherit_changed(&mut self, now: Now, job: &Arc<Job>, mark: Mark, knows_what_ran: bool) {
-        if let Some(old) = self.catalog.take_superseded(job.key)
-            && old.fingerprint() == mark.fingerprint
-        {
-            let after = mark
-                .since
-                .max(self.lead.ledger.planned_through - old.offset());
-            let why = "the job was rescheduled or suspended while no leader could fire it";
-            self.miss_between(now, &old, after, now.second() - old.offset(), CHANGED, why);
-        }
-        let may_have_been_resumed = mark.fingerprint == 0 && mark.generation != job.generation;
-        if knows_what_ran && !may_have_been_resumed && self.begin_late(now, job, true) {
-            return;
-        }
-        let present = self.lead.ledger.present(now.wall);
-        if let Some(time) = job.at()
-            && time <= present
-            && self.handled_at(job) < Some(time)
-        {
-            let why = "the job was edited while no leader saw it, and may have been suspended at its time";
-            self.miss_between(now, job, time - 1, time, CHANGED, why);
-        }
-        self.begin(job, present, true);
-    }
-
-    /// For a job of which no leader has left a mark.
-    fn inherit_unseen(&mut self, now: Now, job: &Arc<Job>, knows_what_ran: bool) {
-        if knows_what_ran && self.begin_late(now, job, job.generation > 1) {
-            return;
-        }
-        let (mut since, present) = (job.born + 1, self.lead.ledger.present(now.wall));
-        if job.generation != 1 {
-            let why = "the job was edited before any leader had seen it";
-            self.miss_between(
-                now,
-                job,
-                since.max(self.lead.ledger.planned_through),
-                present,
-                CHANGED,
-                why,
-            );
-            return self.begin(job, present, true);
-        }
-        // An `at` counts however close to the job's creation it is.
-        if let Some(time) = job.at()
-            && time > present
-        {
-            since = since.min(time - 1);
-        }
-        self.begin(job, since, false);
+        });
     }
 
     /// Continues a schedule that looks as it did at `mark`.
-    fn carry_on(&mut self, now: Now, job: &Arc<Job>, mut mark: Mark) {
+    pub(super) fn carry_on(&mut self, now: Now, job: &Arc<Job>, mut mark: Mark) {
         // Two edits that we did not see apart may have been a suspension and its end.
         if job.generation > mark.generation + 1 {
             let after = mark
@@ -268,6 +205,7 @@ impl Engine {
 
     /// Starts a schedule with its first due time after `since`.
     pub(super) fn begin(&mut self, job: &Arc<Job>, since: Second, keep_mark: bool) {
+        let since = since.max(job.taken_over.unwrap_or(since));
         let ledger = &self.lead.ledger;
         let has_begun = !keep_mark
             && (ledger.rests.contains_key(&job.key) || ledger.has_scheduled_trigger(job.key));
@@ -316,13 +254,7 @@ impl Engine {
     }
 }
 
-/// Such a due time is still owed, if the new schedule has it too.
-fn only_waits_out_its_jitter(now: Now, due: Second, job: &Job, old: &Job) -> bool {
-    let (Some(old), Some(new)) = (old.active_schedule(), job.active_schedule()) else {
-        return false;
-    };
-    new.delay().is_none()
-        && old.offset == new.offset
-        && due + old.offset > now.second()
-        && new.has(due)
+fn rescheduled() -> Report {
+    let message = "the schedule was changed before its start, and no longer has this time";
+    Report::new(Phase::Skipped, "Rescheduled", message)
 }

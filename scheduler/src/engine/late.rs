@@ -4,19 +4,13 @@ use std::collections::VecDeque;
 
 use super::Engine;
 use crate::ledger::Trigger;
-use crate::{Action, Job, JobKey, Now, Origin, Second, Wall, limits};
+use crate::{Action, Job, JobKey, Now, Origin, Second, Wait, Wall, limits};
 
 /// The oldest due time of a job that has waited too long.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Late {
     pub due: Second,
-    pub cause: LateCause,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum LateCause {
-    NoEndpoint,
-    EarlierRun,
+    pub cause: Wait,
 }
 
 impl Engine {
@@ -32,7 +26,7 @@ impl Engine {
             .ledger
             .queues
             .get(&job.key)
-            .and_then(first_to_be_late)
+            .and_then(|queue| first_to_be_late(job, queue))
         {
             None => {}
             Some(_) if self.executors.is_suspended(&job.executor) => {}
@@ -50,33 +44,29 @@ impl Engine {
 }
 
 /// With the time from which it is, if nothing changes.
-fn first_to_be_late(queue: &VecDeque<Trigger>) -> Option<(Wall, Late)> {
+fn first_to_be_late(job: &Job, queue: &VecDeque<Trigger>) -> Option<(Wall, Late)> {
     let mut due_times = queue
         .iter()
         .filter(|trigger| trigger.origin.request().is_none());
     while let Some(trigger) = due_times.next() {
-        if let Some(since) = trigger.starved_since {
-            return Some((
-                since + limits::LATE_AFTER,
-                Late {
-                    due: trigger.due,
-                    cause: LateCause::NoEndpoint,
-                },
-            ));
-        }
-        if is_behind_a_run(trigger) {
-            let from = due_times
-                .next()?
-                .start
-                .max(trigger.start + limits::LATE_AFTER);
-            return Some((
-                from,
-                Late {
-                    due: trigger.due,
-                    cause: LateCause::EarlierRun,
-                },
-            ));
-        }
+        let (from, cause) = match trigger.starved_since {
+            Some(since) if job.ready => (since + limits::LATE_AFTER, Wait::NoEndpoint),
+            Some(since) => (since + limits::LATE_AFTER, Wait::JobNotReady),
+            None if trigger.lacks_room => (trigger.start + limits::LATE_AFTER, Wait::Room),
+            None if is_behind_a_run(trigger) => {
+                let next_start = match trigger.followers.first() {
+                    Some(due) => trigger.start_of(due),
+                    None => due_times.next()?.start,
+                };
+                (
+                    next_start.max(trigger.start + limits::LATE_AFTER),
+                    Wait::EarlierRun,
+                )
+            }
+            None => continue,
+        };
+        let due = trigger.due;
+        return Some((from, Late { due, cause }));
     }
     None
 }

@@ -3,7 +3,7 @@
 use super::{Engine, Leadership};
 use crate::ledger::{Stage, Trigger};
 use crate::state::Commits;
-use crate::{Action, Ledger, Millis, Now, Record, Scope, Wall, limits};
+use crate::{Action, JobKey, Ledger, Millis, Now, Record, Scope, Wall, limits};
 
 /// Results that were held back during the change of leader arrive within this time, and spare a
 /// question each.
@@ -35,6 +35,7 @@ impl Engine {
             ledger.replaces_lost = false;
             self.commits.note_change();
         }
+        self.recall_deleted_jobs(&ledger);
         self.drop_what_has_gone(&mut ledger);
         self.lead = Leadership::new(ledger, now.second());
         self.actions.push(Action::Leading { term, ledger_lost });
@@ -45,19 +46,21 @@ impl Engine {
         for key in self.catalog.keys() {
             self.inherit_schedule(now, key, ledger_lost);
         }
-        self.lead.ledger.has_extras = true;
+        self.lead.ledger.is_sparse = false;
         self.inherit_requests(ledger_lost);
     }
 
     fn drop_what_has_gone(&self, ledger: &mut Ledger) {
         let catalog = &self.catalog;
         ledger.queues.retain(|key, _| catalog.contains(*key));
-        ledger.marks.retain(|key, _| catalog.contains(*key));
-        ledger.rests.retain(|key, _| catalog.contains(*key));
+        let exists = |key: &JobKey| catalog.contains(*key) && !catalog.is_deleted(*key);
+        ledger.marks.retain(|key, _| exists(key));
+        ledger.rests.retain(|key, _| exists(key));
         ledger.handled_ats.retain(|key, time| {
-            catalog
-                .get(*key)
-                .is_some_and(|job| job.handled_at < Some(*time))
+            exists(key)
+                && catalog
+                    .get(*key)
+                    .is_some_and(|job| job.handled_at < Some(*time))
         });
         ledger.doubts.retain_jobs(|key| catalog.contains(key));
         ledger
@@ -88,7 +91,10 @@ impl Engine {
             };
             for trigger in &mut queue {
                 self.inherit_terms(&job, trigger);
-                self.lead.capacity.add(&job, trigger.runs.len());
+                // Format 1 had none.
+                if trigger.id == 0 {
+                    trigger.id = self.new_id(now);
+                }
             }
             for claim in queue.iter_mut().flat_map(Trigger::claims_mut) {
                 self.lead.claims.insert(claim.id, key);
@@ -100,6 +106,7 @@ impl Engine {
                 }
             }
             self.lead.ledger.queues.insert(key, queue);
+            self.recount(&job);
             self.review_lateness(now, &job);
             self.lead.agenda.touch(key);
         }
@@ -119,7 +126,8 @@ impl Engine {
     }
 
     /// Gives up the claims that were never sent, so that the next leader need not doubt them.
-    pub(crate) fn wind_down(&mut self) {
+    pub(crate) fn wind_down(&mut self, now: Now) {
+        self.finish_planning(now);
         let triggers = self.lead.ledger.queues.values_mut().flatten();
         for run in triggers
             .flat_map(|trigger| &mut trigger.runs)
@@ -135,6 +143,11 @@ impl Engine {
 
     pub(crate) fn is_dirty(&self) -> bool {
         self.commits.is_dirty()
+    }
+
+    /// Whether a run that is due, or a kill, waits for a commit.
+    pub(crate) fn awaits_commit(&self) -> bool {
+        self.commits.is_awaited()
     }
 
     pub(crate) fn has_committed(&self, commit: u64) -> bool {
@@ -153,11 +166,15 @@ impl Engine {
             self.lead.claims.count(),
             triggers().flat_map(Trigger::claims).count()
         );
-        debug_assert_eq!(
-            self.lead.capacity.entries(),
-            triggers().map(|trigger| trigger.runs.len()).sum::<usize>()
+        debug_assert!(
+            self.catalog.keys().into_iter().all(|key| {
+                self.lead.capacity.entries_of(key) == self.lead.ledger.entries_of(key)
+            })
         );
+        debug_assert!(self.lead.uncounted.is_empty());
+        debug_assert!(self.lead.timetable.planning_through().is_none());
 
+        self.review_names();
         // The outcomes that this commit carries for the first time stay, however long it was held
         // up.
         let unreported = self

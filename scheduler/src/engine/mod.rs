@@ -4,15 +4,21 @@
 //! Every change is made to the in-memory ledger at once. Whatever must not be undone (a send, an
 //! outcome) waits for the commit that holds it.
 
+mod admission;
 mod close;
+mod deleted;
 mod doubts;
 mod findings;
+mod gaps;
+mod inherit;
 mod jobs;
 mod late;
 mod leading;
 mod once;
+mod pass;
 mod place;
 mod plan;
+mod queue;
 mod reasons;
 mod registry;
 mod requests;
@@ -22,11 +28,14 @@ mod terms;
 mod turns;
 mod views;
 
+use std::collections::VecDeque;
+
 use rustc_hash::FxHashMap;
 
 use crate::state::{Agenda, Capacity, Catalog, Claims, Commits, Executors, Requests, Timetable};
 use crate::{Action, Endpoint, JobKey, Ledger, Millis, Mono, Name, Now, RunId, Second, limits};
-pub use late::{Late, LateCause};
+use gaps::Gap;
+pub use late::Late;
 pub use supervise::{Container, Death};
 pub use views::{Load, Summary};
 
@@ -57,8 +66,15 @@ struct Leadership {
     capacity: Capacity,
     claims: Claims,
     late: FxHashMap<JobKey, Late>,
-    /// Children of triggers that have just succeeded, with the due times they inherit.
-    spawned: Vec<(JobKey, Second)>,
+    /// Children of triggers that have just succeeded, with the due times they inherit and the runs
+    /// that they follow.
+    spawned: Vec<(JobKey, Second, RunId)>,
+    /// Nothing is committed until these are recorded.
+    uncounted: VecDeque<Gap>,
+    /// Due times dealt with in this tick.
+    steps: usize,
+    /// How long commits have lately taken.
+    commit_time: Millis,
     /// How many have been asked for, which numbers their tickets.
     probes: u64,
     chores_at: Mono,
@@ -74,6 +90,9 @@ impl Leadership {
             claims: Claims::default(),
             late: FxHashMap::default(),
             spawned: Vec::new(),
+            uncounted: VecDeque::new(),
+            steps: 0,
+            commit_time: 0,
             probes: 0,
             chores_at: Mono::MIN,
         }
@@ -102,8 +121,14 @@ impl Engine {
         self.term
     }
 
-    /// Lists the endpoints that can take runs now, in routing order.
-    pub fn set_executor(&mut self, executor: &Name, suspended: bool, endpoints: Vec<Endpoint>) {
+    /// Lists the endpoints that can take runs now, in routing order. `None` until they have been
+    /// looked for.
+    pub fn set_executor(
+        &mut self,
+        executor: &Name,
+        suspended: bool,
+        endpoints: Option<Vec<Endpoint>>,
+    ) {
         for job in self.executors.set(executor, suspended, endpoints) {
             self.lead.agenda.touch(job);
         }
@@ -116,22 +141,33 @@ impl Engine {
         }
     }
 
-    /// Does what is due, and returns how long nothing else will be.
-    pub(crate) fn tick(&mut self, now: Now) -> Millis {
+    /// Does what is due, and returns how long nothing else will be. After 0 it has more to do before
+    /// a commit.
+    pub(crate) fn tick(&mut self, now: Now, commit_time: Millis) -> Millis {
+        self.lead.steps = 0;
+        self.lead.commit_time = commit_time;
         self.plan(now);
-        if now.mono >= self.lead.chores_at {
+        if now.mono >= self.lead.chores_at && self.has_steps_left() {
             self.lead.chores_at = now.mono + CHORES_EVERY;
             self.expire_registrations(now);
             self.expire_doubts(now);
+            self.forget_deleted_jobs(now);
             self.admit_requests(now);
         }
         for _ in 0..BATCH {
+            if !self.has_steps_left() {
+                break;
+            }
             match self.lead.agenda.next(now.wall) {
                 Some(job) => self.advance(now, job),
                 None => return self.pause(now),
             }
         }
         0
+    }
+
+    fn has_steps_left(&self) -> bool {
+        self.lead.steps < limits::STEPS_PER_TICK
     }
 
     fn pause(&self, now: Now) -> Millis {

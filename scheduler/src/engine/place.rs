@@ -5,11 +5,11 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 
 use super::Engine;
-use super::reasons::{ledger_full, no_endpoints};
+use super::reasons::no_endpoints;
 use crate::ledger::{Claim, Probe, Run, Stage, Trigger};
 use crate::{
-    Action, Call, CallKind, Job, JobKey, Misfire, Name, Now, Order, Phase, Report, Route, Target,
-    Wall, limits,
+    Action, Call, CallKind, Job, JobKey, Millis, Misfire, Name, Now, Order, Phase, Report, Route,
+    Target, Wall, limits,
 };
 
 enum Placement {
@@ -27,8 +27,9 @@ impl Engine {
             .behind(trigger.origin)
             .and_then(|request| request.pod.clone());
         self.drop_vanished_targets(job, trigger);
-        if !self.fix_shard_total(job, trigger, pod.as_deref()) {
-            return self.close_unsent(now, job, trigger, &ledger_full());
+        trigger.lacks_room = !self.fix_shard_total(job, trigger, pod.as_deref());
+        if trigger.lacks_room {
+            return self.wait_for_room(now, job, trigger);
         }
         if !self.fix_terms(job, trigger) {
             let message = "params were edited during the trigger, and a new leader cannot tell what its other shards were given";
@@ -66,6 +67,14 @@ impl Engine {
                 None => position += 1,
             }
         }
+    }
+
+    pub(super) fn wait_for_room(&mut self, now: Now, job: &Job, trigger: &mut Trigger) {
+        trigger.lacks_room = true;
+        trigger.excused |= trigger.is_due(now.wall);
+        self.lead
+            .agenda
+            .wake_at(job.key, now.wall + limits::ROOM_RETRY);
     }
 
     fn claim(
@@ -112,17 +121,8 @@ impl Engine {
         } else {
             starved_since.max(backoff_ends)
         };
-        let is_request = trigger.origin.request().is_some();
-        let patience = if is_request {
-            limits::REQUEST_ENDPOINT_PATIENCE
-        } else {
-            job.allowance(trigger.due)
-        };
-        let capacity = &self.lead.capacity;
-        let piles_up = !is_request && capacity.entries_of(job.key) > trigger.runs.len();
-        if now.wall >= since + patience
-            || (piles_up && !capacity.has_room(&job.namespace, limits::ROOM_TO_WAIT))
-        {
+        let patience = patience(job, trigger);
+        if now.wall >= since + patience {
             return false;
         }
         self.lead.agenda.wake_at(job.key, since + patience);
@@ -163,7 +163,7 @@ impl Engine {
             return true;
         }
         let more = usize::from(total - 1);
-        if !self.lead.capacity.has_room(&job.namespace, more) {
+        if !self.lead.capacity.has_room(job, more) {
             trigger.shards = 0;
             return false;
         }
@@ -365,6 +365,14 @@ impl Engine {
             }
             self.unclaim(run);
         }
+    }
+}
+
+/// How long it waits while it has nowhere to go.
+pub(super) fn patience(job: &Job, trigger: &Trigger) -> Millis {
+    match trigger.origin.request() {
+        Some(_) => limits::REQUEST_ENDPOINT_PATIENCE,
+        None => job.allowance(trigger.due),
     }
 }
 

@@ -1,7 +1,7 @@
 //! The endings that more than one rule gives.
 
 use crate::ledger::Stop;
-use crate::{Job, Phase, Report};
+use crate::{Job, Phase, Report, limits};
 
 /// Of a run that was told to stop and has not been heard of since.
 pub const STOP_UNPROVED: &str = "StopUnproved";
@@ -39,6 +39,16 @@ pub fn ledger_full() -> Report {
         "LedgerFull",
         "the namespace has used up its share of open runs",
     )
+}
+
+pub fn queue_full() -> Report {
+    let message = format!("{} triggers are waiting already", limits::QUEUED_PER_JOB);
+    Report::new(Phase::Skipped, "QueueFull", message)
+}
+
+pub fn record_lost() -> Report {
+    let message = "its sidecar has lost its record of runs, and the application may still be working on this one";
+    Report::new(Phase::Unconfirmed, CALL_LOST, message)
 }
 
 pub fn no_endpoints(job: &Job, pod: Option<&str>) -> Report {

@@ -3,20 +3,10 @@
 
 use std::sync::Arc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::Engine;
-use crate::{
-    Action, Backfill, Job, Mono, Name, Now, Origin, Outcome, Phase, Progress, Request, RequestKey,
-    Second, limits,
-};
-
-enum Admission {
-    Wait,
-    /// It ends with this phase, reason and message, and runs nothing.
-    Refuse(Phase, &'static str, String),
-    Open(Arc<Job>, Origin, Vec<Second>),
-}
+use crate::{Action, Mono, Outcome, Phase, Progress, Request, RequestKey};
 
 impl Engine {
     /// Adds a request that has no final status.
@@ -90,106 +80,7 @@ impl Engine {
         }
     }
 
-    pub(super) fn admit_requests(&mut self, now: Now) {
-        if self.requests.unadmitted_count() == 0 {
-            return;
-        }
-        let mut under_way = FxHashMap::<Name, usize>::default();
-        for request in self
-            .lead
-            .ledger
-            .requests
-            .keys()
-            .filter_map(|key| self.requests.get(*key))
-        {
-            *under_way.entry(request.namespace.clone()).or_default() += 1;
-        }
-        for request in self.requests.unadmitted() {
-            let count = under_way.entry(request.namespace.clone()).or_default();
-            if *count >= limits::REQUESTS_PER_NAMESPACE {
-                continue;
-            }
-            match self.admission(now, &request) {
-                Admission::Wait => continue,
-                Admission::Refuse(phase, reason, message) => {
-                    self.refuse(request.key, phase, reason, message)
-                }
-                Admission::Open(job, origin, times) => {
-                    self.set_progress(
-                        request.key,
-                        Progress {
-                            triggers: times.len() as u32,
-                            ..Progress::default()
-                        },
-                    );
-                    for due in times {
-                        self.enqueue(now, &job, origin, due, now.wall);
-                    }
-                }
-            }
-            *count += 1;
-            self.requests.note_admitted(&request);
-        }
-    }
-
-    fn admission(&mut self, now: Now, request: &Request) -> Admission {
-        if let Some(phase) = request.ended {
-            let message = "this is a copy of a request that has ended, as its annotation shows; to run the job, create another";
-            return Admission::Refuse(phase, "AlreadyEnded", message.into());
-        }
-        let job = match self.catalog.named(&request.namespace, &request.job) {
-            Some(job) if job.ready => job.clone(),
-            Some(_) => return self.without_job(now, request, "JobNotReady", "is not Ready"),
-            None => return self.without_job(now, request, "JobNotFound", "does not exist"),
-        };
-        let requested = self
-            .lead
-            .ledger
-            .triggers_of(job.key)
-            .filter(|trigger| trigger.origin.request().is_some())
-            .count();
-        let fits = |count: usize| {
-            requested + count <= limits::BACKFILL
-                && self.lead.capacity.has_room(&job.namespace, count)
-        };
-        if !fits(1) {
-            return Admission::Wait;
-        }
-        let Some(range) = &request.backfill else {
-            return Admission::Open(job, Origin::Manual(request.key), vec![now.second()]);
-        };
-        match backfill_times(now, &job, range) {
-            Ok(times) if fits(times.len()) => {
-                Admission::Open(job, Origin::Backfill(request.key), times)
-            }
-            Ok(_) => Admission::Wait,
-            Err(problem) => Admission::Refuse(
-                Phase::Failed,
-                "InvalidBackfill",
-                format!("spec.backfill: {problem}"),
-            ),
-        }
-    }
-
-    fn without_job(
-        &mut self,
-        now: Now,
-        request: &Request,
-        reason: &'static str,
-        problem: &str,
-    ) -> Admission {
-        let since = self.requests.note_jobless(request.key, now.mono);
-        if now.mono - since < limits::REQUEST_PATIENCE {
-            return Admission::Wait;
-        }
-        Admission::Refuse(
-            Phase::Failed,
-            reason,
-            format!("spec.job: XxlJob {} {problem}", request.job),
-        )
-    }
-
-    fn refuse(&mut self, key: RequestKey, worst: Phase, reason: &str, message: String) {
+    pub(super) fn refuse(&mut self, key: RequestKey, worst: Phase, reason: &str, message: String) {
         self.set_progress(
             key,
             Progress {
@@ -217,7 +108,9 @@ impl Engine {
         if outcome.phase > progress.worst {
             take_cause(&mut progress, outcome);
         }
-        progress.finished += u32::from(outcome.verdict.is_some());
+        if outcome.verdict.is_some() {
+            progress.finished += outcome.count;
+        }
         progress.succeeded += u32::from(outcome.completes_trigger());
         self.set_progress(key, progress);
     }
@@ -243,7 +136,7 @@ impl Engine {
         self.set_progress(key, progress);
     }
 
-    fn set_progress(&mut self, key: RequestKey, progress: Progress) {
+    pub(super) fn set_progress(&mut self, key: RequestKey, progress: Progress) {
         debug_assert!(
             progress.succeeded <= progress.finished && progress.finished <= progress.triggers
         );
@@ -258,39 +151,4 @@ fn take_cause(progress: &mut Progress, outcome: &Outcome) {
     progress.reason = outcome.reason.to_string();
     progress.message = crate::ledger::brief(outcome).message;
     progress.said.clone_from(&outcome.said);
-}
-
-fn backfill_times(
-    now: Now,
-    job: &Job,
-    Backfill { from, to, except }: &Backfill,
-) -> Result<Vec<Second>, String> {
-    let schedule = job
-        .schedule
-        .as_ref()
-        .filter(|schedule| schedule.delay().is_none());
-    let schedule =
-        schedule.ok_or("the job has no cron, fixedRate or at schedule to take due times from")?;
-    let times: Vec<_> = schedule
-        .working_times(*from - 1)
-        .take_while(|due| due <= to)
-        .take(limits::BACKFILL + 1)
-        .collect();
-    match times.last() {
-        None => Err("the job has no due time in that range".into()),
-        Some(_) if times.len() > limits::BACKFILL => Err(format!(
-            "the range has over {} due times; split it",
-            limits::BACKFILL
-        )),
-        Some(last) if *last > now.second() => {
-            Err("the range has due times in the future; move `to` back".into())
-        }
-        Some(_) if times.iter().all(|due| except.contains(due)) => {
-            Err("`except` leaves no due time in that range".into())
-        }
-        Some(_) => Ok(times
-            .into_iter()
-            .filter(|due| !except.contains(due))
-            .collect()),
-    }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Engine;
 use super::findings::{Finding, after_question, after_send, interpret};
-use super::reasons::{lost, stopped};
+use super::reasons::{lost, record_lost, stopped};
 use crate::ledger::{Claim, Need, Run, Stage, Stop, Trigger};
 use crate::{
     Action, Answer, Call, CallKind, Job, JobKey, Kind, Name, Now, Report, RunId, Target, Wall,
@@ -90,6 +90,7 @@ impl Engine {
         // The next leader should know that it was accepted, and when.
         self.commits.note_change();
         self.store_terms(trigger, Need::Text);
+        self.store_name(job);
         if let Some(run) = trigger.runs.get(position) {
             self.actions.push(Action::Record(
                 self.record_of(job, self.describe(job, trigger, run)),
@@ -198,8 +199,16 @@ impl Engine {
             };
             let Some(claim) = &mut run.claim else { return };
             claim.calling = false;
+            let may_go_on =
+                claim.death.is_none() && (claim.container_lives || claim.target.pod.is_none());
             let finding = match call.kind {
                 CallKind::Send(_) => after_send(now, job, claim, answer),
+                _ if matches!(answer, Answer::Replaced)
+                    && may_go_on
+                    && engine.executors.passes_on(job, &claim.target) =>
+                {
+                    Finding::Over(record_lost())
+                }
                 CallKind::Stop => after_question(now, job, claim, true, answer),
                 CallKind::Ask | CallKind::Release => after_question(now, job, claim, false, answer),
             };
@@ -248,9 +257,21 @@ impl Engine {
         });
     }
 
-    /// Ends one run, or with `None` everything the job has open. Returns whether there was anything
-    /// to end.
+    /// Ends one run or one trigger, or with `None` everything that is open under the job's name.
+    /// Returns whether there was anything to end.
     pub fn kill(&mut self, now: Now, key: JobKey, id: Option<RunId>) -> bool {
+        let predecessors = self
+            .catalog
+            .get(key)
+            .map(|job| self.catalog.predecessors(job));
+        let mut found = false;
+        for key in [predecessors.unwrap_or_default(), &[key]].concat() {
+            found |= self.kill_in(now, key, id);
+        }
+        found
+    }
+
+    fn kill_in(&mut self, now: Now, key: JobKey, id: Option<RunId>) -> bool {
         let Some(job) = self.catalog.get(key).cloned() else {
             return false;
         };
@@ -259,7 +280,7 @@ impl Engine {
         });
         self.with_queue(now, &job, |engine, queue| {
             for trigger in queue.iter_mut().filter(|trigger| trigger.is_due(now.wall)) {
-                if id.is_none() {
+                if id.is_none_or(|id| id == trigger.id) {
                     engine.stop_trigger(now, &job, trigger, Stop::Requested);
                     found = true;
                 } else if let Some(claim) = trigger
@@ -275,12 +296,21 @@ impl Engine {
         found
     }
 
-    /// The job of a run that is open or in doubt, even if that has been deleted.
+    /// The job of a run or trigger that is open or in doubt, even if that has been deleted.
     pub fn job_of(&self, id: RunId) -> Option<JobKey> {
-        self.lead
-            .claims
-            .job_of(id)
-            .or_else(|| self.lead.ledger.doubts.job_of(id))
+        let ledger = &self.lead.ledger;
+        let of_run = self.lead.claims.job_of(id).or(ledger.doubts.job_of(id));
+        let has_it = |queue: &VecDeque<Trigger>| queue.iter().any(|trigger| trigger.id == id);
+        of_run.or_else(|| Some(*ledger.queues.iter().find(|(_, queue)| has_it(queue))?.0))
+    }
+
+    /// The UIDs of the pods at which runs are open or in doubt.
+    pub fn pods_in_use(&self) -> impl Iterator<Item = u64> {
+        let ledger = &self.lead.ledger;
+        let claims = ledger.queues.values().flatten().flat_map(Trigger::claims);
+        let doubted = ledger.doubts.iter().flat_map(|doubt| &doubt.outcome.target);
+        let targets = claims.map(|claim| &claim.target).chain(doubted);
+        targets.filter_map(|target| Some(target.pod.as_ref()?.uid))
     }
 
     /// Takes what pods show of the runs' containers, and settles the runs of those that have ended.

@@ -1,19 +1,18 @@
-//! Whose turn it is: one pass over a job's triggers that applies the overlap, misfire and
-//! suspension rules.
+//! Whose turn it is: the overlap, misfire and suspension rules.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 
 use super::Engine;
+use super::place::patience;
 use super::reasons::no_endpoints;
-use crate::ledger::{Run, Stop, Trigger};
-use crate::{Action, Block, Job, JobKey, Misfire, Name, Now, Origin, Phase, Report, Scope, Wall};
+use crate::ledger::Trigger;
+use crate::{Block, Job, Misfire, Name, Now, Origin, Phase, Report, Route, Scope, Wall, limits};
 
 /// What a pass knows of the job's triggers other than the one at hand.
 #[derive(Default)]
-struct Others {
+pub(super) struct Others {
     /// Those that an executor may be working on, wherever they are in the queue.
-    running: usize,
+    pub running: usize,
     /// One of them makes up for missed times, and does so for the whole job.
     makes_up: bool,
     /// Those ahead in the queue that later ones must reckon with.
@@ -21,20 +20,36 @@ struct Others {
     /// When the earliest of those began.
     began: Option<Wall>,
     /// One of those waits for an endpoint.
-    is_starved: bool,
+    pub is_starved: bool,
+    /// One of those waits for room.
+    lacks_room: bool,
     /// Addresses that one of those is still being sent to.
-    sending_to: Vec<Name>,
+    pub sending_to: Vec<Name>,
     /// Addresses at which one of those is open, so that the one at hand may be queued there.
-    open_at: Vec<Name>,
+    pub open_at: Vec<Name>,
 }
 
-enum Turn {
+pub(super) enum Turn {
     Go,
     /// Not its instant yet, but it gets an id and a target so that it can leave on time.
     Prepare,
     Wait,
+    /// It has nowhere to go.
+    Starve,
+    WaitForRoom,
     Cover,
     End(Report),
+    EndWithFollowers(Report),
+}
+
+impl Turn {
+    pub fn is_a_wait(&self) -> bool {
+        matches!(self, Self::Wait | Self::Starve | Self::WaitForRoom)
+    }
+
+    pub fn holds_for_followers(&self) -> bool {
+        self.is_a_wait() || matches!(self, Self::EndWithFollowers(_))
+    }
 }
 
 fn skip(reason: &'static str, message: &str) -> Report {
@@ -42,142 +57,31 @@ fn skip(reason: &'static str, message: &str) -> Report {
 }
 
 impl Engine {
-    pub(super) fn advance(&mut self, now: Now, key: JobKey) {
-        let Some(job) = self.catalog.get(key).cloned() else {
-            return;
-        };
-        self.with_queue(
-            now,
-            &job,
-            |engine, queue| while engine.pass(now, &job, queue) {},
-        );
-    }
-
-    /// Lends out a job's queue, and afterwards deals with the triggers that ended meanwhile.
-    pub(super) fn with_queue(
+    pub(super) fn turn_of(
         &mut self,
         now: Now,
-        job: &Arc<Job>,
-        change: impl FnOnce(&mut Self, &mut VecDeque<Trigger>),
-    ) {
-        if let Some(stored) = self.lead.ledger.queues.get_mut(&job.key) {
-            let mut queue = std::mem::take(stored);
-            change(self, &mut queue);
-            queue.retain(|trigger| !trigger.runs.is_empty());
-            self.lead
-                .capacity
-                .set(job, queue.iter().map(|trigger| trigger.runs.len()).sum());
-            if queue.is_empty() {
-                self.lead.ledger.queues.remove(&job.key);
-                self.lead.agenda.cancel_timer(job.key);
-                if self.catalog.is_deleted(job.key) {
-                    self.forget_job(job.key);
-                }
-            } else {
-                self.lead.ledger.queues.insert(job.key, queue);
-            }
-        }
-        self.review_lateness(now, job);
-        self.begin_rest(now, job);
-        self.start_children(now);
-    }
-
-    /// True if it stopped earlier triggers, which calls for another pass.
-    fn pass(&mut self, now: Now, job: &Arc<Job>, queue: &mut VecDeque<Trigger>) -> bool {
-        let mut others = Others::before_pass(job, queue, self.lead.ledger.doubts.blocking(job.key));
-        let mut some_wait = false;
-        let triggers = queue.make_contiguous();
-        for position in 0..triggers.len() {
-            let Some((earlier, [trigger, ..])) = triggers.split_at_mut_checked(position) else {
-                break;
-            };
-            others.running -= usize::from(trigger.is_running());
-            self.supervise(now, job, trigger, &others.open_at);
-            if !trigger.runs.iter().all(Run::is_sent) {
-                match self.turn_of(now, job, trigger, &others) {
-                    Turn::Go => {
-                        self.place(now, job, trigger);
-                        self.send(now, job, trigger, &others.sending_to);
-                    }
-                    Turn::Prepare => self.place(now, job, trigger),
-                    Turn::Wait => {
-                        some_wait |= trigger.is_due(now.wall);
-                        self.wait(now, job, trigger, &others);
-                    }
-                    Turn::End(report) => {
-                        self.unclaim_unsent(job, trigger);
-                        self.close_unsent(now, job, trigger, &report);
-                    }
-                    Turn::Cover => {
-                        // A new claim leaves only with the commit that holds the cover. Without
-                        // that, a successor could retry the earlier trigger after this one.
-                        self.unclaim_unsent(job, trigger);
-                        if self.cover(now, job, earlier) {
-                            return true;
-                        }
-                        trigger.excused = true;
-                    }
-                }
-            }
-            others.running += usize::from(trigger.is_running());
-            if trigger.holds_job() && !self.waits_for_its_pod(trigger) {
-                others.add_ahead(job, trigger);
-            }
-        }
-        if some_wait {
-            self.actions.push(Action::Waiting(job.key));
-        }
-        false
-    }
-
-    fn wait(&mut self, now: Now, job: &Job, trigger: &mut Trigger, others: &Others) {
-        if others.is_starved && trigger.is_due(now.wall) {
-            trigger.starved_since.get_or_insert(now.wall);
-        } else if !self.waits_for_its_pod(trigger) {
-            trigger.starved_since = None;
-        }
-        self.unclaim_unsent(job, trigger);
-    }
-
-    /// False if they have all been told to stop already.
-    fn cover(&mut self, now: Now, job: &Arc<Job>, earlier: &mut [Trigger]) -> bool {
-        let mut has_stopped = false;
-        for trigger in earlier.iter_mut().filter(|trigger| trigger.holds_job()) {
-            has_stopped |= self.stop_trigger(now, job, trigger, Stop::Covered);
-        }
-        has_stopped
-    }
-
-    fn turn_of(&mut self, now: Now, job: &Job, trigger: &mut Trigger, others: &Others) -> Turn {
+        job: &Job,
+        trigger: &mut Trigger,
+        others: &Others,
+    ) -> Turn {
         if let Some(report) = self.reason_to_drop(job, trigger) {
-            return Turn::End(report);
+            return Turn::EndWithFollowers(report);
         }
         let is_suspended = self.executors.is_suspended(&job.executor);
         if !trigger.is_due(now.wall) {
-            self.lead.agenda.wake_at(job.key, trigger.start);
-            let will_have_to_wait =
-                is_suspended || (job.scope == Scope::Cluster && others.ahead > 1);
-            return if will_have_to_wait {
-                Turn::Wait
-            } else {
-                Turn::Prepare
-            };
+            return self.before_its_time(now, job, trigger, others, is_suspended);
+        }
+        if !job.ready {
+            return self.while_unready(now, job, trigger);
         }
         if is_suspended && trigger.is_untouched() && trigger.origin.is_scheduled() {
-            return Turn::End(skip("ExecutorSuspended", "the executor is suspended"));
+            return Turn::EndWithFollowers(skip("ExecutorSuspended", "the executor is suspended"));
         }
         if is_suspended {
             self.executors.wake_on_change(job);
             return Turn::Wait;
         }
-        if trigger.began.is_some() {
-            return if job.scope == Scope::Cluster && others.running > 0 {
-                Turn::Wait
-            } else {
-                Turn::Go
-            };
-        }
-        if has_misfired(now, job, trigger, others) {
+        if trigger.began.is_none() && has_misfired(now, job, trigger, others) {
             return Turn::End(match trigger.starved_since {
                 Some(_) => no_endpoints(job, None),
                 None => Report::new(
@@ -187,23 +91,107 @@ impl Engine {
                 ),
             });
         }
-        by_block_strategy(job, trigger, others)
+        if self.executors.is_unexplored(&job.executor) {
+            self.executors.wake_on_change(job);
+            trigger.excused = true;
+            return Turn::Starve;
+        }
+        if trigger.began.is_some() {
+            let must_wait = job.scope == Scope::Cluster && others.running > 0;
+            return if must_wait { Turn::Wait } else { Turn::Go };
+        }
+        if others.ahead == 0 && others.running == 0 {
+            return Turn::Go;
+        }
+        if job.scope == Scope::Executor && !is_in_single_file(job, trigger) {
+            return self.beside_others(job, trigger, others);
+        }
+        match by_block_strategy(job, trigger, others) {
+            Turn::Wait if self.may_claim_ahead(job, trigger, others) => Turn::Prepare,
+            turn => turn,
+        }
+    }
+
+    fn before_its_time(
+        &mut self,
+        now: Now,
+        job: &Job,
+        trigger: &Trigger,
+        others: &Others,
+        is_suspended: bool,
+    ) -> Turn {
+        if trigger.start - now.wall > limits::LEAD {
+            self.lead
+                .agenda
+                .wake_at(job.key, trigger.start - limits::LEAD);
+            return Turn::Wait;
+        }
+        self.lead.agenda.wake_at(job.key, trigger.start);
+        let will_have_to_wait = is_suspended
+            || !job.ready
+            || others.lacks_room
+            || (job.scope == Scope::Cluster && others.ahead > 1);
+        if will_have_to_wait {
+            Turn::Wait
+        } else {
+            Turn::Prepare
+        }
+    }
+
+    /// Repairing a job fires no time of the past, so a recurring one does not wait for that.
+    fn while_unready(&mut self, now: Now, job: &Job, trigger: &Trigger) -> Turn {
+        let recurs = trigger.should_be_punctual() && job.at().is_none();
+        let give_up_at = trigger.starved_since.unwrap_or(now.wall) + patience(job, trigger);
+        if recurs || now.wall >= give_up_at {
+            let message = "the job is not Ready; see its conditions";
+            return Turn::EndWithFollowers(Report::new(Phase::Missed, "JobNotReady", message));
+        }
+        self.lead.agenda.wake_at(job.key, give_up_at);
+        Turn::Starve
+    }
+
+    /// For a job that leaves overlaps to its executors.
+    fn beside_others(&self, job: &Job, trigger: &Trigger, others: &Others) -> Turn {
+        if !trigger.is_untouched() {
+            Turn::Go
+        } else if others.is_starved {
+            Turn::Wait
+        } else if others.lacks_room || !self.lead.capacity.has_room(job, 1) {
+            Turn::WaitForRoom
+        } else {
+            Turn::Go
+        }
+    }
+
+    /// With a commit between any two runs, a backlog would grow for as long as commits are slow.
+    /// A claim for a stock executor is never made ahead: after a crash it would be in doubt.
+    fn may_claim_ahead(&self, job: &Job, trigger: &Trigger, others: &Others) -> bool {
+        let depth = limits::CLAIMS_AHEAD.min((6 * self.lead.commit_time / 1000) as usize);
+        let needs_a_choice = matches!(
+            job.route,
+            Route::ShardingBroadcast | Route::Failover | Route::BusyOver
+        ) || job.pod_selector.is_some()
+            || self
+                .requests
+                .behind(trigger.origin)
+                .is_some_and(|request| request.pod.is_some());
+        others.ahead <= depth
+            && trigger.excused
+            && !others.is_starved
+            && !needs_a_choice
+            && (job.block == Block::SerialExecution || is_in_single_file(job, trigger))
+            && self.executors.has_only_sidecars(&job.executor)
+            && self.lead.capacity.has_room(job, 1)
     }
 
     /// Why its unsent runs are no longer wanted, if so.
     fn reason_to_drop(&self, job: &Job, trigger: &Trigger) -> Option<Report> {
-        if self.catalog.is_deleted(job.key) {
+        if !job.ready && self.catalog.is_deleted(job.key) {
             Some(skip("JobDeleted", "the job was deleted"))
         } else if trigger.origin.request().is_some()
             && self.requests.behind(trigger.origin).is_none()
         {
             Some(skip("TriggerDeleted", "the XxlTrigger was deleted"))
-        } else if !job.ready {
-            Some(Report::new(
-                Phase::Missed,
-                "JobNotReady",
-                "the job is not Ready; see its conditions",
-            ))
         } else if job.suspended && trigger.origin.is_scheduled() && trigger.is_untouched() {
             Some(skip("Suspended", "the job was suspended"))
         } else {
@@ -212,7 +200,7 @@ impl Engine {
     }
 
     /// A request for one pod that is not there must not keep the job from its other endpoints.
-    fn waits_for_its_pod(&self, trigger: &Trigger) -> bool {
+    pub(super) fn waits_for_its_pod(&self, trigger: &Trigger) -> bool {
         trigger.starved_since.is_some()
             && trigger.is_untouched()
             && self
@@ -230,14 +218,25 @@ fn has_misfired(now: Now, job: &Job, trigger: &Trigger, others: &Others) -> bool
         && job.is_too_late(trigger.due, now.wall - trigger.start)
 }
 
-/// For a trigger that is due and has not begun.
+fn is_in_single_file(job: &Job, trigger: &Trigger) -> bool {
+    matches!(trigger.origin, Origin::Backfill(_))
+        || (trigger.origin == Origin::Misfire && job.misfire == Misfire::FireAll)
+}
+
+/// Whether the block strategy has something else in store for some follower than for the trigger.
+pub(super) fn followers_overlap(job: &Job, trigger: &Trigger, others: &Others) -> bool {
+    let last_start = trigger.start_of(trigger.last_due());
+    job.block != Block::SerialExecution
+        && job.scope == Scope::Cluster
+        && !is_in_single_file(job, trigger)
+        && others
+            .began
+            .is_some_and(|began| trigger.start < began && began <= last_start)
+}
+
+/// For a trigger that is due, has not begun, and is not alone.
 fn by_block_strategy(job: &Job, trigger: &mut Trigger, others: &Others) -> Turn {
-    let in_single_file = matches!(trigger.origin, Origin::Backfill(_))
-        || (trigger.origin == Origin::Misfire && job.misfire == Misfire::FireAll);
-    let is_alone = others.ahead == 0 && others.running == 0;
-    if is_alone || (job.scope == Scope::Executor && !in_single_file) {
-        return Turn::Go;
-    }
+    let in_single_file = is_in_single_file(job, trigger);
     // Due times that are only late together, as after a failover, do not overlap: they follow one
     // another.
     let overlaps =
@@ -249,15 +248,15 @@ fn by_block_strategy(job: &Job, trigger: &mut Trigger, others: &Others) -> Turn 
         Block::CoverEarly if overlaps && !in_single_file => Turn::Cover,
         _ => {
             // Behind a trigger that could not be sent either, it is simply late.
-            trigger.excused |= others.running > 0 || others.began.is_some();
+            trigger.excused |= others.running > 0 || others.began.is_some() || others.lacks_room;
             Turn::Wait
         }
     }
 }
 
 impl Others {
-    /// `doubted` is when a run began that has been closed and may still be going.
-    fn before_pass(job: &Job, queue: &VecDeque<Trigger>, doubted: Option<Wall>) -> Self {
+    /// `doubted` is when a run began that is not in the queue and may still be going.
+    pub fn before_pass(job: &Job, queue: &VecDeque<Trigger>, doubted: Option<Wall>) -> Self {
         let doubts = usize::from(doubted.is_some());
         Self {
             running: doubts + queue.iter().filter(|trigger| trigger.is_running()).count(),
@@ -271,9 +270,10 @@ impl Others {
         }
     }
 
-    fn add_ahead(&mut self, job: &Job, trigger: &Trigger) {
+    pub fn add_ahead(&mut self, job: &Job, trigger: &Trigger) {
         self.ahead += 1;
         self.is_starved |= trigger.starved_since.is_some();
+        self.lacks_room |= trigger.lacks_room;
         self.began = self.began.into_iter().chain(trigger.began).min();
         if job.scope == Scope::Cluster {
             return;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Engine;
 use crate::ledger::{Run, Trigger};
-use crate::{Action, Job, JobKey, Mark, Now, Outcome, Phase, Record, Second};
+use crate::{Action, Job, JobKey, Mark, Now, Outcome, Phase, Record, RequestKey, Second, Wait};
 
 /// What a job's status shows of the scheduler.
 #[derive(Debug)]
@@ -22,6 +22,8 @@ pub struct Load {
     pub ledger_entries: usize,
     pub ledger_bytes: usize,
     pub waiting_requests: usize,
+    /// The due times that the latest tick dealt with.
+    pub steps: usize,
 }
 
 impl Engine {
@@ -45,14 +47,17 @@ impl Engine {
         };
         Some(Summary {
             mark: place.mark,
-            next_fire,
-            active: triggers.filter(|trigger| trigger.is_due(now.wall)).count(),
+            next_fire: next_fire.filter(|_| job.ready),
+            active: triggers
+                .filter(|trigger| trigger.is_due(now.wall))
+                .map(Trigger::due_times)
+                .sum(),
             handled_at: self.at_to_annotate(now, job),
         })
     }
 
-    /// The runs that are out or waiting, of the jobs that `wanted` picks. Those that have no id yet
-    /// show 0.
+    /// The runs that are out or waiting, of the jobs that `wanted` picks. What waits has the id of its
+    /// trigger, and a backlog is one record.
     pub fn open_runs(&self, now: Now, wanted: impl Fn(&Job) -> bool) -> Vec<Record> {
         let mut records = Vec::new();
         for (key, queue) in &self.lead.ledger.queues {
@@ -60,12 +65,12 @@ impl Engine {
                 continue;
             };
             for trigger in queue.iter().filter(|trigger| trigger.is_due(now.wall)) {
-                records.extend(
-                    trigger
-                        .runs
-                        .iter()
-                        .map(|run| self.record_of(job, self.describe(job, trigger, run))),
-                );
+                for run in trigger.runs.iter().filter(|run| run.is_sent()) {
+                    records.push(self.record_of(job, self.describe(job, trigger, run)));
+                }
+                if let Some(run) = trigger.runs.iter().find(|run| !run.is_sent()) {
+                    records.push(self.record_of(job, self.describe_wait(now, job, trigger, run)));
+                }
             }
         }
         // An outcome that has not been published yet leaves its run open.
@@ -86,11 +91,58 @@ impl Engine {
         records
     }
 
+    /// What keeps a request from running just now, if anything does.
+    pub fn wait_of(&self, now: Now, key: RequestKey) -> Option<Wait> {
+        let request = self.requests.get(key)?;
+        if let Some(wait) = self.requests.wait_of(request) {
+            return Some(wait);
+        }
+        let job = self.catalog.named(&request.namespace, &request.job)?;
+        let mut triggers = self.lead.ledger.triggers_of(job.key);
+        let first = triggers.find(|trigger| trigger.origin.request() == Some(key))?;
+        let run = first.runs.first().filter(|_| !first.is_running())?;
+        self.what_holds(now, job, first, run)
+    }
+
+    /// `None` for a run that is about to leave.
+    fn what_holds(&self, now: Now, job: &Job, trigger: &Trigger, run: &Run) -> Option<Wait> {
+        let first = self.lead.ledger.triggers_of(job.key).next();
+        let is_behind = first.is_some_and(|first| first.id != trigger.id);
+        if !job.ready {
+            Some(Wait::JobNotReady)
+        } else if self.executors.is_suspended(&job.executor) {
+            Some(Wait::ExecutorSuspended)
+        } else if run.not_before > now.wall {
+            Some(Wait::Backoff)
+        } else if trigger.lacks_room {
+            Some(Wait::Room)
+        } else if trigger.starved_since.is_some() {
+            Some(Wait::NoEndpoint)
+        } else if is_behind || trigger.is_running() || self.held_since(job).is_some() {
+            Some(Wait::EarlierRun)
+        } else {
+            None
+        }
+    }
+
+    fn describe_wait(&self, now: Now, job: &Job, trigger: &Trigger, run: &Run) -> Outcome {
+        let wait = self.what_holds(now, job, trigger, run);
+        Outcome {
+            id: trigger.id,
+            until: trigger.last_due(),
+            count: trigger.due_times() as u32,
+            reason: wait.map_or("", Wait::reason).into(),
+            message: wait.map_or_else(String::new, |wait| format!("it {}", wait.predicate())),
+            ..self.describe(job, trigger, run)
+        }
+    }
+
     pub fn load(&self) -> Load {
         Load {
             jobs: self.catalog.count(),
             ledger_entries: self.lead.capacity.entries(),
             ledger_bytes: self.lead.capacity.payload_bytes(),
+            steps: self.lead.steps,
             waiting_requests: self.requests.unadmitted_count(),
         }
     }
@@ -112,6 +164,7 @@ impl Engine {
         let claim = run.sent_claim();
         Outcome {
             job: job.key,
+            cause: trigger.cause,
             params: self.unusual_params(job, trigger),
             id: claim.map_or(0, |claim| claim.id),
             shard: run.shard,

@@ -1,7 +1,5 @@
 //! Variable-length integers and length-prefixed bytes.
 
-use rustc_hash::FxHashMap;
-
 use super::LedgerError;
 use crate::JobKey;
 
@@ -43,6 +41,21 @@ impl Writer {
     pub fn text(&mut self, text: &str) {
         self.bytes(text.as_bytes());
     }
+
+    /// With its length before it, so that a later release can add fields at its end.
+    pub fn row(&mut self, write: impl FnOnce(&mut Self)) {
+        let start = self.0.len();
+        self.0.push(0);
+        write(self);
+        let length = self.0.len() - start - 1;
+        match self.0.get_mut(start) {
+            Some(prefix) if length < 0x80 => *prefix = length as u8,
+            _ => drop(
+                self.0
+                    .splice(start..=start, section(|out| out.count(length)).0),
+            ),
+        }
+    }
 }
 
 pub fn section(write: impl FnOnce(&mut Writer)) -> Writer {
@@ -52,8 +65,8 @@ pub fn section(write: impl FnOnce(&mut Writer)) -> Writer {
 }
 
 /// In the order of the keys, each as its difference from the one before.
-pub fn sorted<T>(table: &FxHashMap<JobKey, T>) -> Vec<(u64, &T)> {
-    let mut rows: Vec<_> = table.iter().map(|(key, row)| (key.0, row)).collect();
+pub fn sorted<'a, T>(table: impl IntoIterator<Item = (&'a JobKey, T)>) -> Vec<(u64, T)> {
+    let mut rows: Vec<_> = table.into_iter().map(|(key, row)| (key.0, row)).collect();
     rows.sort_unstable_by_key(|(key, _)| *key);
     let mut previous = 0;
     for (key, _) in &mut rows {

@@ -1,31 +1,35 @@
 //! The state that outlives a leader: how far due times are planned, and everything still open.
 
+mod backlog;
 mod bytes;
-mod codec;
+mod decode;
 mod doubts;
-mod extras;
+mod encode;
+mod params;
 mod recent;
 mod registry;
 mod rows;
+mod sections;
 mod work;
 
 use std::collections::{BTreeMap, VecDeque};
 
 use rustc_hash::FxHashMap;
 
-use crate::{JobKey, Mark, Phase, RequestKey, RunId, Second, Wall};
+use crate::{JobKey, Mark, Name, Phase, RequestKey, RunId, Second, Wall};
 pub(crate) use doubts::{Doubt, Doubts};
 pub(crate) use recent::{Recent, brief};
 pub(crate) use registry::{Heartbeat, Registry};
 pub(crate) use work::{Claim, Need, Params, Probe, Run, Stage, Stop, Terms, Trigger};
 
-/// Rises only when older releases could misread a payload; added sections do not need it.
-pub const LEDGER_FORMAT: u32 = 1;
+/// Rises only when older releases could misread a payload; added sections and fields do not
+/// need it.
+pub const LEDGER_FORMAT: u32 = 2;
 
 #[derive(Debug, thiserror::Error)]
 pub enum LedgerError {
     #[error(
-        "it has format {0}, and this release reads format {LEDGER_FORMAT}; run the release that wrote it, or a later one"
+        "it has format {0}, and this release reads up to format {LEDGER_FORMAT}; run the release that wrote it, or a later one"
     )]
     Format(u32),
     #[error(
@@ -71,6 +75,16 @@ pub(crate) struct Rest {
     pub due: Second,
     /// When its last scheduled trigger ended, if it has had one.
     pub since: Option<Second>,
+    /// It takes an entry. One that guards no delay is left out while its namespace has no room.
+    pub is_stored: bool,
+}
+
+/// What a leader needs to follow the runs of a job that has been deleted.
+#[derive(Clone, Debug)]
+pub(crate) struct JobName {
+    pub namespace: Name,
+    pub name: Name,
+    pub wire_id: i32,
 }
 
 #[derive(Debug, Default)]
@@ -88,8 +102,11 @@ pub struct Ledger {
     /// The time of each `at` that has been fired or missed, until an annotation on its job says so.
     pub(crate) handled_ats: FxHashMap<JobKey, Second>,
     pub(crate) doubts: Doubts,
-    /// Whether its writer kept the sections of `extras`, so that what they lack did not happen.
-    pub(crate) has_extras: bool,
+    /// It comes from release 0.1.0, which kept neither the starts of rests nor which `at` had run.
+    pub(crate) is_sparse: bool,
+    pub(crate) names: FxHashMap<JobKey, JobName>,
+    /// Sections of a later release, which are written back as they are.
+    unknown: Vec<(u32, Vec<u8>)>,
     pub(crate) requests: BTreeMap<RequestKey, Progress>,
     pub(crate) registry: Registry,
     pub(crate) recent: Recent,
@@ -100,7 +117,6 @@ impl Ledger {
         Self {
             blank: true,
             replaces_lost,
-            has_extras: true,
             ..Self::default()
         }
     }
@@ -130,7 +146,15 @@ impl Ledger {
             .any(|trigger| trigger.origin.is_scheduled())
     }
 
+    /// What the job takes of the ledger's room.
+    pub(crate) fn entries_of(&self, job: JobKey) -> usize {
+        match self.queues.get(&job) {
+            Some(queue) => queue.iter().map(Trigger::entries).sum(),
+            None => self.rests.get(&job).map_or(0, |rest| rest.is_stored.into()),
+        }
+    }
+
     pub fn open_triggers(&self) -> usize {
-        self.queues.values().map(VecDeque::len).sum()
+        self.queues.values().flatten().map(Trigger::due_times).sum()
     }
 }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::backlog::Stretch;
 use super::bytes::{Decoded, Reader, Writer};
 use super::{Claim, LedgerError, Progress, Run, Stage, Stop, Trigger};
 use crate::{JobKey, Kind, Origin, Outcome, Phase, PodRef, Second, Target, Wall};
@@ -18,6 +19,7 @@ pub struct Encoder {
     positions: FxHashMap<*const Target, u64>,
     due: Second,
     id: i64,
+    trigger_id: i64,
 }
 
 #[derive(Default)]
@@ -25,6 +27,7 @@ pub struct Decoder {
     targets: Vec<Arc<Target>>,
     due: Second,
     id: i64,
+    trigger_id: i64,
 }
 
 impl Encoder {
@@ -59,7 +62,7 @@ impl Encoder {
                 .positions
                 .entry(Arc::as_ptr(target))
                 .or_insert_with(|| {
-                    write_target(&mut self.targets, target);
+                    self.targets.row(|out| write_target(out, target));
                     next
                 }),
         );
@@ -87,6 +90,22 @@ impl Encoder {
                 out.unsigned(claim.stage == Stage::Accepted);
                 out.unsigned(claim.stop.map_or(0, |stop| stop as u8));
             }
+        }
+    }
+
+    pub fn identity_and_followers(&mut self, out: &mut Writer, trigger: &Trigger) {
+        // A trigger that is placed at once has the id before its run's.
+        let first_run = trigger.claims().next().map(|claim| claim.id as i64);
+        out.signed(trigger.id as i64 - first_run.unwrap_or(self.trigger_id));
+        self.trigger_id = trigger.id as i64;
+        out.unsigned(trigger.cause);
+        out.count(trigger.followers.stretches().len());
+        let mut previous = trigger.due;
+        for stretch in trigger.followers.stretches() {
+            out.signed(stretch.first - previous);
+            out.signed(stretch.step);
+            out.unsigned(stretch.count);
+            previous = stretch.first;
         }
     }
 
@@ -120,15 +139,9 @@ impl Encoder {
 }
 
 impl Decoder {
-    pub fn new(mut table: Reader) -> Decoded<Self> {
-        let mut targets = Vec::new();
-        while !table.is_empty() {
-            targets.push(Arc::new(read_target(&mut table)?));
-        }
-        Ok(Self {
-            targets,
-            ..Self::default()
-        })
+    pub fn add_target(&mut self, from: &mut Reader) -> Decoded<()> {
+        self.targets.push(Arc::new(read_target(from)?));
+        Ok(())
     }
 
     fn due_and_origin(&mut self, from: &mut Reader) -> Decoded<(Second, Origin)> {
@@ -166,17 +179,13 @@ impl Decoder {
         let start = Wall(from.relative(due.wall().0)?);
         let time = |seconds: i64| start + seconds * 1000;
         let mut trigger = Trigger {
-            origin,
-            due,
-            start,
             began: from.optional(0)?.map(time),
             excused: from.flag()?,
             shards: from.unsigned()?,
             worst: read_phase(from)?,
             unsuccessful: from.unsigned()?,
             runs: Vec::new(),
-            terms: None,
-            starved_since: None,
+            ..Trigger::new(origin, due, start)
         };
         for _ in 0..from.unsigned::<u16>()? {
             let mut run = Run::new(from.unsigned()?, from.unsigned()?, Wall(from.relative(0)?));
@@ -203,6 +212,33 @@ impl Decoder {
         Ok(trigger)
     }
 
+    pub fn identity_and_followers(
+        &mut self,
+        from: &mut Reader,
+        trigger: &mut Trigger,
+    ) -> Decoded<()> {
+        let first_run = trigger.claims().next().map(|claim| claim.id as i64);
+        self.trigger_id = from.relative(first_run.unwrap_or(self.trigger_id))?;
+        trigger.id = self.trigger_id.unsigned_abs();
+        trigger.cause = from.unsigned()?;
+        let mut previous = trigger.due;
+        for _ in 0..from.unsigned::<u16>()? {
+            let stretch = Stretch {
+                first: Second(from.relative(previous.0)?),
+                step: from.relative(0)?,
+                count: from.unsigned::<u16>()?.into(),
+            };
+            let is_in_order = stretch.first > trigger.last_due()
+                && (stretch.count == 1 || (1..=i64::from(u32::MAX)).contains(&stretch.step));
+            if stretch.count == 0 || !is_in_order {
+                return Err(LedgerError::Damaged("a backlog is out of order"));
+            }
+            previous = stretch.first;
+            trigger.followers.push_stretch(stretch);
+        }
+        Ok(())
+    }
+
     pub fn outcome(&mut self, from: &mut Reader) -> Decoded<Outcome> {
         let (job, id, (due, origin)) = (
             JobKey(from.unsigned()?),
@@ -213,6 +249,7 @@ impl Decoder {
             job,
             id,
             origin,
+            cause: 0,
             due,
             until: Second(from.relative(due.0)?),
             count: from.unsigned()?,
@@ -235,6 +272,18 @@ impl Decoder {
             },
         })
     }
+}
+
+/// In whole seconds, like the other times of a trigger.
+pub fn write_starvation(out: &mut Writer, trigger: &Trigger) {
+    let since = trigger.starved_since;
+    out.optional(since.map(|since| (since - trigger.start).div_euclid(1000)));
+}
+
+pub fn read_starvation(from: &mut Reader, trigger: &mut Trigger) -> Decoded<()> {
+    let seconds = from.optional(0)?;
+    trigger.starved_since = seconds.map(|seconds| trigger.start + seconds * 1000);
+    Ok(())
 }
 
 fn write_target(out: &mut Writer, target: &Target) {

@@ -2,11 +2,16 @@
 
 use std::sync::Arc;
 
+use super::backlog::Backlog;
 use crate::{Name, Origin, Phase, RunId, Second, Target, Wall, stable_hash};
 
 #[derive(Debug)]
 pub struct Trigger {
+    /// From the same series as the ids of runs.
+    pub id: RunId,
     pub origin: Origin,
+    /// For a child: the run whose success started it. Else 0.
+    pub cause: RunId,
     pub due: Second,
     /// When it may begin: the due time plus jitter, or the time of the request.
     pub start: Wall,
@@ -23,8 +28,13 @@ pub struct Trigger {
     pub runs: Vec<Run>,
     /// Fixed when its first run is placed.
     pub terms: Option<Terms>,
-    /// Since when it, or the trigger that it waits behind, has had no endpoint.
+    /// Since when it, or the trigger that it waits behind, has had nowhere to go.
     pub starved_since: Option<Wall>,
+    /// Later due times of the same origin that wait right behind it, and have no entries yet. Only
+    /// a trigger that has no claim and has never had a run has any.
+    pub followers: Backlog,
+    /// When last looked at, its job could have no more open runs. Not stored.
+    pub lacks_room: bool,
 }
 
 /// What every run of a trigger is sent with, whatever is edited meanwhile.
@@ -139,7 +149,9 @@ impl Trigger {
     pub fn new(origin: Origin, due: Second, start: Wall) -> Self {
         let runs = vec![Run::new(0, 1, Wall::default())];
         Self {
+            id: 0,
             origin,
+            cause: 0,
             due,
             start,
             began: None,
@@ -150,7 +162,67 @@ impl Trigger {
             runs,
             terms: None,
             starved_since: None,
+            followers: Backlog::default(),
+            lacks_room: false,
         }
+    }
+
+    /// What it takes of the ledger's room.
+    pub fn entries(&self) -> usize {
+        self.runs.len() + self.followers.stretches().len().saturating_sub(1)
+    }
+
+    /// Its own and its followers'.
+    pub fn due_times(&self) -> usize {
+        1 + self.followers.count() as usize
+    }
+
+    pub fn last_due(&self) -> Second {
+        self.followers.last().unwrap_or(self.due)
+    }
+
+    /// When its follower with this due time may begin.
+    pub fn start_of(&self, due: Second) -> Wall {
+        if self.origin.is_scheduled() {
+            self.start + (due - self.due) * 1000
+        } else {
+            self.start
+        }
+    }
+
+    /// Whether `next` can follow it, and be told from the rest by its due time alone.
+    pub fn can_lead(&self, next: &Self) -> bool {
+        let is_idle = |trigger: &Self| trigger.began.is_none() && trigger.claims().next().is_none();
+        let is_in_step = !self.origin.is_scheduled() || self.start_of(next.due) == next.start;
+        self.origin == next.origin
+            && self.last_due() < next.due
+            && is_in_step
+            && is_idle(self)
+            && is_idle(next)
+    }
+
+    /// Leaves `next` with no runs, as if it had ended.
+    pub fn absorb(&mut self, next: &mut Self) {
+        debug_assert!(self.can_lead(next));
+        self.followers.push(next.due);
+        for stretch in std::mem::take(&mut next.followers).stretches() {
+            self.followers.push_stretch(*stretch);
+        }
+        next.runs.clear();
+    }
+
+    /// Makes a trigger of its first follower, which the others then follow. That one gets the id, so
+    /// that a queue keeps its name while it moves.
+    pub fn split(&mut self, new_id: impl FnOnce() -> RunId) -> Option<Self> {
+        let due = self.followers.pop_first()?;
+        let start = self.start_of(due);
+        Some(Self {
+            id: std::mem::replace(&mut self.id, new_id()),
+            excused: self.excused,
+            starved_since: self.starved_since.map(|since| since.max(start)),
+            followers: std::mem::take(&mut self.followers),
+            ..Self::new(self.origin, due, start)
+        })
     }
 
     pub fn claims(&self) -> impl Iterator<Item = &Claim> {

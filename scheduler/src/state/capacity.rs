@@ -1,4 +1,5 @@
-//! Shares the ledger between namespaces. An entry is one open run, or one trigger that waits.
+//! Shares the ledger between namespaces, and between the jobs of each. The more one has, the more it
+//! must leave to the others.
 
 use rustc_hash::FxHashMap;
 
@@ -12,6 +13,7 @@ pub struct Capacity {
     by_job: FxHashMap<JobKey, usize>,
     /// Of the last commit.
     payload_bytes: usize,
+    committed_entries: usize,
 }
 
 impl Capacity {
@@ -31,15 +33,33 @@ impl Capacity {
         debug_assert_eq!(self.total, self.by_job.values().sum::<usize>());
         debug_assert_eq!(self.total, self.by_namespace.values().sum::<usize>());
         self.payload_bytes = bytes;
+        self.committed_entries = self.total;
     }
 
-    /// A namespace's allowance shrinks with the free space, so however much one takes, room is left
-    /// for the next.
-    pub fn has_room(&self, namespace: &str, more: usize) -> bool {
-        let wanted = self.by_namespace.get(namespace).copied().unwrap_or(0) + more;
-        let free = limits::LEDGER_ENTRIES.saturating_sub(self.total + more);
-        let is_tight = self.payload_bytes >= limits::LEDGER_TIGHT_BYTES;
-        wanted <= 4 * free && (!is_tight || wanted <= limits::FEW_ENTRIES)
+    /// How many more entries the namespace can take before it has four times what is free.
+    fn room_in(&self, namespace: &str) -> usize {
+        let by_size = limits::LEDGER_BYTES.saturating_sub(self.payload_bytes) / limits::ENTRY_BYTES;
+        let limit = limits::LEDGER_ENTRIES.min(self.committed_entries + by_size);
+        let taken = self.by_namespace.get(namespace).copied().unwrap_or(0);
+        (4 * limit.saturating_sub(self.total)).saturating_sub(taken) / 5
+    }
+
+    /// For the one entry behind which all further due times of a job can wait.
+    pub fn has_room_to_wait(&self, job: &Job) -> bool {
+        let held = self.entries_of(job.key).min(limits::BASIC_ENTRIES);
+        self.room_in(&job.namespace) > held * limits::RESERVE_PER_BASIC_ENTRY
+    }
+
+    pub fn has_room(&self, job: &Job, more: usize) -> bool {
+        let held = self.entries_of(job.key);
+        let mut reserve = held.min(limits::BASIC_ENTRIES) * limits::RESERVE_PER_BASIC_ENTRY;
+        if held + more > limits::BASIC_ENTRIES {
+            reserve += limits::BASIC_ENTRIES * limits::RESERVE_PER_BASIC_ENTRY + 4 * (held + more);
+        }
+        if held > limits::BASIC_ENTRIES {
+            reserve += limits::RESERVE_FROM_PILES;
+        }
+        self.room_in(&job.namespace) >= more + reserve
     }
 
     pub fn add(&mut self, job: &Job, more: usize) {

@@ -11,6 +11,8 @@ use crate::{Job, JobKey, Mark, Name};
 pub struct Catalog {
     jobs: FxHashMap<JobKey, Known>,
     names: FxHashMap<(Name, Name), JobKey>,
+    /// The deleted jobs that are still known, by the names that they had.
+    departed: FxHashMap<(Name, Name), Vec<JobKey>>,
     /// The version of a job that its status still describes, whose due times a new leader may have
     /// to report as missed.
     superseded: FxHashMap<JobKey, Arc<Job>>,
@@ -22,6 +24,10 @@ struct Known {
     shown: Option<Mark>,
     /// The job is gone, and stays here until its runs have ended.
     is_deleted: bool,
+}
+
+fn name_of(job: &Job) -> (Name, Name) {
+    (job.namespace.clone(), job.name.clone())
 }
 
 impl Catalog {
@@ -49,8 +55,8 @@ impl Catalog {
 
     /// Returns the version that it replaces.
     pub fn insert(&mut self, job: Arc<Job>) -> Option<Arc<Job>> {
-        self.names
-            .insert((job.namespace.clone(), job.name.clone()), job.key);
+        self.strike_off_departed(&job);
+        self.names.insert(name_of(&job), job.key);
         let shown = self.shown(job.key);
         self.jobs
             .insert(
@@ -66,22 +72,9 @@ impl Catalog {
 
     /// Leaves a version that starts nothing, and returns that and the one before.
     pub fn delete(&mut self, key: JobKey) -> Option<(Arc<Job>, Arc<Job>)> {
-        let known = self.jobs.get_mut(&key)?;
-        let gone = Arc::new(Job {
-            ready: false,
-            schedule: None,
-            ..Job::clone(&known.job)
-        });
-        let before = std::mem::replace(
-            known,
-            Known {
-                job: gone.clone(),
-                shown: None,
-                is_deleted: true,
-            },
-        )
-        .job;
-        let name = (gone.namespace.clone(), gone.name.clone());
+        let before = self.get(key).filter(|_| !self.is_deleted(key))?.clone();
+        let gone = self.insert_deleted(Job::clone(&before));
+        let name = name_of(&gone);
         // Another job may have taken the name already.
         if self.names.get(&name) == Some(&key) {
             self.names.remove(&name);
@@ -90,17 +83,60 @@ impl Catalog {
         Some((gone, before))
     }
 
+    pub fn insert_deleted(&mut self, job: Job) -> Arc<Job> {
+        let job = Arc::new(Job {
+            ready: false,
+            schedule: None,
+            ..job
+        });
+        self.departed
+            .entry(name_of(&job))
+            .or_default()
+            .push(job.key);
+        let known = Known {
+            job: job.clone(),
+            shown: None,
+            is_deleted: true,
+        };
+        self.jobs.insert(job.key, known);
+        job
+    }
+
+    /// The deleted jobs that had this one's name.
+    pub fn predecessors(&self, job: &Job) -> &[JobKey] {
+        if self.departed.is_empty() || self.is_deleted(job.key) {
+            return &[];
+        }
+        self.departed.get(&name_of(job)).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn deleted(&self) -> Vec<JobKey> {
+        self.departed.values().flatten().copied().collect()
+    }
+
+    fn strike_off_departed(&mut self, job: &Job) {
+        if let Some(keys) = self.departed.get_mut(&name_of(job)) {
+            keys.retain(|key| *key != job.key);
+            if keys.is_empty() {
+                self.departed.remove(&name_of(job));
+            }
+        }
+    }
+
     pub fn is_deleted(&self, key: JobKey) -> bool {
         self.jobs.get(&key).is_some_and(|known| known.is_deleted)
     }
 
     pub fn forget(&mut self, key: JobKey) {
         debug_assert!(self.is_deleted(key));
-        self.jobs.remove(&key);
+        if let Some(known) = self.jobs.remove(&key) {
+            self.strike_off_departed(&known.job);
+        }
     }
 
     pub fn forget_deleted(&mut self) {
         self.jobs.retain(|_, known| !known.is_deleted);
+        self.departed.clear();
     }
 
     pub fn shown(&self, key: JobKey) -> Option<Mark> {

@@ -51,6 +51,10 @@ impl Commits {
         self.waiting_jobs.push(job);
     }
 
+    pub fn is_awaited(&self) -> bool {
+        !self.waiting_jobs.is_empty()
+    }
+
     pub fn unstaged(&self) -> &[Action] {
         &self.after_next
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::{Endpoint, Job, Name, Route, Target, stable_hash};
+use crate::{Endpoint, Job, Name, Route, Target, Task, stable_hash};
 
 /// In routing order.
 #[derive(Default)]
@@ -69,6 +69,17 @@ impl Endpoints {
             .get(&target.address)
             .and_then(|position| self.list.get(*position));
         endpoint.is_some_and(|endpoint| endpoint.target_for(job) == target)
+    }
+
+    pub fn call_a_url_for(&self, job: &Job) -> bool {
+        let Task::Handler(name) = &job.task else {
+            return false;
+        };
+        let mut lists = self
+            .list
+            .iter()
+            .filter_map(|endpoint| endpoint.http.as_ref());
+        lists.any(|(handlers, _)| handlers.contains(&**name))
     }
 
     /// `pod` is the one that a request names.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::endpoints::{Candidates, Endpoints, RouteMemory};
-use crate::{Endpoint, Job, JobKey, Name, Route, Target};
+use crate::{Endpoint, Job, JobKey, Kind, Name, Route, Target};
 
 pub struct Executors {
     /// By `namespace/name`.
@@ -18,6 +18,10 @@ pub struct Executors {
 
 struct Executor {
     is_suspended: bool,
+    /// Its endpoints have not been looked for yet, so that it has none says nothing.
+    is_unexplored: bool,
+    /// It has endpoints, and each can be asked about a run.
+    has_only_sidecars: bool,
     endpoints: Endpoints,
 }
 
@@ -37,12 +41,16 @@ impl Executors {
         &mut self,
         name: &Name,
         is_suspended: bool,
-        endpoints: Vec<Endpoint>,
+        endpoints: Option<Vec<Endpoint>>,
     ) -> FxHashSet<JobKey> {
+        let (is_unexplored, endpoints) = (endpoints.is_none(), endpoints.unwrap_or_default());
+        let is_sidecar = |endpoint: &Endpoint| endpoint.target.kind != Kind::Stock;
         self.all.insert(
             name.clone(),
             Executor {
                 is_suspended,
+                is_unexplored,
+                has_only_sidecars: !endpoints.is_empty() && endpoints.iter().all(is_sidecar),
                 endpoints: Endpoints::new(endpoints),
             },
         );
@@ -69,6 +77,25 @@ impl Executors {
         self.all
             .get(name)
             .is_some_and(|executor| executor.is_suspended)
+    }
+
+    pub fn is_unexplored(&self, name: &str) -> bool {
+        self.all
+            .get(name)
+            .is_some_and(|executor| executor.is_unexplored)
+    }
+
+    pub fn has_only_sidecars(&self, name: &str) -> bool {
+        self.all
+            .get(name)
+            .is_some_and(|executor| executor.has_only_sidecars)
+    }
+
+    /// Whether the sidecar there only passes the job's runs on, so that they can outlive it.
+    pub fn passes_on(&self, job: &Job, target: &Target) -> bool {
+        let executor = self.all.get(&target.executor);
+        matches!(target.kind, Kind::Fronted { .. })
+            || executor.is_some_and(|executor| executor.endpoints.call_a_url_for(job))
     }
 
     pub fn wake_on_change(&mut self, job: &Job) {

@@ -19,5 +19,5 @@ pub use catalog::Catalog;
 pub use claims::Claims;
 pub use commits::Commits;
 pub use executors::Executors;
-pub use requests::Requests;
+pub use requests::{Addressee, Requests, addressee};
 pub use timetable::Timetable;

@@ -1,5 +1,7 @@
 //! Where each job's schedule stands, and whose due time comes next.
 
+use std::collections::VecDeque;
+
 use rustc_hash::FxHashMap;
 
 use super::wheel::Wheel;
@@ -9,9 +11,9 @@ use crate::{Job, JobKey, Mark, Second};
 pub struct Timetable {
     wheel: Wheel,
     places: FxHashMap<JobKey, Place>,
-    /// Jobs that have stopped being Ready, with the start and due time of the first trigger that
-    /// this costs them.
-    stalled: FxHashMap<JobKey, (Second, Second)>,
+    /// Jobs that have come off the wheel and have yet to be planned, through that second.
+    unplanned: VecDeque<JobKey>,
+    through: Second,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -28,7 +30,8 @@ impl Timetable {
         Self {
             wheel: Wheel::new(now),
             places: FxHashMap::default(),
-            stalled: FxHashMap::default(),
+            unplanned: VecDeque::new(),
+            through: now,
         }
     }
 
@@ -61,40 +64,30 @@ impl Timetable {
         }
     }
 
-    pub fn note_stall(&mut self, job: JobKey, start: Second, due: Second) {
-        debug_assert!(due <= start);
-        self.stalled.insert(job, (start, due));
-        self.wheel.insert(start, job);
-    }
-
-    pub fn end_stall(&mut self, job: JobKey) {
-        self.stalled.remove(&job);
-    }
-
-    /// The due time that a stall has cost the job by `through`. It is given once.
-    pub fn take_cost_of_stall(&mut self, job: JobKey, through: Second) -> Option<Second> {
-        let &(start, due) = self.stalled.get(&job)?;
-        if start > through {
-            return None;
-        }
-        self.end_stall(job);
-        Some(due)
-    }
-
     pub fn forget(&mut self, job: JobKey) {
         self.places.remove(&job);
-        self.stalled.remove(&job);
     }
 
     pub fn earliest(&self) -> Option<Second> {
         self.wheel.earliest()
     }
 
-    /// The jobs that may be due by `through`, and some whose schedules have since changed.
-    pub fn turn(&mut self, through: Second) -> Vec<JobKey> {
+    /// Takes off the wheel the jobs that may be due by `through`, and some whose schedules have
+    /// since changed.
+    pub fn turn(&mut self, through: Second) {
         let mut due = self.wheel.turn(through);
         // In key order, a slot's ids follow the ledger's own order and cost no space.
         due.sort_unstable();
-        due
+        self.unplanned.extend(due);
+        self.through = through;
+    }
+
+    /// The second through which some jobs have yet to be planned, if any have.
+    pub fn planning_through(&self) -> Option<Second> {
+        (!self.unplanned.is_empty()).then_some(self.through)
+    }
+
+    pub fn next_unplanned(&mut self) -> Option<(JobKey, Second)> {
+        Some((self.unplanned.pop_front()?, self.through))
     }
 }

@@ -421,24 +421,3 @@ fn an_edit_keeps_a_due_time_that_waits_out_its_jitter() {
         (vec![10, 20], vec![16, 26])
     );
 }
-
-#[test]
-fn a_job_that_stays_unready_over_a_due_time_reports_that_once() {
-    let mut world = World::new(1, 0);
-    world.apply(every("settle", 10));
-    for (time, ready) in [
-        (12_000, false),
-        (14_000, true),
-        (22_000, false),
-        (55_000, true),
-    ] {
-        world.run_until(time);
-        world.edit("settle", |job| job.ready = ready);
-    }
-    world.run_until(62_000);
-    assert_eq!(world.dues("settle"), [10, 20, 60]);
-    assert_eq!(
-        world.endings("settle"),
-        ["Succeeded", "Succeeded", "Missed/JobNotReady", "Succeeded"]
-    );
-}

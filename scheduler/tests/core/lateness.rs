@@ -4,7 +4,7 @@ use xxl_scheduler::*;
 
 use crate::world::*;
 
-fn late(world: &mut World, job: &str) -> Option<(Seconds, LateCause)> {
+fn late(world: &mut World, job: &str) -> Option<(Seconds, Wait)> {
     world
         .as_leader(|engine, _| engine.late(key(job)))
         .map(|late| (late.due - T0, late.cause))
@@ -154,7 +154,7 @@ fn a_job_is_late_after_a_minute_without_an_endpoint_whoever_leads() {
     assert_eq!(late(&mut world, "settle"), None);
     world.crash_leader();
     world.run_until(67_000);
-    assert_eq!(late(&mut world, "settle"), Some((2, LateCause::NoEndpoint)));
+    assert_eq!(late(&mut world, "settle"), Some((2, Wait::NoEndpoint)));
     world.list(0, true);
     world.run_until(68_000);
     assert_eq!(late(&mut world, "settle"), None);
@@ -178,7 +178,7 @@ fn a_job_is_late_when_a_due_time_is_still_behind_a_run_at_the_next_and_a_minute_
         world.run_until(late_from * 1000 + 500);
         assert_eq!(
             late(&mut world, "hung"),
-            Some((2 * rate, LateCause::EarlierRun)),
+            Some((2 * rate, Wait::EarlierRun)),
             "every {rate} s, {scope:?}"
         );
         world.kill("hung");

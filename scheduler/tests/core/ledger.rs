@@ -7,6 +7,12 @@ use crate::world::*;
 
 const FORMAT_1: &[u8] = include_bytes!("../fixtures/ledger-1.bin");
 const FORMAT_1_WITH_EXTRAS: &[u8] = include_bytes!("../fixtures/ledger-1-extras.bin");
+const FORMAT_2: &[u8] = include_bytes!("../fixtures/ledger-2.bin");
+
+fn store(world: &mut World, format: u32, payload: &[u8]) {
+    let ledger = world.api.ledger.as_mut().unwrap();
+    (ledger.format, ledger.payload) = (format, payload.to_vec());
+}
 
 /// At 2.9 s the ledger holds something of every kind.
 fn busy_world() -> World {
@@ -38,19 +44,62 @@ fn busy_world() -> World {
 }
 
 #[test]
-fn format_1_is_read_whole() {
+fn format_2_keeps_all_that_format_1_had() {
+    for payload in [FORMAT_1, FORMAT_1_WITH_EXTRAS] {
+        let read = Ledger::decode(1, payload).unwrap();
+        let migrated = Ledger::decode(2, &read.encode()).unwrap();
+        let sorted = |ledger: &Ledger| {
+            let mut lines: Vec<_> = format!("{ledger:#?}").lines().map(String::from).collect();
+            lines.sort();
+            lines
+        };
+        assert_eq!(sorted(&migrated), sorted(&read));
+    }
+}
+
+/// At 20.5 s the ledger holds a backlog, a backfill, a waiting child and a deleted job's run.
+fn world_of_format_2() -> World {
+    let mut world = World::new(1, 0);
+    world.handler = Box::new(|start| {
+        let is_slow = &*start.job != "parent" && start.at < T0.wall() + 5000;
+        (if is_slow { 30_000 } else { 10 }, Some(Phase::Succeeded))
+    });
+    world.apply(every("tick", 1));
+    world.apply(Job {
+        children: Box::new(["child".into()]),
+        ..cron("parent", "1,2 0 0 * * ?")
+    });
+    world.apply(job("child"));
+    world.apply(once("gone", 1));
+    world.apply(cron("uneven", "0 0,10,15 23 * * ?"));
+    world.backfill("uneven", -3600, -1);
+    world.run_until(3000);
+    world.delete("gone");
+    world.run_until(20_500);
+    world
+}
+
+#[test]
+fn a_new_leader_carries_on_from_format_2() {
+    let mut world = world_of_format_2();
     assert_eq!(
-        inflate(&Ledger::decode(1, FORMAT_1).unwrap().encode()),
-        inflate(FORMAT_1)
+        inflate(&Ledger::decode(2, FORMAT_2).unwrap().encode()),
+        inflate(FORMAT_2)
     );
+    world.outage(20_600, |world| store(world, 2, FORMAT_2));
+    world.run_until(40_500);
+    assert_eq!(world.dues("tick"), (1..=40).collect::<Vec<_>>());
+    assert_eq!(world.dues("uneven"), [-3600, -3000, -2700]);
+    assert_eq!(world.endings("gone"), ["Succeeded"]);
+    let ids = world.starts_of("parent").into_iter().map(|start| start.id);
+    let causes = world.outcomes("child").into_iter().map(|child| child.cause);
+    assert_eq!(causes.collect::<Vec<_>>(), ids.collect::<Vec<_>>());
 }
 
 #[test]
 fn a_new_leader_carries_on_from_format_1() {
     let mut world = busy_world();
-    world.outage(3000, |world| {
-        world.api.ledger.as_mut().unwrap().payload = FORMAT_1.to_vec()
-    });
+    world.outage(3000, |world| store(world, 1, FORMAT_1));
     world.run_until(18_500);
     assert_eq!(world.dues("tick"), (1..=18).collect::<Vec<_>>());
     assert_eq!(
@@ -114,19 +163,13 @@ fn world_with_extras() -> World {
 #[test]
 fn a_new_leader_carries_on_from_the_extras_of_format_1() {
     let mut world = world_with_extras();
-    assert_eq!(
-        inflate(&Ledger::decode(1, FORMAT_1_WITH_EXTRAS).unwrap().encode()),
-        inflate(FORMAT_1_WITH_EXTRAS)
-    );
-    world.outage(70_200, |world| {
-        world.api.ledger.as_mut().unwrap().payload = FORMAT_1_WITH_EXTRAS.to_vec()
-    });
+    world.outage(70_200, |world| store(world, 1, FORMAT_1_WITH_EXTRAS));
     world.run_until(76_000);
     assert_eq!(
         world
             .as_leader(|engine, _| engine.late(key("starved")))
             .map(|late| late.cause),
-        Some(LateCause::NoEndpoint)
+        Some(Wait::NoEndpoint)
     );
     world.edit("poll", |job| {
         job.schedule = Some(schedule(Cadence::Delay(150)).into())
@@ -158,9 +201,7 @@ fn a_new_leader_carries_on_from_the_extras_of_format_1() {
 #[test]
 fn an_edit_does_not_cut_short_a_rest_that_began_before_the_extras() {
     let mut world = busy_world();
-    world.outage(3000, |world| {
-        world.api.ledger.as_mut().unwrap().payload = FORMAT_1.to_vec()
-    });
+    world.outage(3000, |world| store(world, 1, FORMAT_1));
     world.run_until(9000);
     world.edit("poll", |job| {
         job.schedule = Some(schedule(Cadence::Delay(20)).into())
@@ -183,20 +224,16 @@ fn it_holds_nothing_that_a_handler_said() {
 }
 
 #[test]
-fn an_added_section_is_skipped_and_a_later_format_refused() {
-    let extended = [inflate(FORMAT_1), vec![99, 3, 1, 2, 3]].concat();
-    assert_eq!(
-        Ledger::decode(1, &deflate(&extended))
-            .unwrap()
-            .open_triggers(),
-        3
-    );
-    assert!(
-        Ledger::decode(2, FORMAT_1)
-            .unwrap_err()
-            .to_string()
-            .contains("format 2")
-    );
+fn an_added_section_is_carried_through_and_a_later_format_refused() {
+    let section = [99, 3, 1, 2, 3];
+    let mut world = world_of_format_2();
+    let extended = deflate(&[&inflate(FORMAT_2)[..], &section].concat());
+    world.outage(20_600, |world| store(world, 2, &extended));
+    world.run_until(30_000);
+    assert!(world.api.ledger.as_ref().unwrap().stamp.sequence > 0);
+    assert!(world.stored_ledger().ends_with(&section));
+    let refusal = Ledger::decode(3, FORMAT_2).unwrap_err();
+    assert!(refusal.to_string().contains("format 3"));
 }
 
 #[test]
@@ -219,7 +256,7 @@ fn ten_thousand_jobs_a_second_fit_with_room_to_spare() {
         .map(|(_, bytes)| *bytes)
         .max()
         .unwrap();
-    assert!(largest < limits::LEDGER_TIGHT_BYTES, "{largest} bytes");
+    assert!(largest < 168_000, "{largest} bytes");
 }
 
 fn inflate(payload: &[u8]) -> Vec<u8> {
@@ -234,11 +271,12 @@ proptest! {
     #![proptest_config(crate::seeded())]
 
     #[test]
-    fn a_damaged_payload_is_refused_or_survives_a_round_trip(edits in prop::collection::vec(any::<(prop::sample::Index, u8)>(), 1..5), has_extras: bool) {
-        let mut bytes = inflate(if has_extras { FORMAT_1_WITH_EXTRAS } else { FORMAT_1 });
+    fn a_damaged_payload_is_refused_or_survives_a_round_trip(edits in prop::collection::vec(any::<(prop::sample::Index, u8)>(), 1..5), sample in 0..3usize) {
+        let (format, payload) = [(1, FORMAT_1), (1, FORMAT_1_WITH_EXTRAS), (2, FORMAT_2)][sample];
+        let mut bytes = inflate(payload);
         edits.into_iter().for_each(|(at, byte)| *at.get_mut(&mut bytes) = byte);
-        if let Ok(ledger) = Ledger::decode(1, &deflate(&bytes)) {
-            prop_assert_eq!(Ledger::decode(1, &ledger.encode()).unwrap().open_triggers(), ledger.open_triggers());
+        if let Ok(ledger) = Ledger::decode(format, &deflate(&bytes)) {
+            prop_assert_eq!(Ledger::decode(2, &ledger.encode()).unwrap().open_triggers(), ledger.open_triggers());
         }
     }
 }

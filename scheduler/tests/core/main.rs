@@ -2,16 +2,20 @@
 
 #![allow(clippy::restriction, reason = "a test may panic")]
 
+mod api_server;
 mod cron;
+mod deletion;
 mod edits;
 mod firing;
 mod lateness;
 mod ledger;
+mod load;
 mod overlap;
 mod requests;
 mod results;
 mod routes;
 mod simulation;
+mod stalls;
 mod stopping;
 mod world;
 

@@ -134,14 +134,13 @@ fn a_full_queue_skips_and_suspending_empties_it() {
     crate::simulation::reasons::all_are_true(&world).unwrap();
     world.edit("stuck", |job| job.suspended = true);
     world.run_until(1_003_500);
-    assert_eq!(
-        world
-            .endings("stuck")
-            .iter()
-            .filter(|ending| *ending == "Skipped/Suspended")
-            .count(),
-        limits::QUEUED_PER_JOB - 1
-    );
+    let suspended: u64 = world
+        .outcomes("stuck")
+        .iter()
+        .filter(|outcome| &*outcome.reason == "Suspended")
+        .map(|outcome| u64::from(outcome.count))
+        .sum();
+    assert_eq!(suspended, limits::QUEUED_PER_JOB as u64 - 1);
 }
 
 #[test]

@@ -324,3 +324,26 @@ fn a_broadcast_keeps_its_total_when_pods_come_and_has_no_children_when_a_shard_f
         Some((Phase::Failed, 1))
     );
 }
+
+#[test]
+fn a_run_whose_sidecar_has_lost_its_record_is_not_retried_beside_the_application() {
+    let mut world = World::new(1, 0);
+    world.takes(HOUR, Phase::Succeeded);
+    let become_instance = |world: &mut World, instance| {
+        std::sync::Arc::make_mut(&mut world.executors[0].endpoint.target).kind =
+            Kind::Fronted { instance };
+        world.notify_watches();
+    };
+    become_instance(&mut world, 1);
+    world.apply(Job {
+        retry: retrying(1, 100),
+        ..once("settle", 2)
+    });
+    world.run_until(3000);
+    become_instance(&mut world, 2);
+    world.run_until(60_000);
+    assert_eq!(
+        (world.endings("settle"), world.starts.len()),
+        (vec!["Unconfirmed/CallLost".to_owned()], 1)
+    );
+}

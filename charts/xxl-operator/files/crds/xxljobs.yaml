@@ -453,8 +453,9 @@ spec:
                 type: string
               conditions:
                 description: |-
-                  Ready: the job can run as written. Stalled: it is not scheduled until something is fixed. Failing: its last
-                  trigger failed for good. Late: a due time has waited too long for an endpoint or an earlier run.
+                  Ready: the job can run as written. Stalled: it starts nothing until something is fixed. Failing: its last
+                  trigger failed for good. Late: a due time has waited too long. AlertUndelivered: its last alert did not reach
+                  every recipient.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -510,7 +511,9 @@ spec:
                 nullable: true
                 type: integer
               lastFailure:
-                description: The latest run that Failed, TimedOut, or was Lost, Unconfirmed or Missed.
+                description: >-
+                  The latest run that Failed, TimedOut, or was Lost, Unconfirmed, Missed, or
+                  Skipped for lack of room.
                 nullable: true
                 properties:
                   address:

@@ -5,12 +5,13 @@ use std::time::Duration;
 use xxl_e2e::process::Process;
 use xxl_e2e::{now_millis, wait_until};
 
-use crate::ours::{APP, Ours};
+use crate::ours::{APP, Ours, SIDECAR_IPS};
 use crate::sink::{Sink, Tally, tally};
 use crate::{Bench, peer};
 
 pub const HEAVY: usize = 10_000;
-const SIDECARS: usize = 2;
+/// At the heaviest load, each figure is the median of this many.
+const WINDOWS: usize = 3;
 const WARM_UP: Duration = Duration::from_secs(8);
 const MB: f64 = 1e6;
 
@@ -28,16 +29,40 @@ fn measured(process: &Process, tally: Tally, cpu_seconds: f64) -> Measured {
     }
 }
 
+/// Gaps and doubles are those of all the windows together.
+fn over_windows(jobs: usize, measure: impl FnMut() -> Measured) -> Measured {
+    let count = if jobs < HEAVY { 1 } else { WINDOWS };
+    let mut all: Vec<_> = std::iter::repeat_with(measure).take(count).collect();
+    let median = |read: fn(&Measured) -> f64| {
+        let mut values: Vec<_> = all.iter().map(read).collect();
+        values.sort_by(f64::total_cmp);
+        values[count / 2]
+    };
+    let (p50, p99) = (median(|one| one.tally.p50), median(|one| one.tally.p99));
+    let cpu_micros = median(|one| one.cpu_micros);
+    let irregular = all.iter().map(|one| one.tally.irregular).sum();
+    let last = all.pop().unwrap();
+    Measured {
+        tally: Tally {
+            p50,
+            p99,
+            irregular,
+            ..last.tally
+        },
+        cpu_micros,
+        ..last
+    }
+}
+
 fn measure_peer(bench: &Bench, jobs: usize) -> Option<Measured> {
     let peer = peer::start(jobs)?;
     bench.doing(format!("{}: {jobs} a second", peer::NAME));
     std::thread::sleep(WARM_UP);
-    let (seconds, [cpu]) = bench.window(|| [peer.process.cpu_seconds()]);
-    Some(measured(
-        &peer.process,
-        tally(std::slice::from_ref(&peer.sink), jobs, seconds),
-        cpu,
-    ))
+    Some(over_windows(jobs, || {
+        let (seconds, [cpu]) = bench.window(|| [peer.process.cpu_seconds()]);
+        let sinks = std::slice::from_ref(&peer.sink);
+        measured(&peer.process, tally(sinks, jobs, seconds), cpu)
+    }))
 }
 
 pub fn every_second(bench: &mut Bench, jobs: usize, most: f64) {
@@ -65,15 +90,20 @@ pub fn every_second(bench: &mut Bench, jobs: usize, most: f64) {
 
     bench.doing(format!("xxl-operator: {jobs} a second"));
     let succeeded = || operator.metric("xxl_runs_total{phase=\"Succeeded\"");
-    let (seconds, [cpu, results, writes, etcd]) = bench.window(|| {
-        [
-            operator.process.cpu_seconds(),
-            succeeded(),
-            ours.cluster.operator_write_count() as f64,
-            ours.cluster.bytes_sent_to_etcd(),
-        ]
+    let mut last_window = [0.0; 3];
+    let own = over_windows(jobs, || {
+        let (seconds, [cpu, rest @ ..]) = bench.window(|| {
+            [
+                operator.process.cpu_seconds(),
+                succeeded(),
+                ours.cluster.operator_write_count() as f64,
+                ours.cluster.bytes_sent_to_etcd(),
+            ]
+        });
+        last_window = rest;
+        measured(&operator.process, tally(&sinks, jobs, seconds), cpu)
     });
-    let own = measured(&operator.process, tally(&sinks, jobs, seconds), cpu);
+    let [results, writes, etcd] = last_window;
     let (title, length) = (format!("{jobs} a second"), bench.args.seconds as f64);
     bench.row(
         &format!("{title}: p50 lateness"),
@@ -128,14 +158,14 @@ pub fn every_second(bench: &mut Bench, jobs: usize, most: f64) {
         "µs",
         own.cpu_micros,
         against(|peer| peer.cpu_micros),
-        Some(0.75),
+        Some(0.4),
     );
     bench.row(
         &format!("{title}: peak memory"),
         "MB",
         own.peak_mb,
         against(|peer| peer.peak_mb),
-        Some(0.5),
+        Some(0.4),
     );
     bench.row(
         &format!("{title}: API writes a second"),
@@ -178,14 +208,13 @@ pub fn every_second(bench: &mut Bench, jobs: usize, most: f64) {
 /// Each sidecar has a counting executor as its upstream, so every run is really performed.
 fn through_sidecars(bench: &mut Bench, ours: &Ours, peer_p99: Option<f64>) {
     bench.doing(format!("xxl-operator: {HEAVY} a second through sidecars"));
-    let sinks = [(); SIDECARS].map(|()| Sink::start(1, |_| false));
-    let sidecars = sinks.each_ref().map(|sink| {
-        let sidecar = ours.cluster.sidecar(
-            APP,
-            &ours.token,
-            &[&ours.operator.url],
-            &format!("upstream: {}", sink.urls[0]),
-        );
+    let sinks = SIDECAR_IPS.map(|_| Sink::start(1, |_| false));
+    let sidecars = [0, 1].map(|number| {
+        let (sink, ip) = (&sinks[number], SIDECAR_IPS[number]);
+        let (admins, handlers) = ([&*ours.operator.url], format!("upstream: {}", sink.urls[0]));
+        let sidecar = ours
+            .cluster
+            .sidecar_at(ip, APP, &ours.token, &admins, &handlers, &[]);
         sink.serve_admin(&sidecar.url, APP, &ours.token);
         sidecar
     });
@@ -238,8 +267,8 @@ fn through_sidecars(bench: &mut Bench, ours: &Ours, peer_p99: Option<f64>) {
         &format!("{title}: p99 until the upstream has it"),
         "ms",
         performed.p99,
-        None,
-        None,
+        Some((peer::NAME, peer_p99)),
+        Some(0.35),
     );
     bench.row(
         &format!("{title}: gaps and doubles"),

@@ -3,6 +3,7 @@
 
 mod bursts;
 mod chart;
+mod dependent;
 mod ours;
 mod peer;
 mod scale;
@@ -25,13 +26,17 @@ enum Part {
     /// Also through sidecars, and memory over a million runs
     TenThousand,
     Endpoints,
+    /// Of children
+    Chain,
+    /// At 10,000 a second
+    Failover,
     /// 10,000 and 100,000 idle jobs
     Scale,
 }
 
 #[derive(Parser)]
 struct Args {
-    /// [default: all, which takes about 20 minutes]
+    /// [default: all, which takes about 25 minutes]
     parts: Vec<Part>,
     /// The length of each measurement
     #[arg(long, default_value_t = 30)]
@@ -169,8 +174,10 @@ fn main() {
         match part {
             Part::One => bursts::every_second(&mut bench, 1, 1.0),
             Part::Thousand => bursts::every_second(&mut bench, 1000, 0.5),
-            Part::TenThousand => bursts::every_second(&mut bench, bursts::HEAVY, 0.5),
+            Part::TenThousand => bursts::every_second(&mut bench, bursts::HEAVY, 0.3),
             Part::Endpoints => bursts::hanging_endpoints(&mut bench),
+            Part::Chain => dependent::chain(&mut bench),
+            Part::Failover => dependent::failover(&mut bench),
             Part::Scale => scale::idle_jobs(&mut bench),
         }
         bench.progress.inc(1);

@@ -2,9 +2,10 @@ use serde_json::{Value, json};
 use xxl_e2e::proxy::Proxy;
 use xxl_e2e::{Cluster, Operator};
 
-use crate::sink::Sink;
+use crate::sink::{self, Sink};
 
 pub const APP: &str = "bench";
+pub const SIDECAR_IPS: [&str; 2] = ["127.0.0.3", "127.0.0.4"];
 
 /// One replica with the chart's settings: ledger, webhooks, and history in SQLite.
 pub struct Ours {
@@ -24,6 +25,9 @@ impl Ours {
             spec["jobId"] = (number + 1).into();
             spec
         });
+        for (number, ip) in SIDECAR_IPS.into_iter().chain([sink::IP]).enumerate() {
+            cluster.pod(&format!("pod-{number}"), json!({}), ip, 9999);
+        }
         let (service, mut operators) = cluster.operators_behind_service(1, &[]);
         let token = cluster.executor(APP, json!({"suspend": true}));
         Self {

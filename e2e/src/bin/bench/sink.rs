@@ -13,6 +13,8 @@ use xxl_e2e::http;
 use xxl_e2e::proxy::Listener;
 
 const REPLY: &[u8] = b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: 12\r\n\r\n{\"code\":200}";
+/// Outside the range that the operator is allowed, so that it calls there as it calls a pod.
+pub const IP: &str = "127.0.0.2";
 const REPORTERS: usize = 4;
 const REPORT_BATCH: usize = 1000;
 const REPORT_PAUSE: Duration = Duration::from_millis(100);
@@ -97,13 +99,13 @@ impl Sink {
         let seen = Arc::<Mutex<Seen>>::default();
         let listen = |number| {
             let (seen, hangs) = (seen.clone(), hangs(number));
-            Listener::start("127.0.0.1", move |stream| _ = serve(stream, &seen, hangs))
+            Listener::start(IP, move |stream| _ = serve(stream, &seen, hangs))
         };
         let listeners: Vec<_> = (0..endpoints).map(listen).collect();
         Self {
             urls: listeners
                 .iter()
-                .map(|listener| format!("http://127.0.0.1:{}/", listener.port))
+                .map(|listener| format!("http://{IP}:{}/", listener.port))
                 .collect(),
             seen,
             _listeners: listeners,

@@ -23,6 +23,7 @@ impl Mirrored for XxlCalendar {
 impl Indexed for XxlCalendar {
     fn apply(index: &mut Index, _: &mut Engine, _: Now, meta: Meta, content: Result<Self, String>) {
         let id = meta.id();
+        index.note_namespace(&meta.namespace);
         let (days, status) = match content {
             Ok(calendar) => (calendar.spec.compile().map(Arc::new), calendar.status),
             Err(message) => (
@@ -59,14 +60,11 @@ impl Indexed for XxlCalendar {
 
 impl Index {
     fn recompile_users_of(&mut self, calendar: &Meta) {
-        for (key, job) in self
-            .jobs
-            .iter()
-            .filter(|(_, job)| job.meta.namespace == calendar.namespace)
-        {
-            let named = job.spec().and_then(|spec| spec.schedule?.calendar);
+        for key in self.jobs_in(&calendar.namespace) {
+            let spec = self.jobs.get(&key).and_then(|job| job.spec());
+            let named = spec.and_then(|spec| spec.schedule?.calendar);
             if named.as_deref().map(str::trim) == Some(&calendar.name) {
-                self.uncompiled.insert(*key);
+                self.uncompiled.insert(key);
             }
         }
     }

@@ -1,4 +1,5 @@
 use std::collections::{BTreeSet, HashMap};
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use xxl_crds::compile::{self, FieldError};
@@ -6,6 +7,7 @@ use xxl_crds::{EXECUTOR_LABEL, EndpointStatus, XxlExecutor, XxlExecutorSpec, Xxl
 use xxl_protocol::client::Credentials;
 use xxl_scheduler::{Endpoint, Engine, Kind, Name, Now, Requirement, Selector};
 
+use super::pods::PodFacts;
 use super::stale::{Need, Subject};
 use super::{Index, Indexed};
 use crate::cluster::{Meta, Mirrored, ObjectKey, json_bytes};
@@ -18,11 +20,24 @@ pub struct ExecutorRecord {
     pub secrets: SecretFacts,
     /// What the scheduler was last given.
     pub usable: Vec<Endpoint>,
+    /// Its endpoints have been looked for, under this spec or an earlier one.
+    is_explored: bool,
+    /// Where its addresses lead.
+    ips: BTreeSet<IpAddr>,
     /// Usable or not; `None` until they have been looked for.
     pub endpoints: Option<Vec<EndpointStatus>>,
     pub handlers: Handlers,
     /// What came of the last call to its legacy admin.
     pub relayed: Option<Result<(), String>>,
+}
+
+/// An executor's endpoints.
+#[derive(Default)]
+pub struct Discovered {
+    pub usable: Vec<Endpoint>,
+    /// Usable or not.
+    pub listed: Vec<EndpointStatus>,
+    pub ips: BTreeSet<IpAddr>,
 }
 
 /// What an executor's Secrets hold, beside its tokens.
@@ -63,6 +78,14 @@ impl ExecutorRecord {
         self.spec
             .as_ref()
             .is_ok_and(|spec| spec.token_secret.is_none())
+    }
+
+    /// Whether the pod may be one of its endpoints.
+    pub(super) fn is_concerned_with(&self, pod: &PodFacts) -> bool {
+        pod.ips.iter().any(|ip| self.ips.contains(ip))
+            || self
+                .selector()
+                .is_some_and(|selector| selector.matches(&pod.labels))
     }
 
     pub fn selector(&self) -> Option<Selector> {
@@ -114,6 +137,7 @@ impl Indexed for XxlExecutor {
         content: Result<Self, String>,
     ) {
         let id = meta.id();
+        index.note_namespace(&meta.namespace);
         let (spec, status) = match content {
             Ok(executor) => (
                 executor.spec.check().map(|()| executor.spec),
@@ -158,11 +182,12 @@ impl Indexed for XxlExecutor {
                 .uncompiled
                 .extend(index.jobs_of(&id).collect::<Vec<_>>());
         }
+        let is_explored = before.as_ref().is_some_and(|before| before.is_explored);
         let usable = before.map(|before| before.usable).unwrap_or_default();
         engine.set_executor(
             &id,
             spec.as_ref().is_ok_and(|spec| spec.suspend),
-            usable.clone(),
+            is_explored.then(|| usable.clone()),
         );
         let record = ExecutorRecord {
             meta,
@@ -175,6 +200,8 @@ impl Indexed for XxlExecutor {
             )),
             secrets: SecretFacts::default(),
             usable,
+            is_explored,
+            ips: BTreeSet::new(),
             endpoints: None,
             handlers: Default::default(),
             relayed: None,
@@ -182,6 +209,14 @@ impl Indexed for XxlExecutor {
         index.tokens_changed = true;
         index.undiscovered.insert(id.clone());
         index.executors.insert(id, record);
+    }
+
+    fn rewind(index: &mut Index, key: ObjectKey) {
+        for record in index.executors.values_mut() {
+            if record.meta.key == key {
+                record.meta.version = 0;
+            }
+        }
     }
 
     fn remove(index: &mut Index, engine: &mut Engine, _: Now, key: ObjectKey) {
@@ -202,16 +237,19 @@ impl Indexed for XxlExecutor {
 }
 
 impl Index {
-    pub fn set_endpoints(
-        &mut self,
-        engine: &mut Engine,
-        id: &Name,
-        mut usable: Vec<Endpoint>,
-        listed: Vec<EndpointStatus>,
-    ) {
+    /// True if it leads to further IP addresses, whose pods may have changed since they were read.
+    pub fn set_endpoints(&mut self, engine: &mut Engine, id: &Name, found: Discovered) -> bool {
+        let Discovered {
+            mut usable,
+            listed,
+            ips,
+        } = found;
         let Some(executor) = self.executors.get_mut(id) else {
-            return;
+            return false;
         };
+        let has_new_ips = !ips.is_subset(&executor.ips);
+        let pods = usable.iter().flat_map(|endpoint| &endpoint.target.pod);
+        self.targeted.extend(pods.map(|pod| pod.uid));
         // Open runs and the ledger share a target by pointer, so an unchanged endpoint keeps its
         // own.
         let before: HashMap<_, _> = executor
@@ -236,7 +274,9 @@ impl Index {
                 .collect(),
             are_all: !usable.is_empty() && usable.iter().all(knows_all),
         };
-        engine.set_executor(id, executor.is_suspended(), usable.clone());
+        engine.set_executor(id, executor.is_suspended(), Some(usable.clone()));
+        executor.is_explored = true;
+        executor.ips = ips;
         executor.usable = usable;
         executor.endpoints = Some(listed);
         self.stale.push(Subject::Executor(id.clone()), Need::Prompt);
@@ -246,6 +286,7 @@ impl Index {
                 self.stale.push(Subject::Job(key), Need::Spec);
             }
         }
+        has_new_ips
     }
 
     /// False if that is no news.

@@ -1,105 +1,146 @@
-//! Cycles of children.
+//! Cycles of children. A change is followed only as far as it leads.
 
 use std::collections::VecDeque;
 use std::collections::hash_map::Entry;
 
-use rustc_hash::FxHashMap;
+use petgraph::algo::kosaraju_scc;
+use petgraph::graphmap::DiGraphMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use xxl_scheduler::JobKey;
 
 use super::Index;
+use super::jobs::JobRecord;
 use super::stale::{Need, Subject};
 
-type Graph = FxHashMap<JobKey, Vec<JobKey>>;
+/// A cycle among more jobs than this is not spelt out for each of them.
+const SPELT_OUT: usize = 20;
+
+type Graph = DiGraphMap<JobKey, ()>;
 
 impl Index {
+    /// For a job that is created, edited or deleted.
+    pub(super) fn note_family_change(
+        &mut self,
+        before: Option<&JobRecord>,
+        after: Option<&JobRecord>,
+    ) {
+        let Some(job) = after.or(before) else { return };
+        let place_of = |name: &xxl_scheduler::Name| (job.meta.namespace.clone(), name.clone());
+        if before.is_none() || after.is_none() {
+            for parent in self
+                .parents
+                .get(&place_of(&job.meta.name))
+                .into_iter()
+                .flatten()
+            {
+                self.stale.push(Subject::Job(*parent), Need::Spec);
+            }
+        }
+        let [old, new] =
+            [before, after].map(|record| record.map_or(&[][..], |record| &record.children));
+        if old == new {
+            return;
+        }
+        for child in old {
+            if let Entry::Occupied(mut parents) = self.parents.entry(place_of(child)) {
+                parents.get_mut().remove(&job.key());
+                if parents.get().is_empty() {
+                    parents.remove();
+                }
+            }
+            // Whatever shared a cycle with the job descends from one of these.
+            let child = self
+                .job_named(&job.meta.namespace, child)
+                .map(JobRecord::key);
+            self.unchecked_families.extend(child);
+        }
+        for child in new {
+            self.parents
+                .entry(place_of(child))
+                .or_default()
+                .insert(job.key());
+        }
+        self.unchecked_families.insert(job.key());
+    }
+
     pub(super) fn check_families(&mut self) {
-        for namespace in std::mem::take(&mut self.unchecked_families) {
-            let mut graph = self.family_graph(&namespace);
-            let parents: Vec<_> = graph.keys().copied().collect();
-            remove_roots(&mut graph);
-            for key in parents {
-                let name = |key: &JobKey| self.jobs.get(key).map_or("", |record| &record.meta.name);
-                let cycle = cycle_through(&graph, key).map(|path| {
-                    path.iter()
-                        .map(name)
-                        .collect::<Vec<_>>()
-                        .join(" -> ")
-                        .into()
-                });
-                if let Some(record) = self.jobs.get_mut(&key)
+        if self.unchecked_families.is_empty() {
+            return;
+        }
+        let roots = std::mem::take(&mut self.unchecked_families);
+        let graph = self.descendants(roots);
+        for group in kosaraju_scc(&graph) {
+            let members: FxHashSet<_> = group.into_iter().collect();
+            for key in &members {
+                let cycle = self.describe_cycle(&graph, &members, *key).map(Box::from);
+                if let Some(record) = self.jobs.get_mut(key)
                     && record.cycle != cycle
                 {
                     record.cycle = cycle;
-                    self.uncompiled.insert(key);
+                    self.uncompiled.insert(*key);
                 }
-                // One of its children may have come or gone.
-                self.stale.push(Subject::Job(key), Need::Spec);
-            }
-        }
-        // A job that lost its last child is no longer among the parents.
-        for key in &self.uncompiled {
-            if let Some(record) = self.jobs.get_mut(key)
-                && record.cycle.is_some()
-                && record.spec().is_some_and(|spec| spec.children.is_empty())
-            {
-                record.cycle = None;
             }
         }
     }
 
-    fn family_graph(&self, namespace: &str) -> Graph {
-        let mut graph = Graph::default();
-        for key in self.parents.get(namespace).into_iter().flatten() {
-            let Some(spec) = self.jobs.get(key).and_then(|record| record.spec()) else {
+    /// With the jobs themselves.
+    fn descendants(&self, mut found: FxHashSet<JobKey>) -> Graph {
+        let (mut graph, mut unvisited) = (Graph::new(), Vec::from_iter(found.iter().copied()));
+        while let Some(key) = unvisited.pop() {
+            let Some(record) = self.jobs.get(&key) else {
                 continue;
             };
-            let children = spec
-                .children
-                .iter()
-                .filter_map(|child| self.job_named(namespace, child.name.trim()));
-            graph.insert(*key, children.map(|child| child.key()).collect());
+            graph.add_node(key);
+            let children = record.children.iter();
+            for child in children.filter_map(|name| self.job_named(&record.meta.namespace, name)) {
+                graph.add_edge(key, child.key(), ());
+                if found.insert(child.key()) {
+                    unvisited.push(child.key());
+                }
+            }
         }
         graph
     }
-}
 
-/// Leaves only cycles and what descends from them, which usually is nothing.
-fn remove_roots(graph: &mut Graph) {
-    let mut parent_counts = FxHashMap::<JobKey, usize>::default();
-    for child in graph.values().flatten() {
-        *parent_counts.entry(*child).or_default() += 1;
-    }
-    let mut roots: Vec<_> = graph
-        .keys()
-        .filter(|key| !parent_counts.contains_key(key))
-        .copied()
-        .collect();
-    while let Some(root) = roots.pop() {
-        for child in graph.remove(&root).unwrap_or_default() {
-            let count = parent_counts.entry(child).or_default();
-            *count = count.saturating_sub(1);
-            if *count == 0 {
-                roots.push(child);
-            }
+    /// `members` are the jobs that both descend from `job` and lead to it.
+    fn describe_cycle(
+        &self,
+        graph: &Graph,
+        members: &FxHashSet<JobKey>,
+        job: JobKey,
+    ) -> Option<String> {
+        let name = |key: &JobKey| self.jobs.get(key).map_or("", |record| &record.meta.name);
+        let next = graph.neighbors(job).find(|child| members.contains(child))?;
+        if members.len() > SPELT_OUT {
+            let (own, next, count) = (name(&job), name(&next), members.len());
+            return Some(format!("{own} -> {next} -> … -> {own}, among {count} jobs"));
         }
+        let names: Vec<_> = shortest_cycle(graph, members, job)?
+            .iter()
+            .map(name)
+            .collect();
+        Some(names.join(" -> "))
     }
 }
 
-/// The shortest way from `start` back to itself.
-fn cycle_through(graph: &Graph, start: JobKey) -> Option<Vec<JobKey>> {
+fn shortest_cycle(
+    graph: &Graph,
+    members: &FxHashSet<JobKey>,
+    start: JobKey,
+) -> Option<Vec<JobKey>> {
     let (mut came_from, mut queue) = (FxHashMap::default(), VecDeque::from([start]));
     while let Some(job) = queue.pop_front() {
-        for child in graph.get(&job).into_iter().flatten() {
-            if *child == start {
+        for child in graph.neighbors(job).filter(|child| members.contains(child)) {
+            if child == start {
                 let mut path: Vec<_> =
                     std::iter::successors(Some(job), |job| came_from.get(job).copied()).collect();
                 path.reverse();
                 path.push(start);
                 return Some(path);
             }
-            if let Entry::Vacant(unseen) = came_from.entry(*child) {
+            if let Entry::Vacant(unseen) = came_from.entry(child) {
                 unseen.insert(job);
-                queue.push_back(*child);
+                queue.push_back(child);
             }
         }
     }

@@ -1,26 +1,34 @@
 use std::sync::Arc;
 
 use kube::ResourceExt;
-use xxl_crds::compile::{FieldError, SharedCrons};
+use xxl_crds::compile::FieldError;
 use xxl_crds::{Alert, HANDLED_AT_ANNOTATION, RunSummary, XxlJob, XxlJobSpec, XxlJobStatus};
-use xxl_scheduler::{Engine, Job, JobKey, Name, Now, Record, Second, Task, Wall};
+use xxl_scheduler::{Engine, Job, JobKey, Name, Now, Record, Second, Wall};
 
 use super::news::News;
 use super::packed::{Packed, ShownStatus};
+use super::shared::SharedTexts;
 use super::stale::{Need, Subject};
 use super::{Index, Indexed, id_of};
 use crate::clock;
 use crate::cluster::{Meta, Mirrored, ObjectKey, json_bytes};
 
+/// Longer params and scripts are kept once, for the spec and the scheduler together.
+const LONGEST_PACKED_TEXT: usize = 256;
+
 pub struct JobRecord {
     pub meta: Meta,
     /// Or why it cannot be read.
-    spec: Result<Packed<XxlJobSpec>, Box<str>>,
+    pub(super) spec: Result<Packed<XxlJobSpec>, Box<str>>,
+    /// Its params and its script, if they are not in `spec`.
+    long_texts: Option<Box<[Name; 2]>>,
+    pub(super) children: Box<[Name]>,
     pub has_alert: bool,
     /// From its annotation.
-    handled_at: Option<Second>,
+    pub(super) handled_at: Option<Second>,
     pub status: ShownStatus,
-    /// What the scheduler has; `None` until the index has settled.
+    /// What the scheduler has; `None` until the index has settled, and in a namespace that is not
+    /// ours.
     pub job: Option<Arc<Job>>,
     /// Why it is not scheduled.
     pub problem: Option<Box<FieldError>>,
@@ -33,13 +41,38 @@ fn job_key(key: ObjectKey) -> JobKey {
     JobKey(key >> 16)
 }
 
+fn take_long_texts(spec: &mut XxlJobSpec, shared: &mut SharedTexts) -> Option<Box<[Name; 2]>> {
+    let source = spec.script.as_mut().map(|script| &mut script.source);
+    if spec.params.len() + source.as_ref().map_or(0, |source| source.len()) <= LONGEST_PACKED_TEXT {
+        return None;
+    }
+    let source = source.map(std::mem::take).unwrap_or_default();
+    let mut texts = [std::mem::take(&mut spec.params).into(), source.into()];
+    for text in &mut texts {
+        shared.share(text);
+    }
+    Some(Box::new(texts))
+}
+
 impl JobRecord {
     pub fn key(&self) -> JobKey {
         job_key(self.meta.key)
     }
 
+    /// It may lack its params and its script's source.
     pub fn spec(&self) -> Option<XxlJobSpec> {
         self.spec.as_ref().ok().map(Packed::unpack)
+    }
+
+    pub fn whole_spec(&self) -> Option<XxlJobSpec> {
+        let mut spec = self.spec()?;
+        if let Some([params, source]) = self.long_texts.as_deref() {
+            spec.params = params.to_string();
+            if let Some(script) = &mut spec.script {
+                script.source = source.to_string();
+            }
+        }
+        Some(spec)
     }
 
     pub fn alert(&self) -> Option<Alert> {
@@ -71,7 +104,7 @@ impl JobRecord {
     }
 
     /// Its executor, and its place among that executor's jobs.
-    fn wire_entry(&self) -> Option<(Name, (i32, Second, Name, JobKey))> {
+    pub(super) fn wire_entry(&self) -> Option<(Name, (i32, Second, Name, JobKey))> {
         let spec = self.spec()?;
         let entry = (
             spec.wire_id(&self.meta.id()),
@@ -106,6 +139,7 @@ impl Indexed for XxlJob {
         content: Result<Self, String>,
     ) {
         index.texts.share(&mut meta.namespace);
+        index.note_namespace(&meta.namespace);
         let key = job_key(meta.key);
         let annotation = content
             .as_ref()
@@ -114,7 +148,7 @@ impl Indexed for XxlJob {
         let handled_at = annotation
             .and_then(|time| clock::parse(time))
             .map(Wall::second);
-        let (spec, status) = match content {
+        let (mut spec, status) = match content {
             Ok(job) => (Ok(job.spec), job.status.unwrap_or_default()),
             Err(problem) => (Err(problem), XxlJobStatus::default()),
         };
@@ -142,21 +176,25 @@ impl Indexed for XxlJob {
                 return;
             }
         }
-        let namesake = index
-            .job_names
-            .get(&(meta.namespace.clone(), meta.name.clone()))
-            .filter(|other| **other != key);
-        if let Some(earlier) = namesake
-            .and_then(|other| index.jobs.get(other))
-            .map(|record| record.meta.key)
+        let namesake = index.job_named(&meta.namespace, &meta.name);
+        if let Some(earlier) = namesake.map(|record| record.meta.key)
+            && earlier != meta.key
         {
             Self::remove(index, engine, now, earlier);
         }
+        let children = spec.iter().flat_map(|spec| &spec.children);
+        let children = children.map(|child| child.name.trim().into()).collect();
+        let long_texts = spec
+            .as_mut()
+            .ok()
+            .and_then(|spec| take_long_texts(spec, &mut index.texts));
         let has_alert = spec.as_ref().is_ok_and(|spec| spec.alert.is_some());
         let spec = spec.map(|spec| Packed::of(&spec)).map_err(Box::from);
         let mut record = Box::new(JobRecord {
             meta,
             spec,
+            long_texts,
+            children,
             has_alert,
             handled_at,
             status,
@@ -165,15 +203,25 @@ impl Indexed for XxlJob {
             cycle: None,
             news: None,
         });
-        if let Some(before) = index.unlink(key) {
+        let before = index.unlink(key);
+        index.note_family_change(before.as_deref(), Some(&record));
+        if let Some(before) = before {
             (record.job, record.cycle, record.news) = (before.job, before.cycle, before.news);
         }
         index.link(record);
     }
 
+    fn rewind(index: &mut Index, key: ObjectKey) {
+        if let Some(record) = index.jobs.get_mut(&job_key(key)) {
+            (record.meta.version, record.meta.generation) = (0, -1);
+        }
+    }
+
     fn barrier_holder(index: &Index, namespace: Option<&str>) -> Option<Meta> {
         let is_fit = |record: &&JobRecord| {
-            record.spec.is_ok() && namespace.is_none_or(|name| *record.meta.namespace == *name)
+            record.spec.is_ok()
+                && record.job.is_some()
+                && namespace.is_none_or(|name| *record.meta.namespace == *name)
         };
         index
             .jobs
@@ -189,7 +237,8 @@ impl Indexed for XxlJob {
             .get(&job_key(key))
             .is_some_and(|record| record.meta.key == key)
         {
-            index.unlink(job_key(key));
+            let gone = index.unlink(job_key(key));
+            index.note_family_change(gone.as_deref(), None);
             engine.remove_job(now, job_key(key));
         }
     }
@@ -202,15 +251,8 @@ impl Index {
             self.recompile_holders(&executor, entry.0);
             self.wire_ids.entry(executor).or_default().insert(entry);
         }
-        if record.spec().is_some_and(|spec| !spec.children.is_empty()) {
-            self.parents
-                .entry(namespace.clone())
-                .or_default()
-                .insert(key);
-        }
-        self.job_names
-            .insert((namespace.clone(), record.meta.name.clone()), key);
-        self.unchecked_families.insert(namespace);
+        let names = self.job_names.entry(namespace).or_default();
+        names.insert(record.meta.name.clone(), key);
         self.uncompiled.insert(key);
         self.jobs.insert(key, record);
     }
@@ -223,18 +265,17 @@ impl Index {
             }
             self.recompile_holders(&executor, entry.0);
         }
-        if let Some(parents) = self.parents.get_mut(&record.meta.namespace) {
-            parents.remove(&key);
+        if let Some(names) = self.job_names.get_mut(&record.meta.namespace) {
+            names.remove(&record.meta.name);
+            if names.is_empty() {
+                self.job_names.remove(&record.meta.namespace);
+            }
         }
-        self.job_names
-            .remove(&(record.meta.namespace.clone(), record.meta.name.clone()));
-        self.unchecked_families
-            .insert(record.meta.namespace.clone());
         Some(record)
     }
 
     /// The jobs of an executor that have this wire id, oldest first.
-    fn holders(
+    pub(super) fn holders(
         &self,
         executor: &str,
         wire_id: i32,
@@ -263,137 +304,6 @@ impl Index {
         self.uncompiled.extend(keys);
     }
 
-    /// Checks the job against the objects that it names.
-    fn compile(&self, record: &JobRecord, crons: &mut SharedCrons) -> Result<Job, FieldError> {
-        let spec = record.spec.as_ref().map_err(|problem| FieldError {
-            reason: "Unreadable",
-            message: problem.to_string(),
-        })?;
-        let spec = &spec.unpack();
-        let namespace = &record.meta.namespace;
-        let executor = self
-            .executors
-            .get_key_value(&id_of(namespace, &spec.executor));
-        let usable = executor.and_then(|(_, executor)| executor.spec.as_ref().ok());
-        let mut job = spec.compile(
-            &record.meta.id(),
-            usable.map_or("UTC", |spec| &spec.time_zone),
-            crons,
-        )?;
-
-        let about_executor = |reason, problem: &str| {
-            FieldError::new(
-                reason,
-                "spec.executor",
-                format!("XxlExecutor {:?} {problem}", spec.executor),
-            )
-        };
-        let missing =
-            format!("does not exist in namespace {namespace}; create it, or correct the name");
-        let (id, executor) =
-            executor.ok_or_else(|| about_executor("ExecutorNotFound", &missing))?;
-        let usable = usable.ok_or_else(|| {
-            about_executor("ExecutorInvalid", "must be fixed first; see its conditions")
-        })?;
-        if spec.script.is_some() && !usable.allow_scripts {
-            let problem = format!(
-                "set allowScripts: true on XxlExecutor {:?}, or use a handler",
-                spec.executor
-            );
-            return Err(FieldError::new("ScriptsNotAllowed", "spec.script", problem));
-        }
-        if let Some((_, _, owner, _)) = self
-            .holders(id, job.wire_id)
-            .next()
-            .filter(|(.., key)| *key != record.key())
-        {
-            let problem = format!(
-                "the older job {owner} of the same executor has id {} too; set another",
-                job.wire_id
-            );
-            return Err(FieldError::new("JobIdClash", "spec.jobId", problem));
-        }
-        if let Some(cycle) = &record.cycle {
-            return Err(FieldError::new(
-                "ChildCycle",
-                "spec.children",
-                format!("they form a cycle, {cycle}; remove one link"),
-            ));
-        }
-        job.born = record.meta.created.max(executor.meta.created);
-        if let Some(name) = spec
-            .schedule
-            .as_ref()
-            .and_then(|schedule| schedule.calendar.as_ref())
-        {
-            let about = |reason, problem| {
-                FieldError::new(
-                    reason,
-                    "spec.schedule.calendar",
-                    format!("XxlCalendar {name:?} {problem}"),
-                )
-            };
-            let calendar = self
-                .calendars
-                .get(&id_of(namespace, name))
-                .ok_or_else(|| about("CalendarNotFound", &*missing))?;
-            let days = calendar
-                .days
-                .clone()
-                .map_err(|_| about("CalendarInvalid", "must be fixed first; see its conditions"))?;
-            if let Some(schedule) = &mut job.schedule {
-                Arc::make_mut(schedule).calendar = Some(days);
-            }
-            job.born = job.born.max(calendar.meta.created);
-        }
-        job.executor = id.clone();
-        Ok(job)
-    }
-
-    pub(super) fn compile_jobs(&mut self, engine: &mut Engine, now: Now) {
-        let mut crons = std::mem::take(&mut self.crons);
-        for key in std::mem::take(&mut self.uncompiled) {
-            let Some(compiled) = self
-                .jobs
-                .get(&key)
-                .map(|record| self.compile(record, &mut crons))
-            else {
-                continue;
-            };
-            let Some(record) = self.jobs.get_mut(&key) else {
-                continue;
-            };
-            record.problem = compiled.as_ref().err().cloned().map(Box::new);
-            // Runs that are out still need their job's wire id and rules.
-            let unready = || Job {
-                ready: false,
-                ..record.job.as_deref().cloned().unwrap_or_default()
-            };
-            let mut job = Job {
-                key,
-                namespace: record.meta.namespace.clone(),
-                name: record.meta.name.clone(),
-                generation: record.meta.generation,
-                handled_at: record.handled_at,
-                ..compiled.unwrap_or_else(|_| unready())
-            };
-            if job.wire_id == 0
-                && let Some((_, entry)) = record.wire_entry()
-            {
-                job.wire_id = entry.0;
-            }
-            self.texts.share(&mut job.params);
-            if let Task::Handler(name) = &mut job.task {
-                self.texts.share(name);
-            }
-            let job = Arc::new(job);
-            record.job = Some(job.clone());
-            engine.set_job(now, job, record.status.mark);
-            self.stale.push(Subject::Job(key), Need::Spec);
-        }
-        self.crons = crons;
-    }
-
     /// True if it is news that a trigger has failed, of a job with an alert.
     pub fn note_job_record(&mut self, record: &Record) -> bool {
         let (outcome, subject) = (&record.outcome, Subject::Job(record.outcome.job));
@@ -413,8 +323,7 @@ impl Index {
         }
         let was_failing = job.is_failing();
         job.news.get_or_insert_default().take(outcome);
-        let is_first_failure =
-            outcome.phase.is_failure() && !was_failing && !job.status.last_run_failed;
+        let is_first_failure = outcome.is_trouble() && !was_failing && !job.status.last_run_failed;
         let has_annotation_to_write = record.job.at().is_some();
         let is_urgent =
             job.is_failing() != was_failing || is_first_failure || has_annotation_to_write;

@@ -1,6 +1,8 @@
 //! What every replica knows of the cluster, kept warm by the watches.
 
 mod calendars;
+mod claims;
+mod compile;
 mod executors;
 mod family;
 mod jobs;
@@ -15,7 +17,7 @@ mod tests;
 mod tokens;
 mod triggers;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -24,7 +26,8 @@ use xxl_scheduler::{Engine, JobKey, Name, Now, Second};
 
 use crate::cluster::{Change, Meta, Mirrored, ObjectKey};
 pub use calendars::CalendarRecord;
-pub use executors::{ExecutorRecord, handlers_file, handlers_secret_name, secret_name};
+pub use claims::WantedClaim;
+pub use executors::{Discovered, ExecutorRecord, handlers_file, handlers_secret_name, secret_name};
 pub use jobs::JobRecord;
 pub use news::{brief, summarise};
 pub use packed::ShownStatus;
@@ -45,6 +48,9 @@ pub trait Indexed: Mirrored {
         content: Result<Self, String>,
     );
     fn remove(index: &mut Index, engine: &mut Engine, now: Now, key: ObjectKey);
+
+    /// Has the next version of the object taken as it is, though it is older.
+    fn rewind(_index: &mut Index, _key: ObjectKey) {}
 
     /// The watch of this scope has listed its objects for the first time.
     fn note_first_list(index: &mut Index, _scope: Option<&str>) {
@@ -74,11 +80,19 @@ pub struct Index {
     pub stale: StatusQueue,
 
     unlisted_watches: usize,
-    job_names: FxHashMap<(Name, Name), JobKey>,
+    /// The namespace of our Lease.
+    installation: Name,
+    namespaces: claims::Namespaces,
+    /// Those that we may no longer watch.
+    forbidden: HashSet<Name>,
+    /// By namespace.
+    job_names: FxHashMap<Name, FxHashMap<Name, JobKey>>,
+    /// The pods at which runs may be open.
+    targeted: FxHashSet<ObjectKey>,
     /// Each executor's jobs in order of wire id and age, so that the first with an id owns it.
     wire_ids: FxHashMap<Name, BTreeSet<(i32, Second, Name, JobKey)>>,
-    /// By namespace, the jobs that have children.
-    parents: FxHashMap<Name, FxHashSet<JobKey>>,
+    /// By namespace and name, the jobs that have a child so named.
+    parents: FxHashMap<(Name, Name), FxHashSet<JobKey>>,
     crons: SharedCrons,
     texts: shared::SharedTexts,
     secrets: FxHashMap<ObjectKey, tokens::TokenSecret>,
@@ -87,11 +101,18 @@ pub struct Index {
 
     // Work that `settle` has yet to do.
     uncompiled: FxHashSet<JobKey>,
-    unchecked_families: FxHashSet<Name>,
+    unchecked_families: FxHashSet<JobKey>,
     tokens_changed: bool,
 }
 
 impl Index {
+    pub fn new(installation: &str) -> Self {
+        Self {
+            installation: installation.into(),
+            ..Self::default()
+        }
+    }
+
     pub fn await_lists(&mut self, watches: usize) {
         self.unlisted_watches += watches;
     }
@@ -112,6 +133,7 @@ impl Index {
             match change {
                 Change::Applied(meta, content) => K::apply(self, engine, now, meta, content),
                 Change::Removed(key) => K::remove(self, engine, now, key),
+                Change::WentBack(key) => K::rewind(self, key),
                 Change::Listed { is_first } => {
                     if is_first {
                         K::note_first_list(self, scope);
@@ -134,8 +156,13 @@ impl Index {
 
     pub fn job_named(&self, namespace: &str, name: &str) -> Option<&JobRecord> {
         self.jobs
-            .get(self.job_names.get(&(namespace.into(), name.into()))?)
+            .get(self.job_names.get(namespace)?.get(name)?)
             .map(|record| &**record)
+    }
+
+    fn jobs_in(&self, namespace: &str) -> Vec<JobKey> {
+        let names = self.job_names.get(namespace).into_iter();
+        names.flat_map(|names| names.values().copied()).collect()
     }
 
     pub fn jobs_of(&self, executor: &str) -> impl Iterator<Item = JobKey> + use<'_> {

@@ -53,7 +53,7 @@ impl News {
     }
 
     pub fn take(&mut self, outcome: &Outcome) {
-        if outcome.phase.is_failure() {
+        if outcome.is_trouble() {
             self.last_failure = Some(Box::new(outcome.clone()));
         }
         if speaks_for_its_trigger(outcome) || outcome.phase == Phase::Running {

@@ -1,32 +1,33 @@
-//! A job's spec and status as JSON, which takes a third of the memory, beside the few facts that
-//! are read all the time.
+//! A job's spec and status as compressed JSON, which takes a tenth of the memory, beside the few
+//! facts that are read all the time.
 
 use std::marker::PhantomData;
 
+use lz4_flex::block::{compress_prepend_size_with_dict, decompress_size_prepended_with_dict};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use xxl_crds::XxlJobStatus;
-use xxl_scheduler::{Mark, Phase, Wall};
+use xxl_scheduler::{Mark, Phase, Second, Wall};
 
 use crate::clock;
+
+/// What most specs and statuses have in common. It only has to resemble them.
+const DICTIONARY: &[u8] = br#"{"executor":"","handler":"","params":"","schedule":{"cron":"0 0 * * * ?","timeZone":"","fixedRate":""},"suspend":false,"route":"RoundRobin","blockStrategy":"SerialExecution","blockScope":"Cluster","misfire":{"strategy":"DoNothing"},"retry":{"limit":0,"backoff":"10s","maxBackoff":"10m","unconfirmed":false},"jobId":1}{"conditions":[{"lastTransitionTime":"2027-01-01T00:00:00Z","message":"the job is scheduled","observedGeneration":1,"reason":"Scheduled","status":"True","type":"Ready"}],"observedGeneration":1,"jobId":1,"schedule":"","scheduleHash":"","scheduledSince":"","nextFireTime":"","active":0,"lastSuccessTime":"","lastRun":{"id":1,"phase":"Succeeded","scheduledTime":"","startTime":"","finishTime":"","address":"http://10.0.0.1:9999/","attempt":1}}"#;
 
 #[derive(PartialEq)]
 pub struct Packed<T>(Box<[u8]>, PhantomData<T>);
 
 impl<T: Serialize + DeserializeOwned + Default> Packed<T> {
     pub fn of(value: &T) -> Self {
+        let json = serde_json::to_vec(value).unwrap_or_default();
+        let packed = compress_prepend_size_with_dict(&json, DICTIONARY);
         // Copied, because shrinking in place would leave a hole behind each.
-        Self(
-            serde_json::to_vec(value)
-                .unwrap_or_default()
-                .as_slice()
-                .into(),
-            PhantomData,
-        )
+        Self(packed.as_slice().into(), PhantomData)
     }
 
     pub fn unpack(&self) -> T {
-        serde_json::from_slice(&self.0).unwrap_or_default()
+        let json = decompress_size_prepended_with_dict(&self.0, DICTIONARY).unwrap_or_default();
+        serde_json::from_slice(&json).unwrap_or_default()
     }
 }
 
@@ -34,6 +35,7 @@ impl<T: Serialize + DeserializeOwned + Default> Packed<T> {
 pub struct ShownStatus {
     pub whole: Packed<XxlJobStatus>,
     pub mark: Option<Mark>,
+    pub next_start: Option<Second>,
     pub last_success: Option<Wall>,
     pub is_failing: bool,
     pub is_late: bool,
@@ -55,6 +57,11 @@ impl ShownStatus {
         Self {
             whole: Packed::of(status),
             mark: mark(),
+            next_start: status
+                .next_fire_time
+                .as_deref()
+                .and_then(clock::parse)
+                .map(Wall::second),
             last_success: status.last_success_time.as_deref().and_then(clock::parse),
             is_failing: status.conditions.is_true("Failing"),
             is_late: status.conditions.is_true("Late"),

@@ -328,7 +328,10 @@ impl Pods {
     }
 }
 
-impl Mirrored for Pod {}
+impl Mirrored for Pod {
+    // There is a watch for each namespace, and no leader waits for one.
+    const WATCH_SECONDS: u32 = 30;
+}
 
 impl Indexed for Pod {
     fn apply(
@@ -350,29 +353,31 @@ impl Indexed for Pod {
             pods.by_ip.entry(*ip).or_default().push(pod.clone());
         }
         pods.by_key.insert(meta.key, pod.clone());
-        if pod
+        let has_ending = pod
             .containers
             .iter()
-            .any(|container| container.ending.is_some())
-            || before.is_none_or(|old| {
-                old.containers != pod.containers || old.is_finished != pod.is_finished
-            })
-        {
+            .any(|container| container.ending.is_some());
+        let has_changed = before.as_ref().is_none_or(|old| {
+            old.containers != pod.containers || old.is_finished != pod.is_finished
+        });
+        if index.targeted.contains(&meta.key) && (has_ending || has_changed) {
             index.observe_containers(engine, now);
         }
-        index.rediscover_namespace(&meta.namespace);
+        for version in before.iter().chain([&pod]) {
+            index.rediscover_around(&meta.namespace, version);
+        }
     }
 
     fn remove(index: &mut Index, engine: &mut Engine, now: Now, key: ObjectKey) {
-        let holder = index
-            .pods
-            .iter()
-            .find(|(_, pods)| pods.by_key.contains_key(&key));
-        if let Some(namespace) = holder.map(|(namespace, _)| namespace.clone()) {
-            index.pods.entry(namespace.clone()).or_default().remove(key);
-            index.rediscover_namespace(&namespace);
+        let mut all = index.pods.iter_mut();
+        let removed =
+            all.find_map(|(namespace, pods)| Some((pods.remove(key)?, namespace.clone())));
+        if let Some((pod, namespace)) = removed {
+            index.rediscover_around(&namespace, &pod);
         }
-        index.observe_containers(engine, now);
+        if index.targeted.remove(&key) {
+            index.observe_containers(engine, now);
+        }
     }
 
     fn note_first_list(index: &mut Index, scope: Option<&str>) {
@@ -429,11 +434,10 @@ impl Index {
         executors
     }
 
-    fn rediscover_namespace(&mut self, namespace: &str) {
-        let executors = self
-            .executors
-            .iter()
-            .filter(|(_, executor)| &*executor.meta.namespace == namespace);
+    fn rediscover_around(&mut self, namespace: &str, pod: &PodFacts) {
+        let executors = self.executors.iter().filter(|(_, executor)| {
+            &*executor.meta.namespace == namespace && executor.is_concerned_with(pod)
+        });
         self.undiscovered
             .extend(executors.map(|(id, _)| id.clone()));
     }

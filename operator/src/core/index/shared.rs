@@ -1,19 +1,27 @@
 use rustc_hash::FxHashSet;
 use xxl_scheduler::Name;
 
-/// One copy of each namespace, handler and value of params, however many jobs have it.
+/// Texts that no job has any more are dropped before they come to more than this.
+const UNSWEPT_BYTES: usize = 4 << 20;
+
+/// One copy of each namespace, handler, script and value of params, however many jobs have it.
 #[derive(Default)]
-pub struct SharedTexts(FxHashSet<Name>);
+pub struct SharedTexts {
+    all: FxHashSet<Name>,
+    added_bytes: usize,
+}
 
 impl SharedTexts {
     pub fn share(&mut self, text: &mut Name) {
-        if let Some(shared) = self.0.get(text) {
+        if let Some(shared) = self.all.get(text) {
             *text = shared.clone();
             return;
         }
-        if self.0.len() == self.0.capacity() {
-            self.0.retain(|text| Name::strong_count(text) > 1);
+        self.added_bytes += text.len();
+        if self.all.len() == self.all.capacity() || self.added_bytes > UNSWEPT_BYTES {
+            self.all.retain(|text| Name::strong_count(text) > 1);
+            self.added_bytes = 0;
         }
-        self.0.insert(text.clone());
+        self.all.insert(text.clone());
     }
 }

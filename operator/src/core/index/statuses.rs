@@ -50,6 +50,7 @@ impl Index {
                 for record in self.jobs.values_mut() {
                     record.news = None;
                 }
+                self.targeted.extend(engine.pods_in_use());
                 self.observe_containers(engine, now);
             }
             _ => {}
@@ -66,6 +67,14 @@ impl Index {
                 (None, _) => self.stale.push(Subject::Trigger(*key), Need::Prompt),
                 (Some(_), None) => self.stale.push(Subject::Trigger(*key), Need::Routine),
                 (Some(_), Some(_)) => {}
+            }
+        }
+    }
+
+    pub fn mark_open_triggers_stale(&mut self) {
+        for (key, record) in &self.triggers {
+            if record.is_open() {
+                self.stale.push(Subject::Trigger(*key), Need::Routine);
             }
         }
     }

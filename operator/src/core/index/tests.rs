@@ -1,9 +1,9 @@
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use serde_json::json;
-use xxl_crds::{XxlCalendar, XxlExecutor, XxlJob};
+use xxl_crds::{XxlCalendar, XxlClaim, XxlExecutor, XxlJob};
 
-use super::{Need, StatusQueue, Subject};
+use super::{Discovered, Need, Pod, StatusQueue, Subject};
 use crate::core::testing::{EXECUTOR, Stage, TOKEN};
 
 /// Why the job is not scheduled, or nothing.
@@ -147,4 +147,111 @@ fn a_stale_status_is_queued_once_and_routine_ones_wait() {
     assert_eq!(queue.pop(false), None);
     assert_eq!(queue.pop(true), Some((Subject::Trigger(1), Need::Routine)));
     assert_eq!(queue.pop(true), None);
+}
+
+fn stale_jobs(stage: &Stage) -> usize {
+    let all = std::iter::from_fn(|| stage.core.next_stale(true));
+    all.filter(|(subject, _)| matches!(subject, Subject::Job(_)))
+        .count()
+}
+
+#[test]
+fn a_long_chain_costs_nothing_at_another_jobs_edit_and_little_as_a_cycle() {
+    const LINKS: usize = 500;
+    let mut stage = Stage::standby();
+    let link = |stage: &mut Stage, number: usize, child: usize| {
+        stage.job(
+            &format!("link-{number}"),
+            json!({"children": [{"name": format!("link-{child}")}]}),
+        );
+    };
+    for number in 0..LINKS {
+        link(&mut stage, number, number + 1);
+    }
+    stale_jobs(&stage);
+    stage.job("other", json!({}));
+    assert_eq!(stale_jobs(&stage), 1);
+
+    link(&mut stage, LINKS, 0);
+    assert_eq!(problem(&stage, "link-250"), "ChildCycle");
+    let cycle = stage
+        .core
+        .read()
+        .index
+        .job_named("shop", "link-7")
+        .unwrap()
+        .cycle
+        .clone();
+    assert_eq!(
+        cycle.as_deref(),
+        Some("link-7 -> link-8 -> … -> link-7, among 501 jobs")
+    );
+    link(&mut stage, 100, 9999);
+    assert_eq!(
+        ["link-7", "link-250"].map(|job| problem(&stage, job)),
+        ["", ""]
+    );
+}
+
+#[test]
+fn a_pod_concerns_only_the_executors_that_select_it_or_call_its_address() {
+    let mut stage = Stage::standby();
+    stage.apply::<XxlExecutor>("labelled", json!({"spec": {}}));
+    let found = Discovered {
+        ips: ["10.0.0.7".parse().unwrap()].into(),
+        ..Discovered::default()
+    };
+    stage.core.set_endpoints(&EXECUTOR.into(), found);
+    stage.take_undiscovered();
+    for (labels, ip, concerned) in [
+        (json!({"app": "web"}), "10.0.0.1", vec![]),
+        (
+            json!({"xxljob.dev/executor": "labelled"}),
+            "10.0.0.2",
+            vec!["shop/labelled"],
+        ),
+        (json!({}), "10.0.0.7", vec![EXECUTOR]),
+    ] {
+        stage.apply::<Pod>(
+            ip,
+            json!({"metadata": {"labels": labels}, "status": {"podIP": ip}}),
+        );
+        assert_eq!(stage.take_undiscovered(), concerned);
+    }
+}
+
+#[test]
+fn the_jobs_of_a_namespace_reach_the_scheduler_only_while_it_is_ours() {
+    let mut stage = Stage::standby();
+    stage.job("settle", json!({}));
+    for (claim, jobs) in [
+        (json!({"installation": "other"}), 0),
+        (json!({"installation": "xxl-system"}), 1),
+        (json!({"installation": "xxl-system", "released": true}), 0),
+    ] {
+        stage.apply::<XxlClaim>("xxl-operator", json!({"spec": claim}));
+        assert_eq!(stage.core.read().replica.engine.load().jobs, jobs);
+        assert!(stage.core.next_claims().is_empty());
+    }
+}
+
+#[test]
+fn a_stalled_job_keeps_its_schedule_in_the_zone_that_its_status_shows() {
+    let mut stage = Stage::standby();
+    let spec = json!({"executor": "gone", "handler": "pay", "schedule": {"cron": "0 0 2 * * ?"}});
+    let status = json!({"schedule": "0 0 2 * * ? Asia/Shanghai"});
+    stage.apply::<XxlJob>("settle", json!({"spec": spec, "status": status}));
+    assert_eq!(problem(&stage, "settle"), "ExecutorNotFound");
+    let state = stage.core.read();
+    let job = state
+        .index
+        .job_named("shop", "settle")
+        .unwrap()
+        .job
+        .as_ref()
+        .unwrap();
+    assert_eq!(
+        job.active_schedule().unwrap().zone.iana_name(),
+        Some("Asia/Shanghai")
+    );
 }

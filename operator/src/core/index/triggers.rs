@@ -25,6 +25,21 @@ pub struct TriggerRecord {
     /// If not, it shows us no annotation either.
     pub is_readable: bool,
     expires: Option<Second>,
+    /// For the scheduler, until the status is final.
+    request: Option<Arc<Request>>,
+}
+
+impl TriggerRecord {
+    pub(super) fn is_open(&self) -> bool {
+        self.request.is_some()
+    }
+
+    pub(super) fn offer(&self, engine: &mut Engine, is_served: bool) {
+        match &self.request {
+            Some(request) if is_served => engine.set_request(request.clone()),
+            _ => engine.remove_request(self.meta.key),
+        }
+    }
 }
 
 pub fn merge_run(runs: &mut Vec<RunSummary>, run: RunSummary) {
@@ -49,6 +64,12 @@ impl Mirrored for XxlTrigger {
     fn content_bytes(&self) -> usize {
         json_bytes(&(&self.spec, &self.status))
     }
+
+    fn has_barrier(&self) -> bool {
+        self.status
+            .as_ref()
+            .is_some_and(|status| status.barrier.is_some())
+    }
 }
 
 impl Indexed for XxlTrigger {
@@ -60,6 +81,7 @@ impl Indexed for XxlTrigger {
         content: Result<Self, String>,
     ) {
         let key = meta.key;
+        index.note_namespace(&meta.namespace);
         let annotation = content
             .as_ref()
             .ok()
@@ -91,6 +113,9 @@ impl Indexed for XxlTrigger {
         if let Some(expires) = before.as_ref().and_then(|before| before.expires) {
             index.expiring.remove(&(expires, key));
         }
+        // A restore takes the annotation away, and does not undo the run.
+        let rewound = before.as_ref().filter(|before| before.meta.version == 0);
+        let ended = ended.or(rewound.and_then(|before| before.ended));
         let (shown, runs, corrections) = before
             .map(|before| (before.status, before.runs, before.corrections))
             .unwrap_or_default();
@@ -104,6 +129,7 @@ impl Indexed for XxlTrigger {
             ended,
             is_readable,
             expires: None,
+            request: None,
         };
         match (parsed, record.status.ending()) {
             (parsed, Some(ending)) => {
@@ -124,7 +150,7 @@ impl Indexed for XxlTrigger {
                     created,
                     ..
                 } = record.meta.clone();
-                engine.set_request(Arc::new(Request {
+                record.request = Some(Arc::new(Request {
                     key,
                     namespace,
                     name,
@@ -132,6 +158,7 @@ impl Indexed for XxlTrigger {
                     ended,
                     ..request
                 }));
+                record.offer(engine, index.serves(&record.meta.namespace));
                 index.stale.push(
                     Subject::Trigger(key),
                     if ended.is_some() {
@@ -147,6 +174,22 @@ impl Indexed for XxlTrigger {
             }
         }
         index.triggers.insert(key, Box::new(record));
+    }
+
+    fn rewind(index: &mut Index, key: ObjectKey) {
+        if let Some(record) = index.triggers.get_mut(&key) {
+            record.meta.version = 0;
+        }
+    }
+
+    fn barrier_holder(index: &Index, namespace: Option<&str>) -> Option<Meta> {
+        let is_fit = |record: &TriggerRecord| {
+            record.is_readable
+                && index.serves(&record.meta.namespace)
+                && namespace.is_none_or(|name| *record.meta.namespace == *name)
+        };
+        let found = index.triggers.values().find(|record| is_fit(record));
+        found.map(|record| record.meta.clone())
     }
 
     fn remove(index: &mut Index, engine: &mut Engine, _: Now, key: ObjectKey) {
@@ -184,6 +227,8 @@ impl Index {
             return None;
         }
         self.expiring.pop_first();
-        self.triggers.get(&key).map(|record| record.meta.clone())
+        let record = self.triggers.get(&key)?;
+        self.serves(&record.meta.namespace)
+            .then(|| record.meta.clone())
     }
 }

@@ -12,7 +12,7 @@ use xxl_crds::RunSummary;
 use xxl_scheduler::{Name, Wall};
 
 use super::config::{Channel, Kind};
-use super::policy::News;
+use super::policy::{News, Receipt};
 use crate::text::{head, hex, tail};
 
 /// A digest tells this many in full, and only names the rest.
@@ -37,7 +37,7 @@ pub struct Notice {
     pub log: String,
     pub command: String,
     #[serde(skip)]
-    pub _on_its_way: Arc<()>,
+    pub receipt: Arc<Receipt>,
 }
 
 fn cut(text: &str, bytes: usize) -> String {

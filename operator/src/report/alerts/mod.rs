@@ -23,7 +23,7 @@ use crate::core::index::{JobRecord, Need, Subject};
 use crate::core::{Core, State};
 use message::Notice;
 pub use outbox::Outbox;
-use policy::{Health, Incident, News};
+use policy::{Health, Incident, News, Receipt};
 pub use settings::Settings;
 use settings::destinations;
 
@@ -76,7 +76,9 @@ impl Alerts {
         let (mut incidents, term) = (self.incidents.lock(), state.replica.engine.term());
         if incidents.term != term {
             let is_troubled = |record: &JobRecord| {
-                record.has_alert && (record.status.has_alerted || record.is_failing())
+                record.job.is_some()
+                    && record.has_alert
+                    && (record.status.has_alerted || record.is_failing())
             };
             let troubled = state
                 .index
@@ -130,6 +132,14 @@ impl Alerts {
             time: time.to_string(),
             count,
         })
+    }
+
+    pub fn is_undelivered(&self, state: &State, job: JobKey) -> bool {
+        let incidents = self.incidents(state);
+        incidents
+            .by_job
+            .get(&job)
+            .is_some_and(|incident| incident.is_undelivered)
     }
 
     pub async fn run(self: Arc<Self>) {
@@ -194,7 +204,7 @@ impl Alerts {
                     self.outbox.post(destination, notice.clone());
                 }
             }
-            if incident.settle() {
+            if incident.settle(now.wall) {
                 stale.push((Subject::Job(*key), Need::Failure));
             }
             if incident.is_over(now.wall) {
@@ -208,7 +218,12 @@ impl Alerts {
     }
 }
 
-fn notice(record: &JobRecord, event: News, run: Option<RunSummary>, on_its_way: Arc<()>) -> Notice {
+fn notice(
+    record: &JobRecord,
+    event: News,
+    run: Option<RunSummary>,
+    receipt: Arc<Receipt>,
+) -> Notice {
     let (namespace, job) = (record.meta.namespace.clone(), record.meta.name.clone());
     let command = match run.as_ref().filter(|_| event != News::Recovered) {
         Some(_) if event == News::Late => format!("kubectl xxl -n {namespace} why {job}"),
@@ -231,6 +246,6 @@ fn notice(record: &JobRecord, event: News, run: Option<RunSummary>, on_its_way: 
         run,
         log: String::new(),
         command,
-        _on_its_way: on_its_way,
+        receipt,
     }
 }

@@ -63,6 +63,7 @@ impl Outbox {
 
     pub(super) fn post(self: &Arc<Self>, destination: Destination, notice: Notice) {
         if self.settings.obstacle(&destination).is_some() {
+            notice.receipt.note(false);
             return self.counters.alerts.with_label_values(&["failed"]).inc();
         }
         let mut queues = self.queues.lock();
@@ -73,14 +74,20 @@ impl Outbox {
                 queues.insert(destination.clone(), vec![notice]);
                 tokio::spawn(vital("alerts", self.clone().send_all(destination)));
             }
-            _ => self.counters.count_dropped("alerts", 1),
+            _ => {
+                notice.receipt.note(false);
+                self.counters.count_dropped("alerts", 1)
+            }
         }
     }
 
     async fn send_all(self: Arc<Self>, destination: Destination) {
         sleep(GATHER).await;
         while let Some(notices) = self.next_message(&destination) {
-            let count = notices.len() as u64;
+            let receipts: Vec<_> = notices
+                .iter()
+                .map(|notice| notice.receipt.clone())
+                .collect();
             let is_sent = AssertUnwindSafe(self.deliver(&destination, notices))
                 .catch_unwind()
                 .await
@@ -88,7 +95,10 @@ impl Outbox {
             self.counters
                 .alerts
                 .with_label_values(&[if is_sent { "sent" } else { "failed" }])
-                .inc_by(count);
+                .inc_by(receipts.len() as u64);
+            for receipt in receipts {
+                receipt.note(is_sent);
+            }
             sleep(BETWEEN_MESSAGES + GATHER).await;
         }
     }

@@ -1,6 +1,7 @@
 //! When a job's failures are worth a message.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use serde::Serialize;
 use xxl_scheduler::{Millis, Wall};
@@ -12,6 +13,8 @@ const REMINDERS: [Millis; 3] = [HOUR, 4 * HOUR, 24 * HOUR];
 /// goes quiet.
 const CALM: Millis = 5000;
 const LONGEST_CALM: Millis = HOUR;
+/// Before a message that reached nobody is sent anew.
+const AGAIN_AFTER: Millis = 600_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub enum News {
@@ -32,14 +35,35 @@ pub enum Health {
 /// When the last message about a failure went out, and how many have.
 pub type Told = Option<(Wall, i32)>;
 
+/// What became of the copies of one message.
+#[derive(Debug, Default)]
+pub struct Receipt {
+    has_arrived: AtomicBool,
+    has_failed: AtomicBool,
+}
+
+impl Receipt {
+    pub fn note(&self, is_sent: bool) {
+        let flag = if is_sent {
+            &self.has_arrived
+        } else {
+            &self.has_failed
+        };
+        flag.store(true, Relaxed);
+    }
+}
+
 #[derive(Default)]
 pub struct Incident {
     told: Told,
-    /// What the job's status should show. It follows `told` once the message has left, so a crash
-    /// repeats it and never loses it.
+    /// What the job's status should show. It follows `told` once the message has reached someone,
+    /// so a crash repeats it and never loses it.
     pub delivered: Told,
     /// Each copy of the message that is still queued holds this.
-    pub on_its_way: Arc<()>,
+    pub on_its_way: Arc<Receipt>,
+    /// The last message did not reach every recipient.
+    pub is_undelivered: bool,
+    quiet_until: Option<Wall>,
     /// A failure counts even if a success has followed before anyone looked.
     has_failed: bool,
     /// People have been told only that it is late, so a failure is news.
@@ -62,17 +86,26 @@ impl Incident {
         (self.has_failed, self.well_since) = (true, None);
     }
 
-    /// Whether `delivered` has changed.
-    pub fn settle(&mut self) -> bool {
+    /// Whether a message's fate has just become known.
+    pub fn settle(&mut self, now: Wall) -> bool {
         let has_left = Arc::strong_count(&self.on_its_way) == 1;
         if !has_left || self.delivered == self.told {
             return false;
         }
-        self.delivered = self.told;
+        self.is_undelivered = self.on_its_way.has_failed.load(Relaxed);
+        if self.on_its_way.has_arrived.load(Relaxed) {
+            self.delivered = self.told;
+        } else {
+            self.told = self.delivered;
+            self.quiet_until = Some(now + AGAIN_AFTER);
+        }
         true
     }
 
     pub fn next(&mut self, now: Wall, health: Health) -> Option<News> {
+        if self.quiet_until > Some(now) {
+            return None;
+        }
         let has_failed = self.has_failed || health == Health::Failing;
         self.has_failed = false;
         self.well_since = if has_failed || health == Health::Late {
@@ -104,6 +137,7 @@ impl Incident {
             ),
             _ => return None,
         };
+        self.on_its_way = Arc::default();
         self.relapses += u32::from(news == News::Recovered);
         (self.told, self.is_only_late) = (told, news == News::Late);
         Some(news)
@@ -206,13 +240,18 @@ mod tests {
     }
 
     #[test]
-    fn status_shows_an_alert_only_once_it_has_left() {
+    fn status_shows_an_alert_only_once_it_has_arrived_and_one_that_has_not_goes_again() {
         let mut incident = Incident::default();
-        incident.note_failure();
-        assert_eq!(incident.next(Wall(7), Health::Well), Some(News::Failing));
-        let queued = incident.on_its_way.clone();
-        assert!(!incident.settle());
-        drop(queued);
-        assert!(incident.settle() && incident.delivered == Some((Wall(7), 1)));
+        for (time, arrives) in [(Wall(7), false), (Wall(7) + AGAIN_AFTER, true)] {
+            assert_eq!(incident.next(time, Health::Failing), Some(News::Failing));
+            let queued = incident.on_its_way.clone();
+            assert!(!incident.settle(time));
+            queued.note(arrives);
+            drop(queued);
+            assert!(incident.settle(time));
+            let shown = (incident.delivered, incident.is_undelivered);
+            assert_eq!(shown, (arrives.then_some((time, 1)), !arrives));
+            assert_eq!(incident.next(time + 1, Health::Failing), None);
+        }
     }
 }

@@ -27,9 +27,10 @@ impl Store {
     pub async fn write(&self, batch: &Batch, pulled: Option<Cursor>) -> anyhow::Result<usize> {
         let mut connection = self.pool().await?.acquire().await?;
         let written = self.write_through(&mut connection, batch, pulled).await;
-        if written.is_err() {
+        if let Err(failure) = &written {
             // A session can stay read-only, or with a former primary, long after new ones work.
             connection.close_on_drop();
+            self.migrate_if_emptied(failure).await?;
         }
         written
     }

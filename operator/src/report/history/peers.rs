@@ -94,12 +94,7 @@ async fn answer(history: &History, question: &Ask) -> anyhow::Result<Answer> {
                 !query.failed && query.is_about(&job.namespace, &job.name)
             };
             let open = history.core.read().replica.engine.open_runs(now(), wanted);
-            answer.runs = query.page(
-                open.iter()
-                    .filter(|record| record.outcome.id != 0)
-                    .map(Run::of)
-                    .collect(),
-            );
+            answer.runs = query.page(open.iter().map(Run::of).collect());
             let _ = timeout(Duration::from_secs(1), history.written()).await;
         }
         Ask::Stored(query) => answer.runs = history.store.runs(query).await?,

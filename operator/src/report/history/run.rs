@@ -29,6 +29,9 @@ pub struct Run {
     pub origin: Cow<'static, str>,
     #[serde(skip_serializing_if = "is_default")]
     pub trigger: Option<Name>,
+    /// For a child: the run whose success started it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cause: i64,
     pub due: i64,
     /// For a gap: its last due time, and how many it has.
     #[serde(skip_serializing_if = "is_default")]
@@ -93,6 +96,7 @@ impl Run {
                 .clone(),
             origin: outcome.origin.name().into(),
             trigger: request.as_ref().map(|request| request.name.clone()),
+            cause: outcome.cause as i64,
             due: outcome.due.0,
             gap: (outcome.count > 1).then_some((outcome.until.0, outcome.count)),
             shard: outcome.shard,

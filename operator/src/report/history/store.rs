@@ -116,17 +116,28 @@ impl Store {
     }
 
     pub async fn pool(&self) -> anyhow::Result<&AnyPool> {
-        let migrate = || async {
-            let mut migrator = Migrator::with_migrations(migrations(self.dialect));
-            // A replica of the next release may have been here first.
-            migrator.set_ignore_missing(true);
-            migrator
-                .run(&self.pool)
-                .await
-                .context("cannot prepare the history's tables")
-        };
-        self.migrated.get_or_try_init(migrate).await?;
+        self.migrated.get_or_try_init(|| self.migrate()).await?;
         Ok(&self.pool)
+    }
+
+    async fn migrate(&self) -> anyhow::Result<()> {
+        let mut migrator = Migrator::with_migrations(migrations(self.dialect));
+        // A replica of the next release may have been here first.
+        migrator.set_ignore_missing(true);
+        let migrated = migrator.run(&self.pool).await;
+        migrated.context("cannot prepare the history's tables")
+    }
+
+    /// For a database that has been dropped and created again.
+    pub async fn migrate_if_emptied(&self, failure: &anyhow::Error) -> anyhow::Result<()> {
+        let cause = failure
+            .downcast_ref()
+            .and_then(sqlx::Error::as_database_error);
+        match cause.and_then(|cause| cause.code()).as_deref() {
+            // No such table, in PostgreSQL and in MySQL.
+            Some("42P01" | "42S02") => self.migrate().await,
+            _ => Ok(()),
+        }
     }
 
     pub fn statement(&self, text: impl Into<String>) -> Statement {

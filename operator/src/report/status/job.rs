@@ -44,6 +44,10 @@ pub fn look(state: &State, alerts: &Alerts, now: Now, key: JobKey, may_annotate:
         last_failure.as_ref(),
     );
     set_late(&mut conditions, &shown, engine.late(key));
+    if alerts.is_undelivered(state, key) {
+        let message = "its last alert did not reach every recipient; the operator's log says why";
+        conditions.set("AlertUndelivered", true, "DeliveryFailed", message);
+    }
     let wanted = XxlJobStatus {
         conditions: conditions.built,
         observed_generation: Some(record.meta.generation),

@@ -176,7 +176,11 @@ impl Statuses {
     }
 
     fn look_at(&self, state: &State, memory: &mut Memory, now: Now, subject: &Subject) -> Look {
-        let generation = state.index.meta_of(subject).map(|meta| meta.generation);
+        let meta = state.index.meta_of(subject);
+        if meta.is_some_and(|meta| !state.index.serves(&meta.namespace)) {
+            return Look::Fine;
+        }
+        let generation = meta.map(|meta| meta.generation);
         let may_annotate = memory.unannotated.get(subject).copied() != generation;
         match subject {
             Subject::Job(key) => job::look(state, &self.alerts, now, *key, may_annotate),
@@ -223,5 +227,6 @@ impl Statuses {
             }
         }
         self.core.mark_stale(stale);
+        self.core.mark_open_triggers_stale();
     }
 }

@@ -106,6 +106,16 @@ fn under_way(engine: &Engine, now: Now, record: &TriggerRecord) -> XxlTriggerSta
         .name()
         .to_owned(),
     );
+    let mut conditions = Builder::new(&record.status.conditions, record.meta.generation, now);
+    if let Some(wait) = engine.wait_of(now, record.meta.key) {
+        conditions.set(
+            "Waiting",
+            true,
+            wait.reason(),
+            &format!("it {}", wait.predicate()),
+        );
+    }
+    status.conditions = conditions.built;
     if let Some(progress) = refused.as_ref().or(engine.progress(record.meta.key)) {
         [status.total, status.finished, status.succeeded] =
             [progress.triggers, progress.finished, progress.succeeded]

@@ -27,7 +27,8 @@ const NOT_COMMITTED: i32 = 503;
 
 /// Stock executors give up after 3 s.
 pub const STOCK_PATIENCE: Duration = Duration::from_secs(2);
-const RETRYING_PATIENCE: Duration = Duration::from_secs(3);
+/// Sidecars give up after 5 s.
+const RETRYING_PATIENCE: Duration = Duration::from_millis(4500);
 pub const HOLD_FOR: Duration = Duration::from_secs(600);
 /// A heartbeat that is delivered late could bring back an address that has since been removed.
 const HOLD_HEARTBEAT_FOR: Duration = Duration::from_secs(15);

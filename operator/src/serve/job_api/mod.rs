@@ -141,7 +141,7 @@ impl JobApi {
             &receive(body).await.map_err(|refusal| refusal.msg)?.bytes,
         )?;
         let reply = match operation {
-            Operation::Jobs => reads::jobs(&self.core, &caller, &fields)?,
+            Operation::Jobs => reads::jobs(&self.core, &caller, &fields).await?,
             Operation::Groups => reads::groups(&self.core, &caller, &fields)?,
             Operation::NextTimes => success(reads::next_times(&caller, &fields)?),
             _ => success(

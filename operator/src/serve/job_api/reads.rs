@@ -12,9 +12,15 @@ use crate::core::Core;
 use crate::core::index::{Index, JobRecord};
 
 const LARGEST_PAGE: usize = 1000;
+/// Jobs read under one hold of the lock.
+const CHUNK: usize = 100;
 
 /// The request's paging parameters tell which release's reply it expects.
-fn page<T>(fields: &Legacy, all: Vec<T>, row: impl Fn(T) -> Value) -> Result<Value, String> {
+fn page<T>(
+    fields: &Legacy,
+    all: Vec<T>,
+    row: impl Fn(T) -> Option<Value>,
+) -> Result<Value, String> {
     let is_new = fields.0.contains_key("offset") || fields.0.contains_key("pagesize");
     let (offset, size) = if is_new {
         ("offset", "pagesize")
@@ -33,7 +39,7 @@ fn page<T>(fields: &Legacy, all: Vec<T>, row: impl Fn(T) -> Value) -> Result<Val
         .into_iter()
         .skip(fields.number(offset)?.max(0) as usize)
         .take(size)
-        .map(row)
+        .filter_map(row)
         .collect();
     Ok(match is_new {
         true => json!({"code": SUCCESS, "msg": null, "data": {"data": rows, "total": total}}),
@@ -41,7 +47,7 @@ fn page<T>(fields: &Legacy, all: Vec<T>, row: impl Fn(T) -> Value) -> Result<Val
     })
 }
 
-pub fn jobs(core: &Core, caller: &Caller, fields: &Legacy) -> Result<Value, String> {
+pub async fn jobs(core: &Core, caller: &Caller, fields: &Legacy) -> Result<Value, String> {
     caller.check_group(fields)?;
     let status = Some(fields.number("triggerStatus")?)
         .filter(|status| *status >= 0 && !fields.text("triggerStatus").is_empty());
@@ -55,16 +61,22 @@ pub fn jobs(core: &Core, caller: &Caller, fields: &Legacy) -> Result<Value, Stri
             )
             && has(&spec.owner, fields.text("author"))
     };
-    let index = &core.read().index;
-    let own = index
-        .jobs_of(&caller.id)
-        .filter_map(|key| index.jobs.get(&key));
-    let mut found: Vec<_> = own
-        .filter(|record| record.spec().is_some_and(|spec| is_wanted(&spec)))
-        .collect();
-    found.sort_by_key(|record| std::cmp::Reverse((record.meta.created, record.meta.key)));
-    page(fields, found, |record| {
-        describe(index, caller, record, &record.spec().unwrap_or_default())
+    let own: Vec<_> = core.read().index.jobs_of(&caller.id).collect();
+    let mut found = Vec::new();
+    for keys in own.chunks(CHUNK) {
+        tokio::task::yield_now().await;
+        let index = &core.read().index;
+        for record in keys.iter().filter_map(|key| index.jobs.get(key)) {
+            if record.spec().is_some_and(|spec| is_wanted(&spec)) {
+                found.push((record.meta.created, record.key()));
+            }
+        }
+    }
+    found.sort_unstable_by_key(|place| std::cmp::Reverse(*place));
+    page(fields, found, |(_, key)| {
+        let index = &core.read().index;
+        let record = index.jobs.get(&key)?;
+        Some(describe(index, caller, record, &record.whole_spec()?))
     })
 }
 
@@ -119,10 +131,10 @@ pub fn groups(core: &Core, caller: &Caller, fields: &Legacy) -> Result<Value, St
             .filter(|endpoint| endpoint.ready)
             .map(|e| &*e.address)
             .collect();
-        json!({
+        Some(json!({
             "id": caller.group, "appname": executor.app_name(), "title": caller.executor, "name": caller.executor,
             "addressType": 0, "addressList": addresses.join(","), "registryList": addresses,
-        })
+        }))
     })
 }
 

@@ -152,7 +152,7 @@ impl Writer<'_> {
         while let Some(child) = waiting.pop() {
             let spec = index
                 .job_named(&self.caller.namespace, &child.name)
-                .and_then(|record| record.spec());
+                .and_then(|record| record.whole_spec());
             if seen.insert(child.name)
                 && let Some(spec) = spec
             {

@@ -32,7 +32,7 @@ pub fn run(run: &Run) -> XxlRun {
             name: Some(run.id.to_string()),
             namespace: Some(run.namespace.to_string()),
             creation_timestamp: Some(Time(
-                Wall(run.started.or(run.finished).unwrap_or(0)).timestamp(),
+                Wall(run.started.or(run.finished).unwrap_or(run.id / 1000)).timestamp(),
             )),
             labels: Some(
                 labels
@@ -51,6 +51,7 @@ pub fn run(run: &Run) -> XxlRun {
                 .to_owned(),
             origin: run.origin.to_string(),
             trigger: run.trigger.as_deref().map(str::to_owned),
+            parent_run: (run.cause != 0).then(|| run.cause.to_string()),
             scheduled_time: Second(run.due).to_string(),
             scheduled_until: run.gap.map(|(until, _)| Second(until).to_string()),
             count: run.gap.map(|(_, count)| count),

@@ -17,7 +17,7 @@ pub fn strike(world: &mut World, may_delete: bool) {
     // The first two are the steady ones.
     let executor = world.random.usize(2..world.executors.len());
     let until = world.time + length;
-    match world.random.u8(..15) {
+    match world.random.u8(..17) {
         0 | 1 => world.crash(index),
         2 => world.stop_gracefully(index),
         3 => world.nodes[index].frozen_until = world.nodes[index].frozen_until.max(until),
@@ -42,6 +42,14 @@ pub fn strike(world: &mut World, may_delete: bool) {
         11 if world.executors[executor].is_up => world.restart_container(executor, length),
         12 if world.executors[executor].is_up => world.reuse_address(executor),
         13 => world.cut_off(executor, length * 10),
+        15 => {
+            world.api.write_delay = length / 3;
+            world.after(length * 2, |world| world.api.write_delay = 0);
+        }
+        16 => {
+            world.nodes[index].blind_until = world.time + length * 5;
+            world.after(length * 5, World::notify_watches);
+        }
         14 if may_delete => {
             if length % 2 == 0 {
                 world.api.lease = None
@@ -62,7 +70,7 @@ pub fn meddle(world: &mut World, story: &Story) {
         return;
     }
     let number = world.api.next_version();
-    match world.random.u8(..12) {
+    match world.random.u8(..13) {
         0 | 1 => ask_for_a_run(world, role, None),
         2 => {
             let to = world.time.second() - 3;
@@ -91,6 +99,15 @@ pub fn meddle(world: &mut World, story: &Story) {
         11 if number.is_multiple_of(4) => {
             world.suspend_executors(true);
             world.after(3000, |world| world.suspend_executors(false));
+        }
+        12 if number.is_multiple_of(2) => {
+            world.edit(name, |job| job.ready = false);
+            let (name, length) = (name.to_owned(), world.random.i64(100..6000));
+            world.after(length, move |world| {
+                if world.api.jobs.contains_key(&key(&name)) {
+                    world.edit(&name, |job| job.ready = true);
+                }
+            });
         }
         _ => {}
     }

@@ -61,8 +61,8 @@ fn build(seed: u64, sabotage: Option<Sabotage>) -> (World, Rc<Story>) {
 }
 
 fn is_at_rest(world: &mut World) -> bool {
-    let is_idle =
-        world.leader().is_some() && world.as_leader(|engine, _| engine.load().ledger_entries) == 0;
+    let is_idle = world.leader().is_some()
+        && world.as_leader(|engine, now| engine.open_runs(now, |_| true).is_empty());
     is_idle
         && world
             .api
@@ -189,7 +189,7 @@ fn the_promises_hold_under_seeded_faults() {
 }
 
 /// Stories that never lead to one of these would check nothing about it.
-const USUAL_ENDINGS: [&str; 18] = [
+const USUAL_ENDINGS: [&str; 20] = [
     "Succeeded",
     "Failed",
     "Failed/AllBusy",
@@ -199,11 +199,13 @@ const USUAL_ENDINGS: [&str; 18] = [
     "Lost/ContainerEnded",
     "Missed/CalendarExpired",
     "Missed/ChangedDuringOutage",
+    "Missed/JobNotReady",
     "Missed/Misfire",
     "Skipped/Calendar",
     "Skipped/ExecutorSuspended",
     "Skipped/JobDeleted",
     "Skipped/Overlap",
+    "Skipped/Rescheduled",
     "Skipped/Suspended",
     "TimedOut/Timeout",
     "Unconfirmed/NoResult",

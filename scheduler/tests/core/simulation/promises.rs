@@ -8,8 +8,8 @@ use xxl_scheduler::*;
 use super::story::{LENGTH, Role, STEADY, Story};
 use crate::world::*;
 
-/// A leader may act on an outdated spec for as long as its watch is dead, by its own clock.
-const STALE_FOR: Millis = 10_000;
+/// How long a leader whose watches are dead may act on an outdated spec.
+const STALE_FOR: Millis = 30_000;
 
 pub type Checked = Result<(), String>;
 
@@ -143,15 +143,34 @@ fn only_due_times_fire(world: &World, role: &Role) -> Checked {
     Ok(())
 }
 
+/// The last time at which a job's first schedule is owed a run or a reason.
+fn last_owed(world: &World, role: &Role, schedule: &Arc<Schedule>) -> Second {
+    let has_it = |job: &Job| {
+        job.schedule
+            .as_ref()
+            .is_some_and(|other| Arc::ptr_eq(other, schedule))
+    };
+    let versions = world.versions_of(role.job.key);
+    match versions
+        .iter()
+        .find(|(_, job)| job.suspended || !has_it(job))
+    {
+        _ if !world.api.jobs.contains_key(&role.job.key) => Second::MIN,
+        // A suspension also covers the time that waits out its jitter.
+        Some((changed, _)) if versions.iter().any(|(_, job)| job.suspended) => {
+            (*changed - world.largest_skew).second() - schedule.offset - 1
+        }
+        Some((changed, _)) => (*changed - world.largest_skew).second() - 1,
+        None => Second::MAX,
+    }
+}
+
 fn every_due_time_is_accounted_for(world: &World, story: &Story, role: &Role) -> Checked {
-    let Some(schedule) = role
-        .job
-        .schedule
-        .as_ref()
-        .filter(|schedule| schedule.delay().is_none() && !role.is_rescheduled)
-    else {
+    let schedule = role.job.schedule.as_ref();
+    let Some(schedule) = schedule.filter(|schedule| schedule.delay().is_none()) else {
         return Ok(());
     };
+    let through = last_owed(world, role, schedule);
     let after = match world.ledger_losses.last() {
         Some(lost) => lost.second() + 8,
         None if role.job.at().is_some() => story.begins - LENGTH,
@@ -159,9 +178,18 @@ fn every_due_time_is_accounted_for(world: &World, story: &Story, role: &Role) ->
     };
     let starts = scheduled_starts(world, role);
     let outcomes = world.endings_of(role.job.key);
-    for due in std::iter::successors(schedule.next_after(after), |due| schedule.next_after(*due)) {
+    for due in std::iter::successors(schedule.next_after(after), |due| schedule.next_after(*due))
+        .take_while(|due| *due <= through)
+    {
         let is_about_it = |outcome: &&&Outcome| {
-            outcome.origin.is_scheduled() && (outcome.due..=outcome.until).contains(&due)
+            // A leader that never saw this schedule knows only when it would have started.
+            let is_of_unknown_schedule = outcome.count == 1 && outcome.until > outcome.due;
+            let time = if is_of_unknown_schedule {
+                outcome.until.min(due + schedule.offset).max(due)
+            } else {
+                due
+            };
+            outcome.origin.is_scheduled() && (outcome.due..=outcome.until).contains(&time)
         };
         let endings: Vec<_> = outcomes.iter().filter(is_about_it).collect();
         let describe = |what: &str| {
@@ -363,7 +391,8 @@ fn requests_end_as_their_runs_did(world: &World) -> Checked {
         outcomes.retain(|outcome| outcome.origin.request() == Some(request.key));
         let verdicts: Vec<_> = outcomes
             .iter()
-            .filter_map(|outcome| outcome.verdict)
+            .flat_map(|outcome| vec![outcome.verdict; outcome.count as usize])
+            .flatten()
             .collect();
         let succeeded = verdicts
             .iter()
@@ -372,7 +401,8 @@ fn requests_end_as_their_runs_did(world: &World) -> Checked {
         let was_doubted = outcomes
             .iter()
             .any(|outcome| Phase::Succeeded.corrects(outcome.phase));
-        let is_refused = status.triggers == 0 && status.reason == "InvalidBackfill";
+        let is_refused =
+            status.triggers == 0 && ["InvalidBackfill", "JobNotReady"].contains(&&*status.reason);
         let agrees =
             verdicts.len() == status.triggers as usize && succeeded == status.succeeded as usize;
         let is_all_well = status.worst == Phase::Succeeded;

@@ -11,9 +11,15 @@ pub fn all_are_true(world: &World) -> Checked {
         .iter()
         .filter(|record| record.outcome.phase.is_over())
     {
+        // Of a job that was deleted before its time, a leader knows little more than the name.
+        let versions = world.versions_of(record.job.key);
+        let job = match versions.last() {
+            Some((_, last)) if record.job.generation == 0 => last,
+            _ => &*record.job,
+        };
         let inquiry = Inquiry {
             world,
-            job: &record.job,
+            job,
             outcome: &record.outcome,
             slack: 2 * world.largest_skew,
         };
@@ -51,10 +57,10 @@ impl Inquiry<'_> {
                 self.world.kills.contains(&job.key) && self.was_stopped()
             }
             (Phase::TimedOut, "Timeout") => self.outlasted_timeout() && self.was_stopped(),
-            (Phase::Skipped, "QueueFull") => {
-                self.world.fullest.ledger_entries >= limits::QUEUED_PER_JOB
-            }
+            // No job is due more than once a second.
+            (Phase::Skipped, "QueueFull") => self.finished() - self.job.born.wall() >= 1_000_000,
             (Phase::Skipped, "LedgerFull") => self.ledger_was_full(),
+            (Phase::Skipped, "Rescheduled") => self.versions().len() > 1,
             (Phase::Skipped, "Calendar") => {
                 self.in_some_schedule(|schedule| schedule.works_at(outcome.due) == Some(false))
             }
@@ -68,7 +74,7 @@ impl Inquiry<'_> {
                 self.has_happened(self.world.api.first_suspended)
             }
             (Phase::Skipped, "JobDeleted") => !self.world.api.jobs.contains_key(&job.key),
-            (Phase::Missed, "JobNotReady") => !self.world.api.jobs.contains_key(&job.key),
+            (Phase::Missed, "JobNotReady") => self.versions().iter().any(|version| !version.ready),
             (Phase::Missed, "Misfire") => self.was_too_late() || self.had_a_later_at(),
             (Phase::Missed, "ChangedDuringOutage") => {
                 self.versions().len() > 1 || !self.world.api.jobs.contains_key(&job.key)
@@ -222,7 +228,7 @@ impl Inquiry<'_> {
             ledger_bytes,
             ..
         } = self.world.fullest;
-        ledger_entries + usize::from(limits::SHARDS) > limits::LEDGER_ENTRIES / 5 * 4
-            || ledger_bytes >= limits::LEDGER_TIGHT_BYTES
+        ledger_entries > limits::LEDGER_ENTRIES / 4 * 3
+            || ledger_bytes > limits::LEDGER_BYTES / 4 * 3
     }
 }

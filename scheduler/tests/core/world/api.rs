@@ -21,6 +21,8 @@ pub struct Api {
     pub is_suspended: bool,
     pub first_suspended: Option<Wall>,
     pub stalled_until: Wall,
+    /// How much longer than a read each write takes.
+    pub write_delay: Millis,
     /// When each commit landed, and its size.
     pub commits: Vec<(Wall, usize)>,
 }
@@ -29,6 +31,7 @@ pub struct Api {
 pub struct StoredJob {
     pub job: Arc<Job>,
     pub shown: Option<Mark>,
+    pub next_start: Option<Second>,
     pub version: u64,
 }
 
@@ -55,6 +58,7 @@ impl World {
         });
         let stored = StoredJob {
             job: Arc::new(job),
+            next_start: before.as_ref().and_then(|old| old.next_start),
             shown: before.and_then(|old| old.shown),
             version: self.api.next_version(),
         };
@@ -119,12 +123,30 @@ impl World {
         self.api.requests[&request].1.as_ref()
     }
 
+    /// Takes a snapshot of etcd. Calling what it returns restores that.
+    pub fn snapshot(&self) -> impl FnOnce(&mut World) + use<> {
+        let api = &self.api;
+        let saved = (
+            api.version,
+            api.lease.clone(),
+            api.ledger.clone(),
+            api.jobs.clone(),
+        );
+        move |world| {
+            let api = &mut world.api;
+            (api.version, api.lease, api.ledger, api.jobs) = saved;
+            for node in &mut world.nodes {
+                node.watches_the_future = true;
+            }
+        }
+    }
+
     /// `done` gets `None` after the timeout, whether or not `operation` happened or is still to
-    /// happen.
+    /// happen. The first of the two times is how much longer than usual it takes.
     pub fn call_api<T: 'static>(
         &mut self,
         node: usize,
-        timeout: Millis,
+        (delay, timeout): (Millis, Millis),
         operation: impl FnOnce(&mut World) -> T + 'static,
         done: impl FnOnce(&mut Node, Now, Option<T>) + 'static,
     ) {
@@ -133,7 +155,7 @@ impl World {
             return self.tell(node, life, timeout, |node, now| done(node, now, None));
         }
         let (there, back) = (
-            self.latency() + (self.api.stalled_until - self.time).max(0),
+            delay + self.latency() + (self.api.stalled_until - self.time).max(0),
             self.latency(),
         );
         if self.time + there + back > deadline || self.nodes[node].cannot_hear_api_until > self.time

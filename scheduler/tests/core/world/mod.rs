@@ -4,6 +4,7 @@
 mod api;
 mod executor;
 mod node;
+mod watches;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -56,8 +57,14 @@ pub struct World {
     pub runs_out_when_finished: BTreeMap<u64, usize>,
     /// The most that any leader's ledger has held.
     pub fullest: Load,
+    /// The most due times that one tick has dealt with.
+    pub largest_tick: usize,
     /// Of the clocks of replicas that may lead.
     pub largest_skew: Millis,
+    /// The leader has yet to look for any executor's endpoints.
+    pub are_pods_unlisted: bool,
+    /// When each leader gave way because its watches had fallen behind.
+    pub fell_behind: Vec<Wall>,
 }
 
 pub fn key(name: &str) -> JobKey {
@@ -132,7 +139,10 @@ impl World {
             kills: BTreeSet::new(),
             runs_out_when_finished: BTreeMap::new(),
             fullest: Load::default(),
+            largest_tick: 0,
             largest_skew: 0,
+            are_pods_unlisted: false,
+            fell_behind: Vec::new(),
         }
     }
 

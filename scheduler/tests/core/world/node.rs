@@ -1,7 +1,6 @@
 //! One operator process: the real `Replica`, and stand-ins for its adapters.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use xxl_scheduler::*;
 
@@ -20,12 +19,16 @@ pub struct Node {
     pub cannot_hear_api_until: Wall,
     pub cannot_reach_executors_until: Wall,
     pub watch_dead_until: Wall,
+    /// It can neither list nor watch anything but the Lease.
+    pub blind_until: Wall,
+    /// etcd was restored, and its watches wait for versions that will not come soon.
+    pub watches_the_future: bool,
     wake_at: Option<Wall>,
-    is_sync_pending: bool,
+    pub(super) is_sync_pending: bool,
     /// The version of each, and its generation and annotation.
-    jobs: BTreeMap<JobKey, (u64, (i64, Option<Second>))>,
-    requests: BTreeSet<u64>,
-    fresh_round: Option<u64>,
+    pub(super) jobs: BTreeMap<JobKey, (u64, (i64, Option<Second>))>,
+    pub(super) requests: BTreeSet<u64>,
+    pub(super) fresh_round: Option<u64>,
 }
 
 impl Node {
@@ -116,7 +119,7 @@ impl World {
     }
 
     /// Runs `event` in that process once it is awake, unless it has died.
-    fn in_process(
+    pub(super) fn in_process(
         &mut self,
         index: usize,
         life: u64,
@@ -187,6 +190,7 @@ impl World {
         let load = node.replica().engine.load();
         self.fullest.ledger_entries = self.fullest.ledger_entries.max(load.ledger_entries);
         self.fullest.ledger_bytes = self.fullest.ledger_bytes.max(load.ledger_bytes);
+        self.largest_tick = self.largest_tick.max(load.steps);
         if node.replica().has_stopped() {
             self.crash(index);
         } else if node.wake_at.is_none_or(|set| wake_at < set) {
@@ -209,23 +213,28 @@ impl World {
     fn perform(&mut self, index: usize, now: Now, action: Action) {
         let life = self.nodes[index].life;
         match action {
-            Action::ReadLease => {
+            Action::ReadLease { timeout } => {
                 self.call_api(
                     index,
-                    1500,
+                    (0, timeout),
                     |world| world.api.lease.clone(),
                     |node, now, got| node.replica().lease_read(now, got.ok_or(())),
                 );
             }
-            Action::ReadLedger => {
+            Action::ReadLedger { timeout } => {
                 self.call_api(
                     index,
-                    3000,
+                    (0, timeout),
                     |world| world.api.ledger.clone(),
                     |node, now, got| node.replica().ledger_read(now, got.ok_or(())),
                 );
             }
-            Action::WriteLease { version, hold } => {
+            Action::WriteLease {
+                version,
+                hold,
+                duration,
+                timeout,
+            } => {
                 let holder = hold.then(|| self.nodes[index].replica().identity().to_owned());
                 let write = move |world: &mut World| {
                     let written = world.api.swap(
@@ -237,21 +246,33 @@ impl World {
                             version,
                             holder,
                             renewed: now.wall,
+                            duration,
                         });
                         world.notify_watches();
                     }
                     written
                 };
-                self.call_api(index, 1500, write, |node, now, got| {
-                    node.replica()
-                        .lease_written(now, got.unwrap_or(Written::Unknown))
-                });
+                self.call_api(
+                    index,
+                    (self.api.write_delay, timeout),
+                    write,
+                    |node, now, got| {
+                        node.replica()
+                            .lease_written(now, got.unwrap_or(Written::Unknown))
+                    },
+                );
             }
             Action::WriteLedger {
                 version,
                 stamp,
                 payload,
-            } => self.write_ledger(index, version, stamp, payload.to_vec()),
+                timeout,
+            } => self.write_ledger(index, version, stamp, payload.to_vec(), timeout),
+            Action::ListAfresh => {
+                self.nodes[index].watches_the_future = false;
+                self.sync_soon(index);
+            }
+            Action::FellBehind => self.fell_behind.push(self.time),
             Action::Refresh { round } => self.refresh(index, life, round),
             Action::Call(call) => self.call_executor(index, call),
             Action::Probe {
@@ -288,7 +309,9 @@ impl World {
         expected: Option<String>,
         stamp: Stamp,
         payload: Vec<u8>,
+        timeout: Millis,
     ) {
+        let times = (self.api.write_delay, timeout);
         let is_lied_to = self.sabotage == Some(Sabotage::CommitBeforeSend) && stamp.sequence > 0;
         let is_unchecked = is_lied_to || self.sabotage == Some(Sabotage::TermCheck);
         let write = move |world: &mut World| {
@@ -317,24 +340,11 @@ impl World {
                 node.replica()
                     .ledger_written(now, Written::Stored(String::new()))
             });
-            return self.call_api(index, 3000, write, |_, _, _| {});
+            return self.call_api(index, times, write, |_, _, _| {});
         }
-        self.call_api(index, 3000, write, |node, now, got| {
+        self.call_api(index, times, write, |node, now, got| {
             node.replica()
                 .ledger_written(now, got.unwrap_or(Written::Unknown))
-        });
-    }
-
-    fn refresh(&mut self, index: usize, life: u64, round: u64) {
-        let node = &self.nodes[index];
-        let wait = node
-            .cannot_reach_api_until
-            .max(node.cannot_hear_api_until)
-            .max(self.api.stalled_until)
-            - self.time;
-        let delay = wait.max(0) + self.latency();
-        self.tell(index, life, delay, move |node, _| {
-            node.fresh_round = node.fresh_round.max(Some(round))
         });
     }
 
@@ -343,148 +353,9 @@ impl World {
             let server = now.wall - node.skew;
             node.replica().server_time(now, server);
         });
+        self.vouch_for_watches(index);
         self.in_process(index, life, 5000, move |world| {
             world.check_clock(index, life)
         });
-    }
-
-    pub fn notify_watches(&mut self) {
-        (0..self.nodes.len()).for_each(|index| self.sync_soon(index));
-    }
-
-    fn sync_soon(&mut self, index: usize) {
-        let node = &mut self.nodes[index];
-        if !std::mem::replace(&mut node.is_sync_pending, true) {
-            let (life, delay) = (
-                node.life,
-                (node.watch_dead_until.max(node.cannot_hear_api_until) - self.time).max(2),
-            );
-            self.in_process(index, life, delay, move |world| {
-                world.nodes[index].is_sync_pending = false;
-                world.sync(index);
-                world.tick(index);
-            });
-        }
-    }
-
-    /// What the watches do. Changes that come close together are seen as one, as after a relist.
-    fn sync(&mut self, index: usize) {
-        let now = self.nodes[index].now(self.time);
-        let (executors, api) = (self.endpoints(), &self.api);
-        let Node {
-            replica: Some(replica),
-            jobs,
-            requests,
-            ..
-        } = &mut self.nodes[index]
-        else {
-            return;
-        };
-        replica.lease_watched(now, api.lease.clone());
-        let engine = &mut replica.engine;
-        executors
-            .into_iter()
-            .for_each(|(name, endpoints)| engine.set_executor(&name, api.is_suspended, endpoints));
-        let container_of = |target: &Target| {
-            self.executors
-                .iter()
-                .find_map(|executor| executor.container_of(target))
-        };
-        engine.observe_containers(now, |target| {
-            container_of(target).unwrap_or(Container::Unseen)
-        });
-        for (key, stored) in &api.jobs {
-            let edition = (stored.job.generation, stored.job.handled_at);
-            match jobs.insert(*key, (stored.version, edition)) {
-                Some((version, _)) if version == stored.version => {}
-                Some((_, known)) if known == edition => engine.set_shown(*key, stored.shown),
-                _ => engine.set_job(now, stored.job.clone(), stored.shown),
-            }
-        }
-        jobs.extract_if(.., |key, _| !api.jobs.contains_key(key))
-            .for_each(|(key, _)| engine.remove_job(now, key));
-        let pending = api.requests.values().filter(|(_, status)| status.is_none());
-        pending
-            .filter(|(request, _)| requests.insert(request.key))
-            .for_each(|(request, _)| engine.set_request(request.clone()));
-        let is_over = |key: &u64| {
-            api.requests
-                .get(key)
-                .is_none_or(|(_, status)| status.is_some())
-        };
-        requests
-            .extract_if(.., is_over)
-            .for_each(|key| engine.remove_request(key));
-    }
-
-    fn write_statuses(&mut self, index: usize, life: u64) {
-        let pause = self.random.i64(300..900);
-        self.in_process(index, life, pause, move |world| {
-            world.write_statuses(index, life)
-        });
-        let node = &self.nodes[index];
-        let Some(replica) = node.replica.as_ref().filter(|_| node.is_leading(self.time)) else {
-            return;
-        };
-        let mark_of = |key: &JobKey| Some(replica.engine.summary(node.now(self.time), *key)?.mark);
-        let stale = node.jobs.iter().filter(|(key, _)| {
-            self.api
-                .jobs
-                .get(key)
-                .is_some_and(|stored| stored.shown != mark_of(key))
-        });
-        let marks: Vec<_> = stale
-            .filter_map(|(key, (version, _))| Some((*key, *version, mark_of(key)?)))
-            .take(50)
-            .collect();
-        let progress = node
-            .requests
-            .iter()
-            .filter_map(|key| Some((*key, replica.engine.progress(*key)?.clone())));
-        let finished: Vec<_> = progress
-            .filter(|(_, progress)| progress.finished >= progress.triggers)
-            .collect();
-        let handled_at = |key: &JobKey| {
-            Some((
-                *key,
-                replica
-                    .engine
-                    .summary(node.now(self.time), *key)?
-                    .handled_at?,
-            ))
-        };
-        let annotations: Vec<_> = node.jobs.keys().filter_map(handled_at).collect();
-        if marks.is_empty() && finished.is_empty() && annotations.is_empty() {
-            return;
-        }
-        let write = move |world: &mut World| {
-            for (key, version, mark) in marks {
-                let next = world.api.next_version();
-                if let Some(stored) = world
-                    .api
-                    .jobs
-                    .get_mut(&key)
-                    .filter(|stored| stored.version == version)
-                {
-                    (stored.shown, stored.version) = (Some(mark), next);
-                }
-            }
-            for (key, time) in annotations {
-                let next = world.api.next_version();
-                if let Some(stored) = world.api.jobs.get_mut(&key) {
-                    (Arc::make_mut(&mut stored.job).handled_at, stored.version) =
-                        (Some(time), next);
-                }
-            }
-            for (key, progress) in finished {
-                world
-                    .api
-                    .requests
-                    .entry(key)
-                    .and_modify(|(_, status)| *status = status.take().or(Some(progress)));
-            }
-            world.notify_watches();
-        };
-        self.call_api(index, 5000, write, |_, _, _| {});
     }
 }

@@ -1,0 +1,46 @@
+//! What keeps a trigger or a request from starting.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wait {
+    EarlierRun,
+    NoEndpoint,
+    Room,
+    Backoff,
+    ExecutorSuspended,
+    JobNotReady,
+    JobNotFound,
+    EarlierRequests,
+}
+
+impl Wait {
+    pub fn reason(self) -> &'static str {
+        match self {
+            Self::EarlierRun => "EarlierRun",
+            Self::NoEndpoint => "NoEndpoints",
+            Self::Room => "LedgerFull",
+            Self::Backoff => "Backoff",
+            Self::ExecutorSuspended => "ExecutorSuspended",
+            Self::JobNotReady => "JobNotReady",
+            Self::JobNotFound => "JobNotFound",
+            Self::EarlierRequests => "EarlierRequests",
+        }
+    }
+
+    /// The rest of a sentence about what waits.
+    pub fn predicate(self) -> &'static str {
+        match self {
+            Self::EarlierRun => {
+                "still waits for an earlier run; if that hangs, kill it and set a timeout"
+            }
+            Self::NoEndpoint => "waits for an endpoint; see the executor's conditions",
+            Self::Room => {
+                "waits for room, since its job has its share of open runs; if those hang, kill them and set a timeout"
+            }
+            Self::Backoff => "waits for its next attempt",
+            Self::ExecutorSuspended => "waits for its executor to be resumed",
+            Self::JobNotReady => "waits for its job to be Ready; see the job's conditions",
+            Self::JobNotFound => "waits for its job to be created",
+            Self::EarlierRequests => "waits for earlier XxlTriggers of its job to end",
+        }
+    }
+}
