@@ -191,10 +191,12 @@ impl Engine {
             .forget_before(unreported.unwrap_or(now.wall).min(now.wall) - limits::RECENT_FOR);
         let payload = self.lead.ledger.encode();
         self.lead.capacity.note_payload(payload.len());
+        self.lead.staged_plan = self.lead.ledger.planned_through;
         (self.commits.stage(), payload)
     }
 
     pub(crate) fn commit_landed(&mut self) {
+        self.lead.landed_plan = self.lead.staged_plan;
         let (mut released, jobs) = self.commits.land();
         // The commit's actions can be thousands, so the few that came before move in with them.
         released.splice(..0, self.actions.drain(..));

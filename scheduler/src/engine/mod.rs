@@ -73,6 +73,9 @@ struct Leadership {
     uncounted: VecDeque<Gap>,
     /// Due times dealt with in this tick.
     steps: usize,
+    /// How far the plan reaches in the commit under way, and in the last that landed.
+    staged_plan: Second,
+    landed_plan: Second,
     /// How long commits have lately taken.
     commit_time: Millis,
     /// How many have been asked for, which numbers their tickets.
@@ -83,6 +86,8 @@ struct Leadership {
 impl Leadership {
     fn new(ledger: Ledger, now: Second) -> Self {
         Self {
+            staged_plan: ledger.planned_through,
+            landed_plan: ledger.planned_through,
             ledger,
             timetable: Timetable::new(now),
             agenda: Agenda::default(),

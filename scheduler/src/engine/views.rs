@@ -34,9 +34,13 @@ impl Engine {
             return None;
         }
         let triggers = self.lead.ledger.triggers_of(key);
+        // A successor may have only the status to go by, so it must not run ahead of the ledger.
+        let is_to_come = |trigger: &Trigger| {
+            !trigger.is_due(now.wall) || trigger.start.second() > self.lead.landed_plan
+        };
         let planned = triggers
             .clone()
-            .find(|trigger| trigger.origin.is_scheduled() && !trigger.is_due(now.wall));
+            .find(|trigger| trigger.origin.is_scheduled() && is_to_come(trigger));
         let next_fire = match (planned, job.active_schedule(), place.next_due) {
             (Some(trigger), ..) => Some(trigger.start.second()),
             (None, Some(schedule), Some(due)) => schedule

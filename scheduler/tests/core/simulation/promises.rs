@@ -125,7 +125,13 @@ fn only_due_times_fire(world: &World, role: &Role) -> Checked {
                 .is_some_and(|(next, _)| order.due.wall() > *next + STALE_FOR);
             let is_due =
                 schedule.delay().is_some() || schedule.next_after(order.due - 1) == Some(order.due);
-            let is_early = order.attempt == 1 && order.sent < starts;
+            // An edit that shortens the jitter brings forward the times that were waiting it out.
+            let offsets = versions[index..]
+                .iter()
+                .filter(|(applied, _)| *applied <= order.sent + world.largest_skew)
+                .filter_map(|(_, later)| Some(later.schedule.as_ref()?.offset));
+            let offset = offsets.fold(schedule.offset, Seconds::min);
+            let is_early = order.attempt == 1 && order.sent < (order.due + offset).wall();
             had_come && !was_replaced && is_due && !is_early
         };
         ensure((0..versions.len()).any(was_due_in), || {
