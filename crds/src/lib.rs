@@ -7,6 +7,7 @@ mod claim;
 mod common;
 pub mod compile;
 mod executor;
+pub mod injected;
 mod job;
 mod ledger;
 mod legacy;

@@ -11,6 +11,7 @@ use xxl_protocol::extension::{Ending, RunResult, RunState};
 
 use crate::journal::{Accepted, FORMAT, Header, Journal, Line};
 
+const RESTARTED: &str = "SidecarRestarted";
 /// Closed runs that are remembered. The operator's older ids are refused wholesale.
 const REMEMBERED: usize = 50_000;
 
@@ -155,7 +156,11 @@ impl Book {
             .floor
             .max(contents.header.map_or(0, |header| header.floor));
         let started = runs.open.values().filter(|(_, started)| *started);
-        let interrupted = header.map(|_| started.map(|(run, _)| run.id).collect());
+        // The last process may have died before it had ended what an earlier one left.
+        let unreported = runs.unreported.values();
+        let lost = unreported.filter(|(_, result)| result.reason == RESTARTED);
+        let ids = started.map(|(run, _)| run.id);
+        let interrupted = header.map(|_| ids.chain(lost.map(|(run, _)| run.id)).collect());
         for (run, started) in runs.open.values().copied().collect::<Vec<_>>() {
             if !started && run.from_operator && !contents.damaged {
                 runs.apply(Line::Closed(run.id, true, None));
@@ -164,7 +169,7 @@ impl Book {
             } else if !(started && run.upstream) {
                 let lost = RunResult::new(
                     Ending::Lost,
-                    "SidecarRestarted",
+                    RESTARTED,
                     "the sidecar restarted during the run",
                 );
                 runs.apply(Line::Finished(run.id, lost));

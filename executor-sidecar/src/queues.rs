@@ -290,13 +290,18 @@ impl Queues {
         worker.queue.push_back((request, handler));
     }
 
+    /// A run's state, for a reply to the one who sent it.
+    pub fn tell(&mut self, id: u64, from_operator: bool) -> Option<RunState> {
+        self.unasked.remove(&id);
+        self.book.runs.state(id, from_operator)
+    }
+
     /// Gives each run's state, after blocking for good the ids it has never seen.
     pub fn settle(&mut self, ids: &[u64]) -> io::Result<Vec<RunState>> {
         let mut lines = Vec::new();
         let mut must_be_durable = false;
         for id in ids {
-            self.unasked.remove(id);
-            let state = self.book.runs.state(*id, true);
+            let state = self.tell(*id, true);
             must_be_durable |= matches!(state, None | Some(RunState::Withdrawn));
             if state.is_none() {
                 lines.push(Line::Closed(*id, true, None));

@@ -90,7 +90,7 @@ impl Workers {
             let state = admission
                 .refusals
                 .remove(&id)
-                .or_else(|| queues.book.runs.state(id, from_operator));
+                .or_else(|| queues.tell(id, from_operator));
             states.push(state.unwrap_or(RunState::Forgotten));
         }
         Ok(states)

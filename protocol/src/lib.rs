@@ -8,6 +8,7 @@ mod codes;
 pub mod extension;
 mod plain;
 pub mod process;
+mod reply;
 pub mod server;
 mod wire;
 

@@ -7,16 +7,15 @@ use std::io::{self, Write};
 use std::net::SocketAddr;
 use std::time::Instant;
 
-use httparse::Status::{Complete, Partial};
 use parking_lot::Mutex;
 use reqwest::header::HeaderValue;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
 use crate::call::{CALL_TIMEOUT, CONNECT_TIMEOUT, CallError, KEEP_IDLE};
+use crate::reply::read_reply;
 
-const LARGEST_HEAD: usize = 16 << 10;
 const MOST_IDLE: usize = 64;
 
 pub struct Plain {
@@ -26,16 +25,6 @@ pub struct Plain {
     after: String,
     /// The latest last.
     idle: Mutex<Vec<(TcpStream, Instant)>>,
-}
-
-enum Framing {
-    Length(usize),
-    Chunked,
-    UntilClosed,
-}
-
-fn invalid(problem: impl ToString) -> io::Error {
-    io::Error::new(io::ErrorKind::InvalidData, problem.to_string())
 }
 
 impl Plain {
@@ -124,125 +113,10 @@ impl Plain {
     }
 }
 
-/// False at the end of the stream.
-async fn read_more(stream: &mut TcpStream, buffer: &mut Vec<u8>, limit: usize) -> io::Result<bool> {
-    if buffer.len() > limit {
-        return Err(invalid(format!("the reply is over {limit} bytes")));
-    }
-    buffer.reserve(256);
-    Ok(stream.read_buf(buffer).await? > 0)
-}
-
-async fn need_more(stream: &mut TcpStream, buffer: &mut Vec<u8>, limit: usize) -> io::Result<()> {
-    read_more(stream, buffer, limit)
-        .await?
-        .then_some(())
-        .ok_or_else(|| invalid("the connection closed before the reply was whole"))
-}
-
-/// Its length, status and framing, and whether the connection stays open.
-fn parse_head(bytes: &[u8]) -> io::Result<Option<(usize, u16, Framing, bool)>> {
-    let mut headers = [httparse::EMPTY_HEADER; 64];
-    let mut head = httparse::Response::new(&mut headers);
-    let Complete(length) = head.parse(bytes).map_err(invalid)? else {
-        return Ok(None);
-    };
-    let header = |name| {
-        head.headers
-            .iter()
-            .find(|header| header.name.eq_ignore_ascii_case(name))
-            .map(|header| header.value)
-    };
-    let framing = match (header("transfer-encoding"), header("content-length")) {
-        (Some(_), _) => Framing::Chunked,
-        (None, Some(length)) => Framing::Length(
-            str::from_utf8(length)
-                .map_err(invalid)?
-                .trim()
-                .parse()
-                .map_err(invalid)?,
-        ),
-        (None, None) => Framing::UntilClosed,
-    };
-    let stays_open = head.version == Some(1)
-        && header("connection").is_none_or(|value| value.eq_ignore_ascii_case(b"keep-alive"));
-    Ok(Some((length, head.code.unwrap_or(0), framing, stays_open)))
-}
-
-/// Leaves the body in `buffer`, and returns the status and whether the connection can be used
-/// again.
-async fn read_reply(
-    stream: &mut TcpStream,
-    buffer: &mut Vec<u8>,
-    limit: usize,
-) -> io::Result<(u16, bool)> {
-    let (head, status, framing, stays_open) = loop {
-        need_more(stream, buffer, LARGEST_HEAD).await?;
-        if let Some(head) = parse_head(buffer)? {
-            break head;
-        }
-    };
-    buffer.drain(..head);
-    let (length, end) = match framing {
-        Framing::Length(length) if length > limit => {
-            return Err(invalid(format!("the reply is over {limit} bytes")));
-        }
-        Framing::Length(length) => {
-            while buffer.len() < length {
-                need_more(stream, buffer, limit).await?;
-            }
-            (length, length)
-        }
-        Framing::Chunked => join_chunks(stream, buffer, limit).await?,
-        Framing::UntilClosed => {
-            while read_more(stream, buffer, limit).await? {}
-            return Ok((status, false));
-        }
-    };
-    let is_reusable = stays_open && end == buffer.len() && status == 200;
-    buffer.truncate(length);
-    Ok((status, is_reusable))
-}
-
-/// Moves the chunks' data to the front of `buffer`. Returns its length, and where a reply without
-/// trailers ends.
-async fn join_chunks(
-    stream: &mut TcpStream,
-    buffer: &mut Vec<u8>,
-    limit: usize,
-) -> io::Result<(usize, usize)> {
-    let (mut length, mut at) = (0, 0);
-    loop {
-        let (data, size) = match httparse::parse_chunk_size(buffer.get(at..).unwrap_or_default())
-            .map_err(invalid)?
-        {
-            Complete((prefix, size))
-                if size.saturating_add(2) <= (buffer.len() - at - prefix) as u64 =>
-            {
-                (at + prefix, size as usize)
-            }
-            Complete(_) | Partial => {
-                need_more(stream, buffer, limit).await?;
-                continue;
-            }
-        };
-        buffer.copy_within(data..data + size, length);
-        (length, at) = (length + size, data + size + 2);
-        if size == 0 {
-            return Ok((
-                length,
-                if buffer.get(at - 2..at) == Some(b"\r\n") {
-                    at
-                } else {
-                    0
-                },
-            ));
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
+    use tokio::io::AsyncReadExt;
+
     use super::*;
 
     /// Two calls to a server that sends this reply a byte at a time, and the number of connections

@@ -32,6 +32,8 @@ impl Logging {
         let filter = tracing_subscriber::EnvFilter::try_new(&self.log_level)?;
         let logger = tracing_subscriber::fmt()
             .with_env_filter(filter)
+            // Its own report of a log that cannot be written, as on a full disk, would panic.
+            .log_internal_errors(false)
             .with_writer(std::io::stderr);
         match self.log_format {
             LogFormat::Text => logger.with_ansi(std::io::stderr().is_terminal()).init(),

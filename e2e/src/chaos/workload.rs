@@ -75,8 +75,20 @@ pub fn arrive_late(cluster: &Cluster, number: usize) {
 /// Ends every schedule, and returns the last due second.
 pub fn end(cluster: &Cluster, jobs: usize) -> i64 {
     // An edit restarts a schedule from the moment it is committed, and must lose nothing in doing
-    // so.
-    let last = now_millis() / 1000 + 5 + jobs as i64 / 25;
+    // so. The first round shows how long the edits take here.
+    let began = now_millis() / 1000;
+    end_all_at(cluster, jobs, began + 86_400);
+    let now = now_millis() / 1000;
+    let last = now + 8 + 3 * (now - began);
+    end_all_at(cluster, jobs, last);
+    assert!(
+        now_millis() / 1000 < last,
+        "the jobs were not edited before their last due time"
+    );
+    last
+}
+
+fn end_all_at(cluster: &Cluster, jobs: usize, last: i64) {
     let others = OTHERS
         .iter()
         .filter(|(name, _)| *name != "mute")
@@ -90,11 +102,6 @@ pub fn end(cluster: &Cluster, jobs: usize) -> i64 {
             json!({"spec": {"schedule": {"notAfter": time_of(last)}}}),
         );
     }
-    assert!(
-        now_millis() / 1000 < last,
-        "the jobs were not edited before their last due time"
-    );
-    last
 }
 
 /// The due second of the probe's latest run, and the millisecond at which it ran.

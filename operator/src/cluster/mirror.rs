@@ -94,8 +94,11 @@ impl<K: Mirrored> Mirror<K> {
             let (opened, pause) = (now().mono, tokio::time::sleep(LEAST_WATCH));
             match within(term + WATCH_GRACE, self.watch(&mut version, &pass_on)).await {
                 Ok(()) => {
-                    let ended = now().mono.min(opened + term.as_millis() as i64);
-                    self.seen.lock().note_current(ended);
+                    // One that was cut short may have had changes still to deliver.
+                    let full_term = opened + term.as_millis() as i64;
+                    if now().mono >= full_term {
+                        self.seen.lock().note_current(full_term);
+                    }
                     pause.await;
                 }
                 Err(error) => {
@@ -110,7 +113,7 @@ impl<K: Mirrored> Mirror<K> {
     }
 
     async fn back_off(&self, error: &kube::Error) {
-        self.seen.lock().is_refused = has_code(error, &[403]);
+        self.seen.lock().is_refused |= has_code(error, &[403]);
         let hint = if has_code(error, &[404]) {
             "; are the CRDs installed?"
         } else {

@@ -115,10 +115,10 @@ impl Core {
     }
 
     pub fn set_endpoints(&self, executor: &Name, found: Discovered) {
-        let must_look_again = self.change(|state, _| {
+        let must_look_again = self.change(|state, now| {
             state
                 .index
-                .set_endpoints(&mut state.replica.engine, executor, found)
+                .set_endpoints(&mut state.replica.engine, now, executor, found)
         });
         if must_look_again {
             self.rediscover(executor);

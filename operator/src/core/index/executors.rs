@@ -3,6 +3,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use xxl_crds::compile::{self, FieldError};
+use xxl_crds::injected::token_secret_name;
 use xxl_crds::{EXECUTOR_LABEL, EndpointStatus, XxlExecutor, XxlExecutorSpec, XxlExecutorStatus};
 use xxl_protocol::client::Credentials;
 use xxl_scheduler::{Endpoint, Engine, Kind, Name, Now, Requirement, Selector};
@@ -71,7 +72,7 @@ impl ExecutorRecord {
     }
 
     pub fn secret_name(&self) -> String {
-        secret_name(&self.meta.name, self.spec.as_ref().ok())
+        token_secret_name(&self.meta.name, self.spec.as_ref().ok())
     }
 
     pub fn generates_its_secret(&self) -> bool {
@@ -103,21 +104,7 @@ impl ExecutorRecord {
     }
 }
 
-pub fn secret_name(executor: &str, spec: Option<&XxlExecutorSpec>) -> String {
-    spec.and_then(|spec| spec.token_secret.as_deref())
-        .map_or_else(
-            || format!("{executor}-xxl-token"),
-            |name| name.trim().to_owned(),
-        )
-}
-
-/// Injected sidecars get their handlers from this Secret, since the webhook's reply goes to whoever
-/// asks.
-pub fn handlers_secret_name(executor: &str) -> String {
-    format!("{executor}-xxl-handlers")
-}
-
-/// The content of that Secret.
+/// The content of the Secret from which injected sidecars get their handlers.
 pub fn handlers_file(sidecar: &xxl_crds::Sidecar) -> String {
     serde_json::json!({"handlers": sidecar.handlers, "upstream": sidecar.upstream}).to_string()
 }
@@ -238,7 +225,13 @@ impl Indexed for XxlExecutor {
 
 impl Index {
     /// True if it leads to further IP addresses, whose pods may have changed since they were read.
-    pub fn set_endpoints(&mut self, engine: &mut Engine, id: &Name, found: Discovered) -> bool {
+    pub fn set_endpoints(
+        &mut self,
+        engine: &mut Engine,
+        now: Now,
+        id: &Name,
+        found: Discovered,
+    ) -> bool {
         let Discovered {
             mut usable,
             listed,
@@ -250,6 +243,9 @@ impl Index {
         let has_new_ips = !ips.is_subset(&executor.ips);
         let pods = usable.iter().flat_map(|endpoint| &endpoint.target.pod);
         self.targeted.extend(pods.map(|pod| pod.uid));
+        // Runs may have been placed on a pod between its removal and this.
+        let mut former_pods = executor.usable.iter().flat_map(|old| &old.target.pod);
+        let has_lost_pod = former_pods.any(|pod| !self.targeted.contains(&pod.uid));
         // Open runs and the ledger share a target by pointer, so an unchanged endpoint keeps its
         // own.
         let before: HashMap<_, _> = executor
@@ -285,6 +281,9 @@ impl Index {
             for key in self.jobs_of(id).collect::<Vec<_>>() {
                 self.stale.push(Subject::Job(key), Need::Spec);
             }
+        }
+        if has_lost_pod {
+            self.observe_containers(engine, now);
         }
         has_new_ips
     }

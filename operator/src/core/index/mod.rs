@@ -27,14 +27,13 @@ use xxl_scheduler::{Engine, JobKey, Name, Now, Second};
 use crate::cluster::{Change, Meta, Mirrored, ObjectKey};
 pub use calendars::CalendarRecord;
 pub use claims::WantedClaim;
-pub use executors::{Discovered, ExecutorRecord, handlers_file, handlers_secret_name, secret_name};
+pub use executors::{Discovered, ExecutorRecord, handlers_file};
 pub use jobs::JobRecord;
 pub use news::{brief, summarise};
 pub use packed::ShownStatus;
-pub use pods::{Pod, PodFacts, Pods, SIDECAR_CONTAINER, UPSTREAM_ANNOTATION};
+pub use pods::{Pod, PodFacts, Pods};
 pub use stale::{Need, StatusQueue, Subject};
 pub use statuses::Status;
-pub use tokens::HANDLERS_KEY;
 pub use triggers::{TriggerRecord, is_corrected_by, merge_run};
 
 /// A kind that the index holds.

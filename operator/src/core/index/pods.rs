@@ -9,16 +9,13 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::api::ObjectMeta;
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
+use xxl_crds::injected::{SIDECAR_CONTAINER, UPSTREAM_ANNOTATION};
 use xxl_scheduler::{
     self as scheduler, Death, Engine, Labels, Name, Now, PodRef, Target, Wall, stable_hash,
 };
 
 use super::{Index, Indexed, namespace_of};
 use crate::cluster::{Meta, Mirrored, ObjectKey};
-
-pub const SIDECAR_CONTAINER: &str = "xxl-sidecar";
-/// Names the container of the stock executor behind a sidecar.
-pub const UPSTREAM_ANNOTATION: &str = "xxljob.dev/upstream-container";
 
 #[derive(Clone, Debug, Deserialize, kube::Resource)]
 #[resource(inherit = core::Pod)]

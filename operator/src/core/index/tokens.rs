@@ -6,15 +6,14 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::Secret;
 use xxl_crds::TOKEN_LABEL;
 use xxl_crds::compile::FieldError;
+use xxl_crds::injected::{HANDLERS_KEY, handlers_secret_name};
 use xxl_protocol::client::Credentials;
 use xxl_scheduler::{Engine, Name, Now};
 
-use super::executors::{ExecutorRecord, SecretFacts, handlers_secret_name};
+use super::executors::{ExecutorRecord, SecretFacts};
 use super::stale::{Need, Subject};
 use super::{Index, Indexed, id_of};
 use crate::cluster::{Meta, Mirrored, ObjectKey};
-
-pub const HANDLERS_KEY: &str = "handlers";
 
 pub struct TokenSecret {
     id: Name,

@@ -53,6 +53,13 @@ impl Receipt {
     }
 }
 
+/// What must be told anew if the messages on their way reach nobody.
+#[derive(Clone, Copy)]
+struct Unheard {
+    has_failed: bool,
+    was_only_late: bool,
+}
+
 #[derive(Default)]
 pub struct Incident {
     told: Told,
@@ -61,6 +68,8 @@ pub struct Incident {
     pub delivered: Told,
     /// Each copy of the message that is still queued holds this.
     pub on_its_way: Arc<Receipt>,
+    /// `None` once the fate of the last message is known.
+    unheard: Option<Unheard>,
     /// The last message did not reach every recipient.
     pub is_undelivered: bool,
     quiet_until: Option<Wall>,
@@ -89,14 +98,16 @@ impl Incident {
     /// Whether a message's fate has just become known.
     pub fn settle(&mut self, now: Wall) -> bool {
         let has_left = Arc::strong_count(&self.on_its_way) == 1;
-        if !has_left || self.delivered == self.told {
+        let Some(unheard) = self.unheard.take_if(|_| has_left) else {
             return false;
-        }
+        };
         self.is_undelivered = self.on_its_way.has_failed.load(Relaxed);
         if self.on_its_way.has_arrived.load(Relaxed) {
             self.delivered = self.told;
         } else {
             self.told = self.delivered;
+            self.has_failed |= unheard.has_failed;
+            self.is_only_late = unheard.was_only_late;
             self.quiet_until = Some(now + AGAIN_AFTER);
         }
         true
@@ -137,14 +148,27 @@ impl Incident {
             ),
             _ => return None,
         };
-        self.on_its_way = Arc::default();
+        self.await_receipt(news);
         self.relapses += u32::from(news == News::Recovered);
         (self.told, self.is_only_late) = (told, news == News::Late);
         Some(news)
     }
 
+    fn await_receipt(&mut self, news: News) {
+        if self.on_its_way.has_arrived.load(Relaxed) {
+            (self.delivered, self.unheard) = (self.told, None);
+        }
+        let unheard = self.unheard.get_or_insert(Unheard {
+            has_failed: false,
+            was_only_late: self.is_only_late,
+        });
+        unheard.has_failed |= news == News::Failing;
+        self.on_its_way = Arc::default();
+    }
+
     pub fn is_over(&self, now: Wall) -> bool {
         self.told.is_none()
+            && self.unheard.is_none()
             && self.delivered.is_none()
             && self
                 .well_since
@@ -253,5 +277,30 @@ mod tests {
             assert_eq!(shown, (arrives.then_some((time, 1)), !arrives));
             assert_eq!(incident.next(time + 1, Health::Failing), None);
         }
+    }
+
+    #[test]
+    fn a_failure_that_nobody_heard_of_is_told_although_the_job_has_recovered() {
+        let mut incident = Incident::default();
+        assert_eq!(incident.next(Wall(0), Health::Failing), Some(News::Failing));
+        assert_eq!(incident.next(Wall(1000), Health::Well), None);
+        let recovery = incident.next(Wall(6000), Health::Well);
+        assert_eq!(recovery, Some(News::Recovered));
+        incident.on_its_way.note(false);
+        assert!(incident.settle(Wall(7000)) && incident.is_undelivered);
+        let again = incident.next(Wall(7000) + AGAIN_AFTER, Health::Well);
+        assert_eq!(again, Some(News::Failing));
+    }
+
+    #[test]
+    fn a_failure_that_nobody_heard_of_is_told_although_they_heard_of_lateness() {
+        let mut incident = Incident::default();
+        for (health, arrives) in [(Health::Late, true), (Health::Failing, false)] {
+            assert!(incident.next(Wall(0), health).is_some());
+            incident.on_its_way.note(arrives);
+            assert!(incident.settle(Wall(0)));
+        }
+        let again = incident.next(Wall(AGAIN_AFTER), Health::Failing);
+        assert_eq!(again, Some(News::Failing));
     }
 }

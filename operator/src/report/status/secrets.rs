@@ -9,13 +9,12 @@ use kube::Resource;
 use kube::api::{ObjectMeta, Patch, PatchParams, PostParams};
 use rustc_hash::FxHashMap;
 use serde_json::json;
+use xxl_crds::injected::{HANDLERS_KEY, handlers_secret_name, token_secret_name};
 use xxl_crds::{TOKEN_LABEL, XxlExecutor};
 use xxl_scheduler::{Millis, Mono, Now};
 
 use crate::cluster::{Cluster, Meta, ObjectKey, has_code, within};
-use crate::core::index::{
-    ExecutorRecord, HANDLERS_KEY, handlers_file, handlers_secret_name, secret_name,
-};
+use crate::core::index::{ExecutorRecord, handlers_file};
 use crate::text::hex;
 
 const TRY_AGAIN_AFTER: Millis = 10_000;
@@ -138,7 +137,7 @@ pub async fn perform(cluster: &Cluster, executor: &Meta, chore: SecretChore, tim
         .await
     };
     let (of_token, of_handlers) = (
-        secret_name(&executor.name, None),
+        token_secret_name(&executor.name, None),
         handlers_secret_name(&executor.name),
     );
     let (what, written) = match chore {

@@ -4,12 +4,11 @@
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde_json::{Value, json};
 use xxl_crds::compile::{executor_url, parse_duration};
+use xxl_crds::injected::{
+    HANDLERS_KEY, SIDECAR_CONTAINER, UPSTREAM_ANNOTATION, handlers_secret_name, token_secret_name,
+};
 use xxl_crds::{EXECUTOR_LABEL, Sidecar, XxlExecutorSpec};
 use xxl_protocol::extension::INJECTED_VOLUME;
-
-use crate::core::index::{
-    HANDLERS_KEY, SIDECAR_CONTAINER, UPSTREAM_ANNOTATION, handlers_secret_name, secret_name,
-};
 
 const VOLUME: &str = "xxl";
 const PROGRAM: &str = "/xxl/xxl-sidecar";
@@ -168,7 +167,7 @@ impl Injection<'_> {
     }
 
     fn token_as(&self, variable: &str) -> Value {
-        json!({"name": variable, "valueFrom": {"secretKeyRef": {"name": secret_name(self.name, Some(self.executor)), "key": "token"}}})
+        json!({"name": variable, "valueFrom": {"secretKeyRef": {"name": token_secret_name(self.name, Some(self.executor)), "key": "token"}}})
     }
 
     fn installer(&self, spec: &Value) -> Value {
