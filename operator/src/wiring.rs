@@ -81,6 +81,9 @@ impl Operator {
         let counters = Arc::new(Counters::new()?);
         let http = xxl_protocol::client::builder().build()?;
         let tls = Arc::new(Tls::default());
+        // A wrong flag is named even where there is no cluster.
+        let store = history::open_store(args.history_url.as_deref(), &args.data_dir)?;
+        let alert_settings = alerts::Settings::open(args.alerts.clone())?;
         let cluster = Cluster::connect(args.namespace.clone(), counters.clone()).await?;
         let core = Arc::new(Core::new(address.new_identity(), &cluster.namespace));
         let links = Links::new(Reach {
@@ -96,21 +99,20 @@ impl Operator {
         ));
 
         let settings = history::Settings {
-            url: args.history_url.as_deref(),
-            data_dir: &args.data_dir,
+            store,
             days: args.history_days,
             max_mib: args.history_max_mib,
             address,
         };
-        let history = Arc::new(History::open(
+        let history = Arc::new(History::new(
             settings,
             core.clone(),
             links.clone(),
             tls.clone(),
             counters.clone(),
-        )?);
+        ));
         let outbox = Outbox::new(
-            alerts::Settings::open(args.alerts.clone())?,
+            alert_settings,
             http,
             history.clone(),
             counters.clone(),

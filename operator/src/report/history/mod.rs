@@ -38,10 +38,8 @@ pub use run::{Query, Run};
 use store::{Dialect, Store};
 use totals::origin_of;
 
-pub struct Settings<'a> {
-    /// Of a database that all replicas share.
-    pub url: Option<&'a str>,
-    pub data_dir: &'a Path,
+pub struct Settings {
+    pub store: Store,
     pub days: u32,
     pub max_mib: u32,
     /// This replica's.
@@ -73,7 +71,8 @@ pub struct History {
     trim_now: Notify,
 }
 
-fn open_store(Settings { url, data_dir, .. }: &Settings) -> anyhow::Result<Store> {
+/// The URL is of a database that all replicas share.
+pub fn open_store(url: Option<&str>, data_dir: &Path) -> anyhow::Result<Store> {
     if let Some(url) = url.filter(|url| !url.trim().is_empty()) {
         return Store::open(url).context("--history-url");
     }
@@ -87,19 +86,19 @@ fn open_store(Settings { url, data_dir, .. }: &Settings) -> anyhow::Result<Store
 }
 
 impl History {
-    pub fn open(
+    pub fn new(
         settings: Settings,
         core: Arc<Core>,
         links: Arc<Links>,
         tls: Arc<Tls>,
         counters: Arc<Counters>,
-    ) -> anyhow::Result<Self> {
-        Ok(Self {
+    ) -> Self {
+        Self {
             core,
             links,
             tls,
             counters,
-            store: open_store(&settings)?,
+            store: settings.store,
             address: settings.address,
             days: settings.days,
             cap: i64::from(settings.max_mib) << 20,
@@ -113,7 +112,7 @@ impl History {
             finished: watch::Sender::new(0),
             bytes: AtomicI64::new(0),
             trim_now: Notify::new(),
-        })
+        }
     }
 
     fn is_shared(&self) -> bool {

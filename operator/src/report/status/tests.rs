@@ -23,20 +23,18 @@ fn statuses(stage: &Stage) -> Statuses {
         allowed: Vec::new(),
     });
     let settings = history::Settings {
-        url: Some("sqlite::memory:"),
-        data_dir: "".as_ref(),
+        store: history::open_store(Some("sqlite::memory:"), "".as_ref()).unwrap(),
         days: 1,
         max_mib: 1,
         address: Address::of(""),
     };
-    let history = History::open(
+    let history = History::new(
         settings,
         core.clone(),
         links,
         Arc::default(),
         counters.clone(),
-    )
-    .unwrap();
+    );
     let outbox = Outbox::new(
         alerts::Settings::open(None).unwrap(),
         http,
