@@ -111,12 +111,7 @@ impl Operator {
             tls.clone(),
             counters.clone(),
         ));
-        let outbox = Outbox::new(
-            alert_settings,
-            http,
-            history.clone(),
-            counters.clone(),
-        );
+        let outbox = Outbox::new(alert_settings, http, history.clone(), counters.clone());
         let alerts = Arc::new(Alerts::new(core.clone(), outbox));
         let statuses = Arc::new(Statuses::new(core.clone(), alerts.clone()));
         let events = Arc::new(Events::new(cluster.clone(), counters.clone()));

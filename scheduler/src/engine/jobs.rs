@@ -102,14 +102,14 @@ impl Engine {
         }
         self.withdraw_planned(now, job);
         // An `at` that passed while the job was suspended has not arrived late.
-        if old.at() != job.at() && self.begin_late(now, job, true) {
-            return;
-        }
+        let has_begun_late = old.at() != job.at() && self.begin_late(now, job, true);
         let present = self.lead.ledger.present(now.wall);
-        self.begin(job, present, true);
+        if !has_begun_late {
+            self.begin(job, present, true);
+        }
         if let Some(due) = place.next_due {
             let first = due.max(now.second() - old.offset());
-            self.settle_jittered(now, job, old, first, present);
+            self.settle_jittered(now, job, old, first, present, has_begun_late);
         }
     }
 
@@ -122,6 +122,7 @@ impl Engine {
         old: &Arc<Job>,
         first: Second,
         through: Second,
+        has_begun_late: bool,
     ) {
         let (Some(before), Some(schedule)) = (old.active_schedule(), job.active_schedule()) else {
             return;
@@ -134,7 +135,9 @@ impl Engine {
             };
             after = due;
             if schedule.delay().is_none() && schedule.has(due) {
-                self.fire(now, job, schedule, Origin::Schedule, due);
+                if !has_begun_late {
+                    self.fire(now, job, schedule, Origin::Schedule, due);
+                }
             } else {
                 let times = Outcome::of_due_time(Origin::Schedule, due);
                 self.pass_over(now, old, times, rescheduled());

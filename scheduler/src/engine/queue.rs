@@ -1,6 +1,5 @@
 //! Opening a trigger: where it goes in its job's queue, and whether there is room for it.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::Engine;
@@ -35,10 +34,12 @@ impl Engine {
             Some(leader) => leader.absorb(&mut trigger),
             None if has_room => {
                 trigger.id = self.new_id(now);
-                let queue = self.lead.ledger.queues.entry(job.key);
-                queue
-                    .or_insert_with(|| VecDeque::with_capacity(1))
-                    .insert(position, trigger);
+                let queue = self.lead.ledger.queues.entry(job.key).or_default();
+                // Thousands of jobs can have one or two, and the first growth would be to four.
+                if queue.len() < 2 {
+                    queue.reserve_exact(1);
+                }
+                queue.insert(position, trigger);
             }
             None => return self.pass_over(now, job, times, ledger_full()),
         }

@@ -34,13 +34,9 @@ impl Engine {
             return None;
         }
         let triggers = self.lead.ledger.triggers_of(key);
-        // A successor may have only the status to go by, so it must not run ahead of the ledger.
-        let is_to_come = |trigger: &Trigger| {
-            !trigger.is_due(now.wall) || trigger.start.second() > self.lead.landed_plan
-        };
         let planned = triggers
             .clone()
-            .find(|trigger| trigger.origin.is_scheduled() && is_to_come(trigger));
+            .find(|trigger| trigger.origin.is_scheduled() && !trigger.is_due(now.wall));
         let next_fire = match (planned, job.active_schedule(), place.next_due) {
             (Some(trigger), ..) => Some(trigger.start.second()),
             (None, Some(schedule), Some(due)) => schedule
@@ -49,6 +45,9 @@ impl Engine {
                 .map(|due| due + schedule.offset),
             _ => None,
         };
+        // A successor may have only the status to go by, so it must not run ahead of the ledger.
+        let uncommitted = self.first_uncommitted_start(job, place.mark);
+        let next_fire = [uncommitted, next_fire].into_iter().flatten().min();
         Some(Summary {
             mark: place.mark,
             next_fire: next_fire.filter(|_| job.ready),
@@ -58,6 +57,12 @@ impl Engine {
                 .sum(),
             handled_at: self.at_to_annotate(now, job),
         })
+    }
+
+    fn first_uncommitted_start(&self, job: &Job, mark: Mark) -> Option<Second> {
+        let after = self.lead.landed_plan.max(mark.since + job.offset());
+        let start = job.active_schedule()?.start_times(after).next()?;
+        (start <= self.lead.ledger.planned_through).then_some(start)
     }
 
     /// The runs that are out or waiting, of the jobs that `wanted` picks. What waits has the id of its

@@ -184,6 +184,7 @@ fn every_due_time_is_accounted_for(world: &World, story: &Story, role: &Role) ->
     };
     let starts = scheduled_starts(world, role);
     let outcomes = world.endings_of(role.job.key);
+    let versions = world.versions_of(role.job.key);
     for due in std::iter::successors(schedule.next_after(after), |due| schedule.next_after(*due))
         .take_while(|due| *due <= through)
     {
@@ -206,10 +207,13 @@ fn every_due_time_is_accounted_for(world: &World, story: &Story, role: &Role) ->
             )
         };
         let has_started = starts.iter().any(|start| start.order.due == due);
-        ensure(
-            !endings.is_empty() || schedule.works_at(due) == Some(false),
-            || describe("no outcome"),
-        )?;
+        // A due time that is planned late is judged by the calendar of that moment.
+        let is_day_off = versions
+            .iter()
+            .filter_map(|(_, version)| version.schedule.as_ref())
+            .filter(|version| version.next_after(due - 1) == Some(due))
+            .any(|version| version.works_at(due) == Some(false));
+        ensure(!endings.is_empty() || is_day_off, || describe("no outcome"))?;
         ensure(
             !has_started || endings.iter().any(|outcome| outcome.target.is_some()),
             || describe("it did start"),

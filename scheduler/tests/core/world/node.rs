@@ -179,7 +179,9 @@ impl World {
     }
 
     pub fn tick(&mut self, index: usize) {
-        if let Some(round) = self.nodes[index].fresh_round.take() {
+        // A refresh that began before the right to watch was taken away cannot end without it.
+        let can_watch = self.nodes[index].blind_until <= self.time;
+        if let Some(round) = self.nodes[index].fresh_round.take_if(|_| can_watch) {
             self.sync(index);
             self.nodes[index].replica().refreshed(round);
         }
