@@ -82,14 +82,7 @@ impl Engine {
             return Turn::Wait;
         }
         if trigger.began.is_none() && has_misfired(now, job, trigger, others) {
-            return Turn::End(match trigger.starved_since {
-                Some(_) => no_endpoints(job, None),
-                None => Report::new(
-                    Phase::Missed,
-                    "Misfire",
-                    "it could not be sent before it was too late",
-                ),
-            });
+            return Turn::End(self.why_too_late(job, trigger));
         }
         if self.executors.is_unexplored(&job.executor) {
             self.executors.wake_on_change(job);
@@ -110,6 +103,17 @@ impl Engine {
             Turn::Wait if self.may_claim_ahead(job, trigger, others) => Turn::Prepare,
             turn => turn,
         }
+    }
+
+    /// A trigger also starves while its job is not ready, which is no fault of the executor's.
+    fn why_too_late(&self, job: &Job, trigger: &Trigger) -> Report {
+        let may_lack_endpoints = matches!(job.route, Route::Failover | Route::BusyOver)
+            || self.executors.candidates(job, None).is_none();
+        if trigger.starved_since.is_some() && may_lack_endpoints {
+            return no_endpoints(job, None);
+        }
+        let message = "it could not be sent before it was too late";
+        Report::new(Phase::Missed, "Misfire", message)
     }
 
     fn before_its_time(
