@@ -32,7 +32,7 @@ groups:
           runbook_url: docs/monitoring.md#xxltriggerslate
 
       - alert: XxlRunsMissed
-        expr: sum by (namespace, reason) (increase(xxl_runs_total{phase="Missed"}[15m]) or increase(xxl_runs_total{phase="Skipped",reason=~"QueueFull|LedgerFull"}[15m])) > 0
+        expr: sum by (namespace, reason) (increase(xxl_runs_total{phase="Missed"}[15m])) > 0 or sum by (namespace, reason) (increase(xxl_runs_total{phase="Skipped",reason=~"QueueFull|LedgerFull"}[15m])) > 0
         for: 1m
         labels:
           severity: warning
