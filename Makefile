@@ -9,9 +9,8 @@ demo:
 	cargo build --locked --workspace
 	$(TARGET)/debug/demo $(if $(FOR),--for=$(FOR))
 
-# The cluster tests mostly wait, so three fit on two cores.
 test:
-	RUST_TEST_THREADS=$${RUST_TEST_THREADS:-3} cargo test --locked --workspace --no-fail-fast
+	cargo test --locked --workspace --no-fail-fast
 
 test-pods:
 	$(STATIC) cargo build --locked --workspace
