@@ -21,7 +21,7 @@ const isScheduled = (job) =>
   Boolean(job.spec.schedule && condition(job, 'Ready')) &&
   !job.spec.suspend &&
   condition(job, 'Stalled')?.status !== 'True' &&
-  condition(job, 'Ready')?.reason !== 'ScheduleEnded';
+  !['ScheduleEnded', 'CalendarEnds'].includes(condition(job, 'Ready')?.reason ?? '');
 
 /**
  * A job can be in several. Its badge shows the first.

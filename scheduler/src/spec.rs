@@ -38,7 +38,8 @@ pub struct Job {
     pub children: Box<[Name]>,
     /// The latest `at` that an annotation on the job shows to have been dealt with.
     pub handled_at: Option<Second>,
-    /// The next start that its status showed when this version was read.
+    /// The next start that its status showed when this version was read. `Second::MIN` if that
+    /// showed none although due times were still to come.
     pub shown_next_start: Option<Second>,
     /// If its namespace came from another installation: the last second in which that may fire it.
     pub taken_over: Option<Second>,

@@ -153,6 +153,10 @@ impl Cron {
             if found > after {
                 return Some(found.into());
             }
+            // The clock has gone back, and all that it shows again has had its pass.
+            let change = zone.following(found).next()?.timestamp();
+            let repeated_until = Timestamp::from_second(change.as_second() - 1).ok()?;
+            wall = zone.to_datetime(repeated_until);
         }
     }
 

@@ -11,6 +11,9 @@ use crate::{Action, Job, JobKey, Mark, Now, Outcome, Phase, Record, RequestKey, 
 pub struct Summary {
     pub mark: Mark,
     pub next_fire: Option<Second>,
+    /// It has a next due time that will be `Missed`, as the job is not ready or its calendar ends
+    /// before then.
+    pub will_miss: bool,
     pub active: usize,
     /// An `at` that has been dealt with, which the job's annotation does not show yet.
     pub handled_at: Option<Second>,
@@ -37,20 +40,26 @@ impl Engine {
         let planned = triggers
             .clone()
             .find(|trigger| trigger.origin.is_scheduled() && !trigger.is_due(now.wall));
-        let next_fire = match (planned, job.active_schedule(), place.next_due) {
-            (Some(trigger), ..) => Some(trigger.start.second()),
-            (None, Some(schedule), Some(due)) => schedule
-                .working_times(due - 1)
-                .next()
-                .map(|due| due + schedule.offset),
-            _ => None,
+        let next_due = job
+            .active_schedule()
+            .zip(place.next_due)
+            .and_then(|(schedule, due)| {
+                let due = schedule.next_not_off(due - 1)?;
+                Some((due + schedule.offset, schedule.works_at(due).is_some()))
+            });
+        let next_fire = match (planned, next_due) {
+            (Some(trigger), _) => Some(trigger.start.second()),
+            (None, Some((start, true))) => Some(start),
+            (None, _) => None,
         };
         // A successor may have only the status to go by, so it must not run ahead of the ledger.
         let uncommitted = self.first_uncommitted_start(job, place.mark);
-        let next_fire = [uncommitted, next_fire].into_iter().flatten().min();
+        let next_start = [uncommitted, next_fire].into_iter().flatten().min();
+        let next_fire = next_start.filter(|_| job.ready);
         Some(Summary {
             mark: place.mark,
-            next_fire: next_fire.filter(|_| job.ready),
+            next_fire,
+            will_miss: next_fire.is_none() && (next_start.is_some() || next_due.is_some()),
             active: triggers
                 .filter(|trigger| trigger.is_due(now.wall))
                 .map(Trigger::due_times)
@@ -61,8 +70,12 @@ impl Engine {
 
     fn first_uncommitted_start(&self, job: &Job, mark: Mark) -> Option<Second> {
         let after = self.lead.landed_plan.max(mark.since + job.offset());
+        let planned_through = self.lead.ledger.planned_through;
+        if after >= planned_through {
+            return None;
+        }
         let start = job.active_schedule()?.start_times(after).next()?;
-        (start <= self.lead.ledger.planned_through).then_some(start)
+        (start <= planned_through).then_some(start)
     }
 
     /// The runs that are out or waiting, of the jobs that `wanted` picks. What waits has the id of its

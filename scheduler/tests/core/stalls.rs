@@ -76,6 +76,42 @@ fn a_schedule_that_no_running_replica_has_seen_still_has_its_gap_recorded() {
     }
 }
 
+#[test]
+fn so_has_one_whose_status_showed_no_next_time_because_that_would_be_missed() {
+    let expired = Calendar {
+        weekdays: Vec::new(),
+        exclude: [].into(),
+        include: [].into(),
+        valid_through: Some(jiff::civil::date(2027, 1, 3)),
+    };
+    let rate = || schedule(Cadence::Rate(60));
+    let past_its_calendar = Schedule {
+        calendar: Some(expired.into()),
+        ..rate()
+    };
+    let ended = Schedule {
+        not_after: Some(T0 + 30),
+        ..rate()
+    };
+    for (schedule, ready, gaps) in [
+        (past_its_calendar, true, 1),
+        (rate(), false, 1),
+        (ended, true, 0),
+    ] {
+        let mut world = World::new(1, 0);
+        world.apply(Job {
+            ready,
+            ..scheduled("settle", schedule)
+        });
+        world.run_until(5000);
+        world.outage(130_000, |world| world.apply(every("settle", 1000)));
+        world.run_for(20_000);
+        let found = recorded(&world, "settle", "ChangedDuringOutage");
+        assert_eq!(found.len(), gaps);
+        assert!(found.iter().all(|(from, to)| *from <= 60 && *to >= 120));
+    }
+}
+
 fn jittered(rate: Seconds, offset: Seconds) -> Job {
     let schedule = Schedule {
         offset,

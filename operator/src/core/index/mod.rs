@@ -30,7 +30,7 @@ pub use claims::WantedClaim;
 pub use executors::{Discovered, ExecutorRecord, handlers_file};
 pub use jobs::JobRecord;
 pub use news::{brief, summarise};
-pub use packed::ShownStatus;
+pub use packed::{CALENDAR_ENDS, ShownStatus};
 pub use pods::{Pod, PodFacts, Pods};
 pub use stale::{Need, StatusQueue, Subject};
 pub use statuses::Status;

@@ -11,6 +11,9 @@ use xxl_scheduler::{Mark, Phase, Second, Wall};
 
 use crate::clock;
 
+/// The reason of a job that is ready, and whose next due time its calendar does not cover.
+pub const CALENDAR_ENDS: &str = "CalendarEnds";
+
 /// What most specs and statuses have in common. It only has to resemble them.
 const DICTIONARY: &[u8] = br#"{"executor":"","handler":"","params":"","schedule":{"cron":"0 0 * * * ?","timeZone":"","fixedRate":""},"suspend":false,"route":"RoundRobin","blockStrategy":"SerialExecution","blockScope":"Cluster","misfire":{"strategy":"DoNothing"},"retry":{"limit":0,"backoff":"10s","maxBackoff":"10m","unconfirmed":false},"jobId":1}{"conditions":[{"lastTransitionTime":"2027-01-01T00:00:00Z","message":"the job is scheduled","observedGeneration":1,"reason":"Scheduled","status":"True","type":"Ready"}],"observedGeneration":1,"jobId":1,"schedule":"","scheduleHash":"","scheduledSince":"","nextFireTime":"","active":0,"lastSuccessTime":"","lastRun":{"id":1,"phase":"Succeeded","scheduledTime":"","startTime":"","finishTime":"","address":"http://10.0.0.1:9999/","attempt":1}}"#;
 
@@ -54,21 +57,20 @@ impl ShownStatus {
                 since: clock::parse(status.scheduled_since.as_deref()?)?.second(),
             })
         };
+        let ready = status.conditions.get("Ready");
+        let is_unready = ready.is_some_and(|ready| ready.status == "False");
+        let may_miss = is_unready || ready.is_some_and(|ready| ready.reason == CALENDAR_ENDS);
+        let next_fire = status.next_fire_time.as_deref().and_then(clock::parse);
         Self {
             whole: Packed::of(status),
             mark: mark(),
-            next_start: status
-                .next_fire_time
-                .as_deref()
-                .and_then(clock::parse)
-                .map(Wall::second),
+            next_start: next_fire
+                .map(Wall::second)
+                .or(may_miss.then_some(Second::MIN)),
             last_success: status.last_success_time.as_deref().and_then(clock::parse),
             is_failing: status.conditions.is_true("Failing"),
             is_late: status.conditions.is_true("Late"),
-            is_unready: status
-                .conditions
-                .get("Ready")
-                .is_some_and(|ready| ready.status == "False"),
+            is_unready,
             last_run_failed: status
                 .last_run
                 .as_ref()

@@ -7,7 +7,7 @@ use xxl_scheduler::{Job, JobKey, Late, Now, Summary, Task};
 use super::conditions::Builder;
 use super::look::{Look, Write, compare};
 use crate::core::State;
-use crate::core::index::{Index, JobRecord, ShownStatus, Status, Subject};
+use crate::core::index::{CALENDAR_ENDS, Index, JobRecord, ShownStatus, Status, Subject};
 use crate::report::alerts::Alerts;
 use crate::report::overdue::overdue_run;
 
@@ -72,6 +72,11 @@ fn set_ready(conditions: &mut Builder, job: &Job, summary: &Summary) {
         ("Suspended", "the schedule is suspended")
     } else if job.schedule.is_none() {
         ("Unscheduled", "it runs on request or as a child")
+    } else if summary.will_miss {
+        (
+            CALENDAR_ENDS,
+            "its next due time is after the calendar's validThrough, and will be Missed",
+        )
     } else if summary.next_fire.is_none() && summary.active == 0 {
         ("ScheduleEnded", "the schedule has no further due time")
     } else {

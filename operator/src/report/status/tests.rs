@@ -2,12 +2,14 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use xxl_scheduler::{Phase, Report};
+use xxl_crds::XxlCalendar;
+use xxl_scheduler::{Phase, Report, Second};
 
 use super::Statuses;
 use super::look::Write;
 use crate::clock::now;
 use crate::cluster::Address;
+use crate::core::index::ShownStatus;
 use crate::core::testing::{EXECUTOR, Stage};
 use crate::counters::Counters;
 use crate::dispatch::{Links, Reach};
@@ -137,6 +139,46 @@ async fn a_status_says_what_is_wrong_and_is_written_only_when_it_differs() {
 
     stage.core.mark_all_stale();
     assert_eq!(write_all(&statuses, true), BTreeMap::new());
+}
+
+#[tokio::test]
+async fn a_status_without_a_next_time_tells_a_successor_whether_due_times_still_come() {
+    let mut stage = Stage::leader().await;
+    let statuses = statuses(&stage);
+    stage.apply::<XxlCalendar>("short", json!({"spec": {"validThrough": "2098-12-31"}}));
+    let far = "0 0 0 1 1 ? 2099";
+    let jobs = [
+        (
+            "beyond",
+            json!({"schedule": {"cron": far, "calendar": "short"}}),
+        ),
+        ("ended", json!({"schedule": {"cron": "0 0 0 1 1 ? 2001"}})),
+        (
+            "orphan",
+            json!({"schedule": {"cron": far}, "executor": "gone"}),
+        ),
+    ];
+    for (name, spec) in &jobs {
+        stage.job(name, spec.clone());
+    }
+    let committed = stage.core.read().replica.ticket();
+    stage
+        .until(|stage| stage.core.read().replica.is_committed(committed) == Some(true))
+        .await;
+    let written = write_all(&statuses, true);
+    let shown = jobs.map(|(name, _)| {
+        let status = serde_json::from_value(written[name].clone()).unwrap();
+        let next_start = ShownStatus::of(&status).next_start;
+        (condition(&written[name], "Ready"), next_start)
+    });
+    assert_eq!(
+        shown,
+        [
+            ("True CalendarEnds".into(), Some(Second::MIN)),
+            ("True ScheduleEnded".into(), None),
+            ("False ExecutorNotFound".into(), Some(Second::MIN)),
+        ]
+    );
 }
 
 #[tokio::test]

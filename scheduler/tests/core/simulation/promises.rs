@@ -314,9 +314,10 @@ fn retries_follow_failures(world: &World, role: &Role) -> Checked {
         .filter(|start| start.order.attempt > 1)
     {
         let is_its_cause = |outcome: &&Outcome| {
-            let is_before = (outcome.due, outcome.shard, outcome.attempt + 1)
-                == (order.due, order.shard, order.attempt);
-            is_before && outcome.retrying
+            let is_before = (outcome.due, outcome.attempt + 1) == (order.due, order.attempt);
+            // A broadcast that finds no endpoint has no shards yet, and fails for them all.
+            let is_for_all = outcome.reason == "NoEndpoints" && outcome.shards == 1;
+            is_before && outcome.retrying && (outcome.shard == order.shard || is_for_all)
         };
         let is_allowed = order.attempt <= role.job.retry.limit + 1;
         let is_recorded =

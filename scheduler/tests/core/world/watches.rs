@@ -6,6 +6,12 @@ use xxl_scheduler::*;
 
 use super::{Node, World};
 
+/// As it is read back from the status.
+fn next_start(summary: &Summary) -> Option<Second> {
+    let unshown = summary.will_miss.then_some(Second::MIN);
+    summary.next_fire.or(unshown)
+}
+
 impl World {
     /// As when the API server ends a watch at its timeout.
     pub(super) fn vouch_for_watches(&mut self, index: usize) {
@@ -129,17 +135,20 @@ impl World {
         let Some(replica) = node.replica.as_ref().filter(|_| node.is_leading(self.time)) else {
             return;
         };
-        let summary_of = |key: &JobKey| replica.engine.summary(node.now(self.time), *key);
-        let stale = node.jobs.iter().filter(|(key, _)| {
-            let (Some(stored), Some(summary)) = (self.api.jobs.get(key), summary_of(key)) else {
-                return false;
+        let now = node.now(self.time);
+        let (mut marks, mut annotations) = (Vec::new(), Vec::new());
+        for (key, (version, _)) in &node.jobs {
+            let Some(summary) = replica.engine.summary(now, *key) else {
+                continue;
             };
-            stored.shown != Some(summary.mark) || stored.next_start != summary.next_fire
-        });
-        let marks: Vec<_> = stale
-            .filter_map(|(key, (version, _))| Some((*key, *version, summary_of(key)?)))
-            .take(50)
-            .collect();
+            annotations.extend(summary.handled_at.map(|time| (*key, time)));
+            let is_stale = self.api.jobs.get(key).is_some_and(|stored| {
+                (stored.shown, stored.next_start) != (Some(summary.mark), next_start(&summary))
+            });
+            if is_stale && marks.len() < 50 {
+                marks.push((*key, *version, summary));
+            }
+        }
         let progress = node
             .requests
             .iter()
@@ -147,16 +156,6 @@ impl World {
         let finished: Vec<_> = progress
             .filter(|(_, progress)| progress.finished >= progress.triggers)
             .collect();
-        let handled_at = |key: &JobKey| {
-            Some((
-                *key,
-                replica
-                    .engine
-                    .summary(node.now(self.time), *key)?
-                    .handled_at?,
-            ))
-        };
-        let annotations: Vec<_> = node.jobs.keys().filter_map(handled_at).collect();
         if marks.is_empty() && finished.is_empty() && annotations.is_empty() {
             return;
         }
@@ -170,7 +169,7 @@ impl World {
                     .filter(|stored| stored.version == version)
                 {
                     (stored.shown, stored.version) = (Some(summary.mark), next);
-                    stored.next_start = summary.next_fire;
+                    stored.next_start = next_start(&summary);
                 }
             }
             for (key, time) in annotations {
