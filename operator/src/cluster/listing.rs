@@ -79,8 +79,8 @@ impl Listing {
             .request_stream(request.map_err(kube::Error::BuildRequest)?)
             .await?;
         self.body.clear();
-        let mut bounded = std::pin::pin!(reply.take(LARGEST_BYTES as u64));
-        let read = bounded.read_to_end(&mut self.body).await;
+        // `read_to_end` would zero all the spare capacity again after each wait.
+        let read = futures::io::copy_buf(reply.take(LARGEST_BYTES as u64), &mut self.body).await;
         read.map(drop).map_err(kube::Error::ReadEvents)
     }
 }

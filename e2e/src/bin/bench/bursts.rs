@@ -69,8 +69,9 @@ pub fn every_second(bench: &mut Bench, jobs: usize, most: f64) {
     bench.doing(format!("creating {jobs} jobs"));
     let theirs = measure_peer(bench, jobs);
     let against = |read: fn(&Measured) -> f64| Some((peer::NAME, theirs.as_ref().map(read)));
-    let ours = Ours::start(jobs, "Cluster");
-    let (operator, sinks) = (&ours.operator, [ours.sink(1, |_| false)]);
+    let sinks = [Sink::start(1, |_| false)];
+    let ours = Ours::start(jobs, "Cluster", &sinks[0]);
+    let operator = &ours.operator;
     std::thread::sleep(WARM_UP);
     let mut samples = Vec::new();
     while !bench.args.quick
@@ -293,8 +294,8 @@ pub fn hanging_endpoints(bench: &mut Bench) {
                 ""
             }
         ));
-        let ours = Ours::start(COUNT, "Executor");
-        let sinks = [ours.sink(COUNT, |number| some_hang && number % 10 == 0)];
+        let sinks = [Sink::start(COUNT, |number| some_hang && number % 10 == 0)];
+        let ours = Ours::start(COUNT, "Executor", &sinks[0]);
         wait_until("the first statuses", || {
             ours.operator
                 .metric("xxl_status_writes_total{result=\"ok\"}")

@@ -1,11 +1,15 @@
+use std::time::Duration;
+
 use serde_json::{Value, json};
 use xxl_e2e::proxy::Proxy;
-use xxl_e2e::{Cluster, Operator};
+use xxl_e2e::{Cluster, Operator, now_millis, time_of};
 
 use crate::sink::{self, Sink};
 
 pub const APP: &str = "bench";
 pub const SIDECAR_IPS: [&str; 2] = ["127.0.0.3", "127.0.0.4"];
+const SET_UP_SECONDS: i64 = 20;
+const CREATED_PER_SECOND: i64 = 250;
 
 /// One replica with the chart's settings: ledger, webhooks, and history in SQLite.
 pub struct Ours {
@@ -16,10 +20,12 @@ pub struct Ours {
 }
 
 impl Ours {
-    /// Its executor is suspended until it is given endpoints, so due times are skipped until then.
-    pub fn start(jobs: usize, block_scope: &str) -> Self {
+    /// Returns when the jobs are first due. All is ready by then, so that no backlog is measured.
+    pub fn start(jobs: usize, block_scope: &str, sink: &Sink) -> Self {
         let cluster = Cluster::start();
-        let spec = json!({"executor": APP, "handler": "count", "schedule": {"cron": "* * * * * ?"}, "blockScope": block_scope});
+        let first = now_millis() / 1000 + SET_UP_SECONDS + jobs as i64 / CREATED_PER_SECOND;
+        let schedule = json!({"cron": "* * * * * ?", "notBefore": time_of(first)});
+        let spec = json!({"executor": APP, "handler": "count", "schedule": schedule, "blockScope": block_scope});
         cluster.create_jobs(0..jobs, |number| {
             let mut spec = spec.clone();
             spec["jobId"] = (number + 1).into();
@@ -29,28 +35,27 @@ impl Ours {
             cluster.pod(&format!("pod-{number}"), json!({}), ip, 9999);
         }
         let (service, mut operators) = cluster.operators_behind_service(1, &[]);
-        let token = cluster.executor(APP, json!({"suspend": true}));
-        Self {
+        let token = cluster.executor(APP, json!({}));
+        let ours = Self {
             operator: operators.remove(0),
             token,
             _service: service,
             cluster,
-        }
+        };
+        sink.serve_admin(&ours.operator.url, APP, &ours.token);
+        ours.send_to(&sink.urls);
+        let left = u64::try_from(first * 1000 - now_millis());
+        let left = left.expect("the jobs were not ready in time");
+        std::thread::sleep(Duration::from_millis(left));
+        ours
     }
 
     pub fn send_to(&self, urls: &[String]) {
         let addresses: Vec<Value> = urls.iter().map(|url| json!({"url": url})).collect();
         self.cluster.patch(
             &format!("xxlexecutors/{APP}"),
-            json!({"spec": {"addresses": addresses, "suspend": false}}),
+            json!({"spec": {"addresses": addresses}}),
         );
         self.cluster.wait_for_endpoints(APP, urls.len());
-    }
-
-    pub fn sink(&self, endpoints: usize, hangs: impl Fn(usize) -> bool) -> Sink {
-        let sink = Sink::start(endpoints, hangs);
-        sink.serve_admin(&self.operator.url, APP, &self.token);
-        self.send_to(&sink.urls);
-        sink
     }
 }

@@ -24,7 +24,7 @@ const REPLAYS: usize = 5000;
 
 #[derive(Default)]
 pub struct Intake {
-    runs: VecDeque<(Worth, Run)>,
+    runs: VecDeque<(Worth, Box<Run>)>,
     logs: VecDeque<Log>,
     bytes: usize,
     rarity: FxHashMap<JobKey, Rarity>,
@@ -168,11 +168,11 @@ impl Intake {
             }
             if self.open_rows.len() < OPEN_ROWS || self.open_rows.contains_key(&key) {
                 let full = self.open_rows.insert(key, Box::new(Run::of(&record)));
-                return full.map_or(0, |row| self.queue_run(Worth::Frequent, *row));
+                return full.map_or(0, |row| self.queue_run(Worth::Frequent, row));
             }
         }
         let (run, tail) = (Run::of(&record), std::mem::take(&mut record.log_tail));
-        match self.queue_run(worth, run) {
+        match self.queue_run(worth, Box::new(run)) {
             0 if !tail.is_empty() => self.queue_log(now, worth, record.outcome.id as i64, tail),
             dropped => dropped,
         }
@@ -190,7 +190,7 @@ impl Intake {
     }
 
     /// Returns the row's number of runs if there was no room for it.
-    fn queue_run(&mut self, worth: Worth, run: Run) -> usize {
+    fn queue_run(&mut self, worth: Worth, run: Box<Run>) -> usize {
         if !self.reserve(worth, bytes_of_run(&run)) {
             return 1 + run.repeats.len();
         }
@@ -223,7 +223,7 @@ impl Intake {
         let closed: Vec<_> = self.open_rows.extract_if(|_, row| is_closed(row)).collect();
         closed
             .into_iter()
-            .map(|(_, row)| self.queue_run(Worth::Frequent, *row))
+            .map(|(_, row)| self.queue_run(Worth::Frequent, row))
             .sum()
     }
 
@@ -258,7 +258,7 @@ impl Intake {
         {
             if let Some((worth, run)) = self.runs.pop_front() {
                 self.bytes -= bytes_of_run(&run);
-                batch.runs.push((worth, run));
+                batch.runs.push((worth, *run));
             } else if let Some(log) = self.logs.pop_front() {
                 self.bytes -= bytes_of_log(&log);
                 batch.logs.push(log);
