@@ -288,6 +288,7 @@ impl Engine {
         if let Some(run) =
             runs.find(|run| matches!(run.probe, Probe::Asked(asked) if asked == ticket))
         {
+            self.executors.note_probe(job, found.is_some());
             run.probe = Probe::Answered(found);
             self.lead.agenda.touch(job);
         }

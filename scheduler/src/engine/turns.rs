@@ -107,9 +107,7 @@ impl Engine {
 
     /// A trigger also starves while its job is not ready, which is no fault of the executor's.
     fn why_too_late(&self, job: &Job, trigger: &Trigger) -> Report {
-        let may_lack_endpoints = matches!(job.route, Route::Failover | Route::BusyOver)
-            || self.executors.candidates(job, None).is_none();
-        if trigger.starved_since.is_some() && may_lack_endpoints {
+        if trigger.starved_since.is_some() && self.executors.lacks_endpoints(job) {
             return no_endpoints(job, None);
         }
         let message = "it could not be sent before it was too late";

@@ -13,6 +13,8 @@ pub struct Executors {
     waiting: FxHashMap<Name, FxHashSet<JobKey>>,
     /// It starts afresh with each leader.
     routes: FxHashMap<JobKey, RouteMemory>,
+    /// The jobs whose latest probe no endpoint has answered.
+    unanswered: FxHashSet<JobKey>,
     random: fastrand::Rng,
 }
 
@@ -32,6 +34,7 @@ impl Executors {
             all: FxHashMap::default(),
             waiting: FxHashMap::default(),
             routes: FxHashMap::default(),
+            unanswered: FxHashSet::default(),
             random,
         }
     }
@@ -118,6 +121,20 @@ impl Executors {
         (candidates.count() > 0).then_some(candidates)
     }
 
+    pub fn note_probe(&mut self, job: JobKey, was_answered: bool) {
+        if was_answered {
+            self.unanswered.remove(&job);
+        } else {
+            self.unanswered.insert(job);
+        }
+    }
+
+    /// Whether none is listed for the job, or none has answered it.
+    pub fn lacks_endpoints(&self, job: &Job) -> bool {
+        self.candidates(job, None).is_none()
+            || (job.route == Route::Failover && self.unanswered.contains(&job.key))
+    }
+
     /// For the routes that need no probe.
     pub fn choose(&mut self, job: &Job, pod: Option<&str>) -> Option<Arc<Target>> {
         let candidates = self.all.get(&job.executor)?.endpoints.candidates(job, pod);
@@ -144,10 +161,12 @@ impl Executors {
 
     pub fn forget_job(&mut self, job: JobKey) {
         self.routes.remove(&job);
+        self.unanswered.remove(&job);
     }
 
     pub fn forget_leadership(&mut self) {
         self.waiting = FxHashMap::default();
         self.routes = FxHashMap::default();
+        self.unanswered = FxHashSet::default();
     }
 }

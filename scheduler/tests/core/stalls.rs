@@ -36,6 +36,26 @@ fn a_job_that_is_not_ready_misses_each_due_time_on_the_record_whoever_leads() {
 }
 
 #[test]
+fn a_wait_for_the_job_to_be_ready_is_not_blamed_on_its_executor() {
+    for route in [Route::First, Route::Failover, Route::BusyOver] {
+        let mut world = World::new(1, 0);
+        world.apply(Job {
+            route,
+            ready: false,
+            misfire_after: Some(5000),
+            ..once("settle", 2)
+        });
+        // The wait begins late, so the due time misfires before the wait is over.
+        world.run_until(1000);
+        world.outage(1500, |_| {});
+        world.run_until(8000);
+        world.edit("settle", |job| job.ready = true);
+        world.run_for(5000);
+        assert_eq!(world.endings("settle"), ["Missed/Misfire"], "{route:?}");
+    }
+}
+
+#[test]
 fn a_child_and_a_retry_wait_for_their_jobs_to_be_ready_and_else_are_missed() {
     for (ready_at, last) in [(10_000, "Succeeded"), (2 * HOUR, "Missed/JobNotReady")] {
         let mut world = World::new(1, 0);
