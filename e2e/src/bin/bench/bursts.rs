@@ -278,7 +278,9 @@ fn through_sidecars(bench: &mut Bench, ours: &Ours, peer_p99: Option<f64>) {
         None,
         Some(0.0),
     );
-    bench.bars.push((title, p99, peer_p99));
+    if p99.is_finite() {
+        bench.bars.push((title, p99, peer_p99));
+    }
 }
 
 /// Overlap is left to the executors, so that a job is not held up by its own run at a hanging
