@@ -99,7 +99,7 @@ impl Store {
             Box::pin(async move {
                 if dialect == Dialect::Sqlite {
                     let settings = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 8388608; \
-                                    PRAGMA cache_size = -1024; PRAGMA temp_store = MEMORY";
+                                    PRAGMA cache_size = -1024";
                     sqlx::raw_sql(settings).execute(connection).await?;
                 }
                 Ok(())
