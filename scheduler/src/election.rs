@@ -2,7 +2,7 @@
 //! monotonic clock.
 
 use crate::pace::{LONGEST_LEASE, Latency, SHORTEST_LEASE};
-use crate::{Action, Millis, Mono, Now, Wall};
+use crate::{Action, Millis, Mono, Now};
 
 const RENEW_EVERY: Millis = 1000;
 /// The holder gives up this long before anyone else may take over.
@@ -13,8 +13,6 @@ pub(crate) const RETRY_AFTER: Millis = 200;
 pub struct Lease {
     pub version: String,
     pub holder: Option<String>,
-    /// By the holder's clock.
-    pub renewed: Wall,
     pub duration: Millis,
 }
 
@@ -75,8 +73,8 @@ pub(crate) struct Election {
     went_back: bool,
     /// Rises whenever someone else may have led in between.
     pub tenure: u64,
-    /// No earlier holder that we know of sent anything after this time, by its own clock.
-    pub predecessors_until: Option<Wall>,
+    /// Some replica is known to have held the Lease before.
+    pub has_predecessor: bool,
 }
 
 impl Election {
@@ -93,7 +91,7 @@ impl Election {
             latency: Latency::default(),
             went_back: false,
             tenure: 0,
-            predecessors_until: None,
+            has_predecessor: false,
         }
     }
 
@@ -165,7 +163,7 @@ impl Election {
             .is_some_and(|lease| lease.holder.as_ref() == Some(&self.identity));
         if !is_ours && self.holds() {
             self.confirmed = None;
-            self.predecessors_until = self.predecessors_until.max(Some(now.wall));
+            self.has_predecessor = true;
         }
         self.vacant_at = Some(match &lease {
             _ if lease == self.lease => self.vacant_at.unwrap_or(now.mono),
@@ -175,8 +173,7 @@ impl Election {
             Some(_) => now.mono,
         });
         if !is_ours && let Some(other) = &lease {
-            let held_for = other.holder.as_ref().map_or(0, |_| other.lasts());
-            self.predecessors_until = self.predecessors_until.max(Some(other.renewed + held_for));
+            self.has_predecessor = true;
             if lease != self.lease {
                 self.latency = Latency::implied_by(other.lasts());
             }
@@ -206,13 +203,10 @@ impl Election {
         }
         self.confirmed = hold.then_some(started);
         self.lasts = duration;
-        if !hold {
-            self.predecessors_until = self.predecessors_until.max(Some(now.wall));
-        }
+        self.has_predecessor |= !hold;
         self.lease = Some(Lease {
             version,
             holder: hold.then(|| self.identity.clone()),
-            renewed: started.wall,
             duration,
         });
         self.vacant_at = Some(now.mono);

@@ -275,7 +275,7 @@ impl Replica {
         let ledger = match &found {
             Some(stored) => Ledger::decode(stored.format, &stored.payload),
             None => Ok(Ledger::blank(
-                self.election.predecessors_until.is_some() || self.highest_term > 0,
+                self.election.has_predecessor || self.highest_term > 0,
             )),
         };
         match ledger {
@@ -390,12 +390,9 @@ impl Replica {
             return 200;
         }
         if let Role::Fenced(ledger) = std::mem::replace(&mut self.role, Role::Leading) {
-            self.engine.assume(
-                now,
-                self.highest_term,
-                *ledger,
-                self.election.predecessors_until,
-            );
+            let latest_clock = now.wall - self.clock_skew(now).unwrap_or(0) + CLOCK_TOLERANCE;
+            self.engine
+                .assume(now, self.highest_term, *ledger, latest_clock);
         }
         let pause = self.engine.tick(now, self.latency.worst());
         if pause == 0 || self.writing.is_some() || !self.engine.is_dirty() {

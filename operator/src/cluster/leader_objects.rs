@@ -27,10 +27,6 @@ fn observed(lease: Lease) -> xxl_scheduler::Lease {
     xxl_scheduler::Lease {
         version: lease.metadata.resource_version.unwrap_or_default(),
         holder: spec.holder_identity.filter(|holder| !holder.is_empty()),
-        renewed: spec
-            .renew_time
-            .map(|time| time.0.into())
-            .unwrap_or_default(),
         duration: 1000 * Millis::from(spec.lease_duration_seconds.unwrap_or(0)),
     }
 }

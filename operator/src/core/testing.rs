@@ -71,7 +71,6 @@ impl Stage {
         let lease = Lease {
             version: self.next_version(),
             holder: Some(format!("{leader}#other")),
-            renewed: now().wall,
             duration: 4000,
         };
         self.core

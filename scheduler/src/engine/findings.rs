@@ -118,6 +118,11 @@ fn after_silence(now: Now, job: &Job, claim: &mut Claim, was_stop: bool) -> Find
             "no result came, and the executor was not running the job",
         );
     }
+    // Its timeout has been seen not to end it.
+    let ignores_timeout = claim.unproved_since.is_some() && claim.stop != Some(Stop::Requested);
+    if ignores_timeout && !claim.container_lives {
+        return while_stop_is_unproved(now, claim);
+    }
     if claim.idle_since.is_none()
         && let Some(message) = reason_to_give_up(now, job, claim, silence, was_stop)
     {
@@ -129,6 +134,10 @@ fn after_silence(now: Now, job: &Job, claim: &mut Claim, was_stop: bool) -> Find
 fn after_idleness_on_a_kill(now: Now, claim: &mut Claim) -> Finding {
     claim.silent_since = None;
     claim.unproved_since.get_or_insert(now.wall);
+    while_stop_is_unproved(now, claim)
+}
+
+fn while_stop_is_unproved(now: Now, claim: &Claim) -> Finding {
     if has_waited_out(now, claim.unproved_since) {
         let message = "it was told to stop and has sent no result, so it may still be going; \
                        the job waits for it for ten more minutes, or until it is killed again";

@@ -10,14 +10,8 @@ use crate::{Action, JobKey, Ledger, Millis, Now, Record, Scope, Wall, limits};
 const FIRST_QUESTION: Millis = 150;
 
 impl Engine {
-    /// No earlier leader has sent anything after `predecessors_until`.
-    pub(crate) fn assume(
-        &mut self,
-        now: Now,
-        term: u64,
-        mut ledger: Ledger,
-        predecessors_until: Option<Wall>,
-    ) {
+    /// No replica that may lead has a clock beyond `latest_clock`.
+    pub(crate) fn assume(&mut self, now: Now, term: u64, mut ledger: Ledger, latest_clock: Wall) {
         let ledger_lost =
             ledger.blank && (ledger.replaces_lost || self.catalog.was_ever_scheduled());
         self.term = term;
@@ -26,7 +20,7 @@ impl Engine {
         if ledger.blank {
             // What was sent before is unknown, so start beyond anything that could have been.
             let sent_until = if ledger_lost {
-                now.wall.max(predecessors_until.unwrap_or_default()) + limits::LEAD
+                latest_clock + limits::LEAD
             } else {
                 now.wall
             };

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::Engine;
 use super::findings::{Finding, after_question, after_send, interpret};
 use super::reasons::{lost, record_lost, stopped};
-use crate::ledger::{Claim, Need, Run, Stage, Stop, Trigger};
+use crate::ledger::{Claim, Doubt, Need, Run, Stage, Stop, Trigger};
 use crate::{
     Action, Answer, Call, CallKind, Job, JobKey, Kind, Name, Now, Report, RunId, Target, Wall,
     limits,
@@ -27,10 +27,12 @@ pub struct Death {
 
 impl Death {
     /// Pod status lags: a run that was accepted after this end went to the container's successor.
+    fn was_before(&self, sent: Wall) -> bool {
+        self.at.is_some_and(|at| sent > at + 1000)
+    }
+
     fn concerns(&self, claim: &Claim) -> bool {
-        let came_later =
-            claim.stage == Stage::Accepted && self.at.is_some_and(|at| claim.sent > at + 1000);
-        claim.is_sent() && !came_later
+        claim.is_sent() && !(claim.stage == Stage::Accepted && self.was_before(claim.sent))
     }
 }
 
@@ -330,12 +332,14 @@ impl Engine {
                 }
             }
         }
-        self.release_doubts(|doubt| {
-            doubt
-                .outcome
-                .target
-                .as_ref()
-                .is_some_and(|target| matches!(container_of(target), Container::Ended(_)))
+        self.release_doubts(|Doubt { outcome, .. }| {
+            match (
+                outcome.target.as_deref().map(&container_of),
+                outcome.started,
+            ) {
+                (Some(Container::Ended(death)), Some(sent)) => !death.was_before(sent),
+                _ => false,
+            }
         });
     }
 }

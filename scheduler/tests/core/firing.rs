@@ -348,11 +348,27 @@ fn a_deleted_ledger_costs_a_live_leader_nothing_and_otherwise_is_reported() {
         ((1..=8).collect(), 0)
     );
     world.outage(20_000, |world| world.api.ledger = None);
-    world.run_until(30_500);
+    world.run_until(37_500);
     assert_eq!(
         (&world.dues("tick")[8..], world.ledger_losses.len()),
-        (&[25, 26, 27, 28, 29, 30][..], 1)
+        (&[35, 36, 37][..], 1)
     );
+}
+
+#[test]
+fn with_the_lease_and_the_ledger_gone_a_slower_clock_repeats_nothing() {
+    let mut world = World::empty(1);
+    world.add_executor(EXECUTOR, true);
+    world.add_node(9000);
+    world.apply(every("tick", 1));
+    world.run_until(5500);
+    world.crash(0);
+    (world.api.lease, world.api.ledger) = (None, None);
+    world.add_node(-9000);
+    world.run_until(40_000);
+    let dues = world.dues("tick");
+    assert!(dues.is_sorted_by(|a, b| a < b), "{dues:?}");
+    assert_eq!(dues.last(), Some(&30));
 }
 
 #[test]

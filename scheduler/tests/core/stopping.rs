@@ -217,3 +217,42 @@ fn a_late_result_of_the_only_doubted_shard_makes_its_trigger_a_success() {
         );
     }
 }
+
+#[test]
+fn the_end_of_an_earlier_container_does_not_release_a_run_of_its_successor() {
+    let mut world = World::new(0, 1);
+    let job = Job {
+        timeout: Some(1000),
+        ..once("pay", 4)
+    };
+    world.executors[0].ignores_kills = true;
+    world.takes(200_000, Phase::Succeeded);
+    world.apply(job);
+    world.run_until(1500);
+    for node in &mut world.nodes {
+        node.watch_dead_until = world.time + 5000;
+    }
+    world.restart_container(0, 100);
+    world.run_until(10_000);
+    world.request("pay", |_| {});
+    world.run_until(100_000);
+    world.notify_watches();
+    world.run_until(210_000);
+    assert_eq!(world.start_seconds("pay"), [4, 204]);
+}
+
+#[test]
+fn a_run_that_has_ignored_its_timeout_is_not_given_up_for_going_out_of_reach() {
+    let mut world = World::new(0, 2);
+    world.move_out_of_cluster(0);
+    world.executors[0].ignores_kills = true;
+    let job = Job {
+        timeout: Some(1000),
+        ..job("pay")
+    };
+    two_requests(&mut world, job, 200_000);
+    world.run_until(10_000);
+    world.cut_off(0, 100_000);
+    world.run_until(210_000);
+    assert!(world.starts.len() == 2 && world.never_overlaps());
+}

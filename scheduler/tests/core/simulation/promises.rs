@@ -190,7 +190,7 @@ fn every_due_time_is_accounted_for(world: &World, story: &Story, role: &Role) ->
     {
         let is_about_it = |outcome: &&&Outcome| {
             // A leader that never saw this schedule knows only when it would have started.
-            let is_of_unknown_schedule = outcome.count == 1 && outcome.until > outcome.due;
+            let is_of_unknown_schedule = outcome.message.contains("whatever its old schedule had");
             let time = if is_of_unknown_schedule {
                 outcome.until.min(due + schedule.offset).max(due)
             } else {

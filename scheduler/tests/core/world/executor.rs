@@ -321,10 +321,13 @@ impl World {
     }
 
     fn start_run(&mut self, index: usize, call: &Call, order: &Order) {
-        if self.executors[index]
+        let executor = &self.executors[index];
+        let uid = |target: &Target| target.pod.as_ref().map(|pod| pod.uid);
+        let is_for_another_pod = uid(&call.target) != uid(&executor.endpoint.target);
+        let died_meanwhile = executor
             .last_death
-            .is_some_and(|death| death + self.largest_skew >= order.sent)
-        {
+            .is_some_and(|death| death + self.largest_skew >= order.sent);
+        if is_for_another_pod || died_meanwhile {
             self.strays.insert(call.id);
         }
         let start = Start {

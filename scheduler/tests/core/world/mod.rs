@@ -49,7 +49,7 @@ pub struct World {
     pub records: Vec<Record>,
     pub ledger_losses: Vec<Wall>,
     /// Sends that were held up on their way until a stock executor had denied having them, or their
-    /// process had died.
+    /// process had died, and those that reached another pod at their address.
     pub strays: BTreeSet<RunId>,
     /// The jobs of which a person has killed something.
     pub kills: BTreeSet<JobKey>,

@@ -209,10 +209,10 @@ impl World {
         }
         actions
             .into_iter()
-            .for_each(|action| self.perform(index, now, action));
+            .for_each(|action| self.perform(index, action));
     }
 
-    fn perform(&mut self, index: usize, now: Now, action: Action) {
+    fn perform(&mut self, index: usize, action: Action) {
         let life = self.nodes[index].life;
         match action {
             Action::ReadLease { timeout } => {
@@ -247,7 +247,6 @@ impl World {
                         world.api.lease = Some(Lease {
                             version,
                             holder,
-                            renewed: now.wall,
                             duration,
                         });
                         world.notify_watches();
