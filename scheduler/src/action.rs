@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use crate::{
-    Job, JobKey, LedgerError, Millis, Name, Phase, Record, RequestKey, RunId, Second, Stamp,
-    Target, Wall,
+    Filing, Job, JobKey, LedgerError, Millis, Name, Phase, Record, RequestKey, RunId, Second,
+    Stamp, Target, Wall,
 };
 
 /// Each action that names a method must be answered through it exactly once, on a timeout too.
@@ -50,6 +50,10 @@ pub enum Action {
         idle: bool,
         candidates: Vec<Arc<Target>>,
     },
+    /// `Engine::filed`
+    File(Box<Filing>),
+    /// The pass of this XxlWorkflowRun, by namespace and name, has ended.
+    PassEnded(Name, Name),
     /// A committed outcome, or a run that has been going for a while.
     Record(Record),
     /// `Engine::progress` has news on this request.
@@ -104,6 +108,9 @@ pub struct Order {
     pub attempt: u16,
     pub shard: u16,
     pub shards: u16,
+    /// The executor is not to discard it, or end another run for it.
+    pub waits_its_turn: bool,
+    pub wants_output: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -144,6 +151,8 @@ pub struct Report {
     pub times: Option<(Wall, Wall)>,
     /// The end of its output, passed on to the record.
     pub log_tail: String,
+    /// From a sidecar that was asked for it: the run's output, or why it has none.
+    pub output: Option<Result<String, String>>,
 }
 
 impl Report {

@@ -92,3 +92,25 @@ pub const WATCH_LAG: Millis = 20_000;
 /// From taking over another installation's namespace until firing there: the other's `WATCH_LAG`,
 /// and as much as two leaders' clocks can differ.
 pub const MOVE_WAIT: Seconds = 40;
+
+/// A template's or an expression's names, signs and values. It bounds how deep anything can nest.
+pub const TEMPLATE_TOKENS: usize = 2000;
+/// Instructions and bytes of result: for a job, a shard or an item, and for a step as a whole.
+pub const TEMPLATE_FUEL: u64 = 5000;
+pub const TEMPLATE_BYTES: usize = 64 << 10;
+pub const STEP_TEMPLATE_FUEL: u64 = 50_000;
+pub const STEP_TEMPLATE_BYTES: usize = 512 << 10;
+
+/// Jobs whose unmet deadlines outlive a leader.
+pub const OWED: usize = 4000;
+
+pub const STEPS: usize = 200;
+/// The text of a workflow's steps and inputs, which each pass keeps a copy of.
+pub const PLAN_BYTES: usize = 256 << 10;
+pub const OUTPUT_BYTES: usize = 16 << 10;
+pub const OUTPUT_BYTES_PER_PASS: usize = 256 << 10;
+pub const OUTPUTS_PER_PASS: usize = 5000;
+/// Between the tries of a write to an XxlWorkflowRun.
+pub const FILING_RETRY: Millis = 500;
+/// How long a pass that has ended waits for a watch to bring its XxlWorkflowRun.
+pub const SHEET_PATIENCE: Millis = 60_000;

@@ -12,9 +12,16 @@ pub enum Origin {
     /// A due time that a misfire strategy fires late.
     Misfire,
     Parent,
-    /// An XxlTrigger, by its key.
+    /// A request, by its key.
     Manual(RequestKey),
     Backfill(RequestKey),
+    /// A request that names its due time.
+    Rerun(RequestKey),
+    /// A workflow's step, by its position.
+    Step {
+        pass: RunId,
+        index: u8,
+    },
 }
 
 impl Origin {
@@ -25,15 +32,31 @@ impl Origin {
             Self::Parent => "Parent",
             Self::Manual(_) => "Manual",
             Self::Backfill(_) => "Backfill",
+            Self::Rerun(_) => "Rerun",
+            Self::Step { .. } => "Workflow",
         }
     }
 
     pub fn request(self) -> Option<RequestKey> {
-        if let Self::Manual(key) | Self::Backfill(key) = self {
+        if let Self::Manual(key) | Self::Backfill(key) | Self::Rerun(key) = self {
             Some(key)
         } else {
             None
         }
+    }
+
+    /// The pass, and the step's position in it.
+    pub fn step(self) -> Option<(RunId, usize)> {
+        if let Self::Step { pass, index } = self {
+            Some((pass, index.into()))
+        } else {
+            None
+        }
+    }
+
+    /// A request or a step. It waits for room, where a due time or a child would be dropped.
+    pub(crate) fn is_asked_for(self) -> bool {
+        !self.is_scheduled() && self != Self::Parent
     }
 
     pub fn is_scheduled(self) -> bool {
@@ -47,7 +70,7 @@ pub struct Outcome {
     pub job: JobKey,
     pub id: RunId,
     pub origin: Origin,
-    /// For a child: the run whose success started it. Else 0.
+    /// For a child, the run whose success started it; for a step, its pass. Else 0.
     pub cause: RunId,
     pub due: Second,
     /// The last due time covered: later than `due` for a gap.
@@ -122,12 +145,23 @@ impl Outcome {
 pub struct Record {
     pub job: Arc<Job>,
     pub request: Option<Arc<Request>>,
+    /// For a pass and its steps, while the ledger has that pass.
+    pub label: Option<Box<StepLabel>>,
     pub outcome: Outcome,
     pub log_tail: String,
     /// The previous leader committed it, and may or may not have reported it.
     pub replayed: bool,
     /// For a result that came late: when the run was recorded as `Unconfirmed` or `Lost`.
     pub corrects: Option<Wall>,
+}
+
+#[derive(Clone, Debug)]
+pub struct StepLabel {
+    /// Of the XxlWorkflowRun.
+    pub namespace: Name,
+    pub name: Name,
+    /// `None` for the pass itself.
+    pub step: Option<Name>,
 }
 
 impl Record {

@@ -3,8 +3,11 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use jiff::tz::TimeZone;
+
 use crate::{
-    Cadence, JobKey, Millis, Name, Phase, RequestKey, Schedule, Second, Seconds, Selector, limits,
+    Cadence, JobKey, Millis, Name, Phase, Plan, RequestKey, Schedule, Second, Seconds, Selector,
+    WORKFLOW_PREFIX, limits,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -23,6 +26,10 @@ pub struct Job {
     pub wire_id: i32,
     pub task: Task,
     pub params: Name,
+    /// `params` is a template.
+    pub is_template: bool,
+    /// That of its schedule, or else of its executor. UTC if it has none.
+    pub zone: Option<TimeZone>,
     pub schedule: Option<Arc<Schedule>>,
     pub suspended: bool,
     pub route: Route,
@@ -36,6 +43,15 @@ pub struct Job {
     pub timeout: Option<Millis>,
     pub retry: Retry,
     pub children: Box<[Name]>,
+    /// How long after its due time a trigger should have succeeded.
+    pub deadline: Option<Millis>,
+    pub is_held: bool,
+    /// `namespace/name`.
+    pub pool: Option<Name>,
+    /// Other namespaces whose workflows may run it.
+    pub allow_from: Box<[Name]>,
+    /// For a workflow: what a pass that begins now runs by.
+    pub plan: Option<Arc<Plan>>,
     /// The latest `at` that an annotation on the job shows to have been dealt with.
     pub handled_at: Option<Second>,
     /// The next start that its status showed when this version was read. `Second::MIN` if that
@@ -46,6 +62,15 @@ pub struct Job {
 }
 
 impl Job {
+    pub fn is_workflow(&self) -> bool {
+        self.name.starts_with(WORKFLOW_PREFIX)
+    }
+
+    /// Whether a workflow of this namespace may run it.
+    pub(crate) fn is_open_to(&self, namespace: &Name) -> bool {
+        !self.is_workflow() && (self.namespace == *namespace || self.allow_from.contains(namespace))
+    }
+
     pub fn active_schedule(&self) -> Option<&Schedule> {
         self.schedule.as_deref().filter(|_| !self.suspended)
     }
@@ -186,7 +211,7 @@ pub struct Mark {
     pub since: Second,
 }
 
-/// An XxlTrigger that has no final status yet.
+/// An XxlTrigger or XxlWorkflowRun that has no final status yet.
 #[derive(Clone, Debug, Default)]
 pub struct Request {
     pub key: RequestKey,
@@ -197,6 +222,11 @@ pub struct Request {
     pub params: Option<Name>,
     pub pod: Option<Name>,
     pub backfill: Option<Backfill>,
+    /// The due time that it stands for, in place of the time at which it is admitted.
+    pub due: Option<Second>,
+    /// Only this shard, and the number that there are.
+    pub shard: Option<u16>,
+    pub shards: Option<u16>,
     /// How an annotation says that it ended. A copy that was restored without its status has only
     /// that to show.
     pub ended: Option<Phase>,

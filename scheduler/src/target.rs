@@ -63,6 +63,8 @@ pub struct Endpoint {
     /// not the sidecar's.
     pub http: Option<(Arc<BTreeSet<String>>, Arc<Target>)>,
     pub labels: Option<Arc<Labels>>,
+    /// It is a sidecar of a release that returns no outputs.
+    pub is_outdated: bool,
 }
 
 impl Endpoint {

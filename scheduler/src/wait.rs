@@ -10,6 +10,10 @@ pub enum Wait {
     JobNotReady,
     JobNotFound,
     EarlierRequests,
+    Hold,
+    Window,
+    Pool,
+    OtherItems,
 }
 
 impl Wait {
@@ -23,6 +27,10 @@ impl Wait {
             Self::JobNotReady => "JobNotReady",
             Self::JobNotFound => "JobNotFound",
             Self::EarlierRequests => "EarlierRequests",
+            Self::Hold => "Hold",
+            Self::Window => "Window",
+            Self::Pool => "Pool",
+            Self::OtherItems => "OtherItems",
         }
     }
 
@@ -40,7 +48,11 @@ impl Wait {
             Self::ExecutorSuspended => "waits for its executor to be resumed",
             Self::JobNotReady => "waits for its job to be Ready; see the job's conditions",
             Self::JobNotFound => "waits for its job to be created",
-            Self::EarlierRequests => "waits for earlier XxlTriggers of its job to end",
+            Self::EarlierRequests => "waits for earlier requests of its job to end",
+            Self::Hold => "waits for its job's hold to be lifted",
+            Self::Window => "waits for the end of its executor's window",
+            Self::Pool => "waits for a free slot in its job's pool",
+            Self::OtherItems => "waits for other items of its step to end",
         }
     }
 }

@@ -86,6 +86,14 @@ impl Days {
         }
     }
 
+    /// The day of month that it has, if that is its only one: 0 for the last.
+    pub fn only_day(&self) -> Option<i32> {
+        match self {
+            Self::OfMonth(days) if days.len() == 1 => Some(days.first()?.day),
+            _ => None,
+        }
+    }
+
     /// The first matching day of `from`'s month that is not before it.
     pub fn first_in_month(&self, from: Date) -> Option<i8> {
         let (start, last) = (i32::from(from.day()), i32::from(from.days_in_month()));

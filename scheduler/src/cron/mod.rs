@@ -110,6 +110,11 @@ impl Cron {
         &self.canonical
     }
 
+    /// If it fires on one day of a month: from 1 up that day, from 0 down that many before the last.
+    pub fn only_day_of_month(&self) -> Option<i32> {
+        self.days.only_day()
+    }
+
     /// The first firing time strictly after `after`.
     pub fn next_after(&self, after: Second, zone: &TimeZone) -> Option<Second> {
         let after = Timestamp::from_second(after.0).ok()?;

@@ -1,4 +1,4 @@
-//! Which XxlTriggers enter the ledger. Jobs take turns, and one with many leaves room for the others.
+//! Which requests enter the ledger. Jobs take turns, and one with many leaves room for the others.
 
 use std::sync::Arc;
 
@@ -8,7 +8,8 @@ use super::Engine;
 use crate::ledger::Trigger;
 use crate::state::{Addressee, addressee};
 use crate::{
-    Backfill, Job, Mono, Name, Now, Origin, Phase, Progress, Request, Second, Wait, limits,
+    Backfill, Job, Mono, Name, Now, Origin, Phase, Progress, Request, Second, WORKFLOW_PREFIX,
+    Wait, limits,
 };
 
 /// Requests that are in the ledger.
@@ -95,7 +96,7 @@ impl Engine {
             None => return self.without_job(now, request, Wait::JobNotFound, "does not exist"),
         };
         if job.taken_over >= Some(request.created) {
-            let message = "the namespace has moved here from another installation, which may have run this; check, then create a new XxlTrigger";
+            let message = "the namespace has moved here from another installation, which may have run this; check, then create another";
             self.refuse(
                 request.key,
                 Phase::Unconfirmed,
@@ -108,7 +109,15 @@ impl Engine {
             return Err(Wait::Room);
         }
         let Some(range) = &request.backfill else {
-            self.open(now, &job, Origin::Manual(request.key), &[now.second()]);
+            let (key, is_for_a_shard) = (request.key, request.shard.or(request.shards).is_some());
+            match self.due_time_of(request) {
+                Ok(Some(due)) => self.open(now, &job, Origin::Rerun(key), &[due]),
+                Ok(None) if is_for_a_shard => {
+                    self.open(now, &job, Origin::Rerun(key), &[now.second()])
+                }
+                Ok(None) => self.open(now, &job, Origin::Manual(key), &[now.second()]),
+                Err(cause) => self.refuse(key, Phase::Failed, &cause.reason, cause.message),
+            }
             return Ok(());
         };
         let times = backfill_times(now, &job, range);
@@ -159,7 +168,10 @@ impl Engine {
         if now.mono - since < limits::REQUEST_PATIENCE {
             return Err(wait);
         }
-        let message = format!("spec.job: XxlJob {} {problem}", request.job);
+        let message = match request.job.strip_prefix(WORKFLOW_PREFIX) {
+            Some(name) => format!("spec.workflow: XxlWorkflow {name} {problem}"),
+            None => format!("spec.job: XxlJob {} {problem}", request.job),
+        };
         self.refuse(request.key, Phase::Failed, wait.reason(), message);
         Ok(())
     }

@@ -5,7 +5,14 @@ use std::sync::Arc;
 use super::Engine;
 use super::reasons::stopped;
 use crate::ledger::{Claim, Need, Run, Stop, Trigger, brief};
-use crate::{Action, Job, Now, Origin, Outcome, Phase, Record, Report, limits};
+use crate::{Action, Job, Name, Now, Origin, Outcome, Phase, Record, Report, limits};
+
+/// What an outcome does not say of its run.
+#[derive(Default)]
+struct Context {
+    pool: Option<Name>,
+    is_replay: bool,
+}
 
 fn is_worth_a_retry(job: &Job, run: &Run, result: Phase) -> bool {
     let may_help = match result {
@@ -34,9 +41,10 @@ impl Engine {
         outcome.retrying =
             is_worth_a_retry(job, run, report.phase) && !self.catalog.is_deleted(job.key);
         let mut run = trigger.runs.remove(position);
+        let pool = run.claim.as_ref().and_then(|claim| claim.pool.clone());
         self.unclaim(&mut run);
         if outcome.retrying {
-            // At least a millisecond, so that one pass makes one attempt.
+            // At least a millisecond, so that one walk makes one attempt.
             let pause = job.retry.pause_after(run.attempt).max(1);
             trigger.runs.insert(
                 position,
@@ -54,18 +62,33 @@ impl Engine {
             }
         }
         if outcome.completes_trigger() && !job.children.is_empty() {
-            self.spawn_children(job, &outcome);
+            self.spawn_children(now, job, trigger, &outcome);
         }
-        self.conclude(now, job, outcome, report);
+        let context = Context {
+            pool,
+            is_replay: trigger.is_replay(),
+        };
+        self.conclude(now, job, outcome, report, context);
     }
 
-    fn spawn_children(&mut self, job: &Job, outcome: &Outcome) {
-        if self.catalog.is_deleted(job.key) {
+    fn spawn_children(&mut self, now: Now, job: &Job, trigger: &Trigger, outcome: &Outcome) {
+        // One shard says nothing of the others.
+        let request = self.requests.behind(trigger.origin);
+        let is_partial = matches!(trigger.origin, Origin::Rerun(_))
+            && trigger.shards > 1
+            && request.is_none_or(|request| request.shard.is_some());
+        if is_partial || trigger.origin.step().is_some() || self.catalog.is_deleted(job.key) {
             return;
         }
         for name in &job.children {
-            if let Some(child) = self.catalog.named(&job.namespace, name) {
-                self.lead.spawned.push((child.key, outcome.due, outcome.id));
+            let child = self.catalog.named(&job.namespace, name);
+            if let Some(child) = child.filter(|child| !child.is_workflow()) {
+                let spawned = Trigger {
+                    cause: outcome.id,
+                    follows_replay: trigger.is_replay(),
+                    ..Trigger::new(Origin::Parent, outcome.due, now.wall)
+                };
+                self.lead.spawned.push((child.key, spawned));
             }
         }
     }
@@ -100,6 +123,9 @@ impl Engine {
         trigger: &mut Trigger,
         stop: Stop,
     ) -> bool {
+        if trigger.is_pass {
+            return self.stop_pass(job, trigger.id, stop);
+        }
         let before = trigger.runs.len();
         let mut report = stopped(stop, job);
         if stop == Stop::Covered && trigger.is_untouched() {
@@ -136,17 +162,26 @@ impl Engine {
             verdict: Some((report.phase, 1)),
             ..times
         };
-        self.conclude(now, job, outcome, report);
+        self.conclude(now, job, outcome, report, Context::default());
     }
 
-    fn conclude(&mut self, now: Now, job: &Arc<Job>, mut outcome: Outcome, report: Report) {
+    fn conclude(
+        &mut self,
+        now: Now,
+        job: &Arc<Job>,
+        mut outcome: Outcome,
+        report: Report,
+        context: Context,
+    ) {
         self.lead.steps += 1;
         if outcome.id == 0 {
             outcome.id = self.new_id(now);
         }
         let log_tail = take_in(now, &mut outcome, report);
         self.note_progress(&outcome);
-        self.note_doubt(now, &outcome);
+        self.note_step(&outcome);
+        self.note_for_deadline(job, &outcome, context.is_replay);
+        self.note_doubt(now, &outcome, context.pool);
         self.begin_inactive_rest(now, job, &outcome);
         self.publish(Record {
             log_tail,
@@ -161,12 +196,8 @@ impl Engine {
     }
 
     pub(super) fn start_children(&mut self, now: Now) {
-        for (key, due, cause) in std::mem::take(&mut self.lead.spawned) {
+        for (key, trigger) in std::mem::take(&mut self.lead.spawned) {
             if let Some(child) = self.catalog.get(key).cloned() {
-                let trigger = Trigger {
-                    cause,
-                    ..Trigger::new(Origin::Parent, due, now.wall)
-                };
                 self.enqueue(now, &child, trigger);
             }
         }

@@ -30,6 +30,7 @@ impl Engine {
         ledger.marks.remove(&key);
         ledger.rests.remove(&key);
         ledger.handled_ats.remove(&key);
+        ledger.owed.remove(&key);
         let is_remembered = ledger.queues.contains_key(&key)
             || ledger.doubts.blocking(key).is_some()
             || ledger.recent.iter().any(|outcome| outcome.job == key);
@@ -43,6 +44,8 @@ impl Engine {
     fn forget_job(&mut self, key: JobKey) {
         self.catalog.forget(key);
         self.executors.forget_job(key);
+        self.lead.ledger.owed.remove(&key);
+        self.lead.lateness.set(key, None);
         self.lead.timetable.forget(key);
     }
 
@@ -60,6 +63,7 @@ impl Engine {
         for key in deleted {
             let ledger = &self.lead.ledger;
             if !ledger.queues.contains_key(&key)
+                && ledger.passes.entries_of(key) == 0
                 && ledger.doubts.blocking(key).is_none()
                 && !lately_ended.contains(&key)
             {

@@ -5,11 +5,11 @@ use super::Engine;
 use super::close::take_in;
 use super::reasons::may_still_be_going;
 use crate::ledger::{Doubt, brief};
-use crate::{Now, Outcome, Phase, Record, Report, RunId, limits};
+use crate::{Name, Now, Outcome, Phase, Record, Report, RunId, limits};
 
 impl Engine {
     /// Takes every outcome, and remembers those that a result could correct.
-    pub(super) fn note_doubt(&mut self, now: Now, outcome: &Outcome) {
+    pub(super) fn note_doubt(&mut self, now: Now, outcome: &Outcome, pool: Option<Name>) {
         if outcome.shards > 1 {
             self.lead.ledger.doubts.note_verdict(outcome);
         }
@@ -31,6 +31,7 @@ impl Engine {
         if let Some(released) = self.lead.ledger.doubts.push(Doubt {
             outcome,
             blocks_until,
+            pool: pool.filter(|_| blocks_until.is_some()),
         }) {
             self.lead.agenda.touch(released);
         }
@@ -54,8 +55,8 @@ impl Engine {
             .forget_before(now.wall - limits::DOUBTS_FOR);
     }
 
-    /// Takes a result for a run that is no longer open. It starts no retry and no child: people may
-    /// have stepped in by now.
+    /// Takes a result for a run that is no longer open. It starts no retry, child or step: people
+    /// may have stepped in by now.
     pub(super) fn correct(
         &mut self,
         now: Now,
@@ -81,6 +82,7 @@ impl Engine {
             self.acquit_shard(&outcome);
         }
         self.correct_progress(&outcome);
+        self.note_for_deadline(&job, &outcome, true);
         self.lead.ledger.recent.forget_doubted(id);
         self.publish(Record {
             log_tail,

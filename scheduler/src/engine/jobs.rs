@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use super::Engine;
-use crate::{Job, JobKey, Mark, Now, Origin, Outcome, Phase, Report, Second, Seconds, limits};
+use crate::{
+    DayOff, Job, JobKey, Mark, Now, Origin, Outcome, Phase, Report, Second, Seconds, limits,
+};
 
 /// A new job first seen later than this was seen late for some other reason than a skewed clock.
 const SEEN_LATE: Seconds = 12;
@@ -87,6 +89,7 @@ impl Engine {
         self.lead.timetable.cancel(old);
         self.unclaim_queued(now, job);
         if job.fingerprint() == place.mark.fingerprint {
+            self.miss_if_moved_back(now, job, old, place.next_due);
             return self.carry_on(now, job, place.mark);
         }
         if let Some(due) = place.next_due {
@@ -110,6 +113,36 @@ impl Engine {
         if let Some(due) = place.next_due {
             let first = due.max(now.second() - old.offset());
             self.settle_jittered(now, job, old, first, present, has_begun_late);
+        }
+    }
+
+    /// A day that is declared off at short notice can move its due time into the past.
+    fn miss_if_moved_back(
+        &mut self,
+        now: Now,
+        job: &Arc<Job>,
+        old: &Job,
+        next_due: Option<Second>,
+    ) {
+        let (Some(before), Some(schedule)) = (old.active_schedule(), job.active_schedule()) else {
+            return;
+        };
+        let planned = self.lead.ledger.planned_through - schedule.offset;
+        if schedule.on_day_off == DayOff::Previous
+            && let Some(due) = next_due.filter(|due| !schedule.has(*due))
+            && let Some(moved) = schedule.moved(due)
+            && moved <= planned
+            && !before.has(moved)
+        {
+            let message =
+                format!("an edit of the calendar moved {due} to this time, which had passed");
+            let times = Outcome::of_due_time(Origin::Schedule, moved);
+            self.record_passed(
+                now,
+                job,
+                times,
+                Report::new(Phase::Missed, "CalendarChanged", message),
+            );
         }
     }
 

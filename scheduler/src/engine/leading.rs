@@ -35,10 +35,14 @@ impl Engine {
         self.actions.push(Action::Leading { term, ledger_lost });
         self.announce_registry();
         self.renew_registrations(now);
+        self.inherit_passes(now);
         self.replay_recent();
         self.inherit_runs(now);
         for key in self.catalog.keys() {
             self.inherit_schedule(now, key, ledger_lost);
+        }
+        for key in self.lead.ledger.owed.keys() {
+            self.lead.agenda.touch(*key);
         }
         self.lead.ledger.is_sparse = false;
         self.inherit_requests(ledger_lost);
@@ -50,6 +54,7 @@ impl Engine {
         let exists = |key: &JobKey| catalog.contains(*key) && !catalog.is_deleted(*key);
         ledger.marks.retain(|key, _| exists(key));
         ledger.rests.retain(|key, _| exists(key));
+        ledger.owed.retain(|key, _| exists(key));
         ledger.handled_ats.retain(|key, time| {
             exists(key)
                 && catalog
@@ -91,7 +96,7 @@ impl Engine {
                 }
             }
             for claim in queue.iter_mut().flat_map(Trigger::claims_mut) {
-                self.lead.claims.insert(claim.id, key);
+                self.lead.claims.insert(claim, key);
                 claim.ask_at = now.wall + FIRST_QUESTION;
                 let may_not_have_begun =
                     job.scope == Scope::Executor || claim.stage == Stage::Doubtful;
@@ -116,6 +121,7 @@ impl Engine {
         self.commits.abandon();
         self.catalog.forget_deleted();
         self.executors.forget_leadership();
+        self.pools.forget_leadership();
         self.requests.forget_leadership();
     }
 

@@ -5,17 +5,18 @@
 //! outcome) waits for the commit that holds it.
 
 mod admission;
+mod advance;
 mod close;
 mod deleted;
 mod doubts;
 mod findings;
 mod gaps;
+mod holds;
 mod inherit;
 mod jobs;
 mod late;
 mod leading;
 mod once;
-mod pass;
 mod place;
 mod plan;
 mod queue;
@@ -23,21 +24,30 @@ mod reasons;
 mod registry;
 mod requests;
 mod rests;
+mod routes;
+mod shards;
 mod supervise;
 mod terms;
 mod turns;
 mod views;
+mod workflow;
 
 use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
 
-use crate::state::{Agenda, Capacity, Catalog, Claims, Commits, Executors, Requests, Timetable};
+use crate::ledger::Trigger;
+use crate::state::{
+    Agenda, Capacity, Catalog, Claims, Commits, Executors, Lateness, Papers, Pools, Requests,
+    Sheets, Timetable,
+};
+pub use crate::state::{Late, LateCause};
 use crate::{Action, Endpoint, JobKey, Ledger, Millis, Mono, Name, Now, RunId, Second, limits};
 use gaps::Gap;
-pub use late::Late;
+pub use holds::PoolLoad;
 pub use supervise::{Container, Death};
 pub use views::{Load, Summary};
+pub use workflow::{PassView, StepView};
 
 /// Jobs advanced in one tick, so that the first triggers of a burst leave while the rest are
 /// prepared.
@@ -47,7 +57,9 @@ const CHORES_EVERY: Millis = 1000;
 pub struct Engine {
     catalog: Catalog,
     executors: Executors,
+    pools: Pools,
     requests: Requests,
+    sheets: Sheets,
     /// What the next tick returns.
     pub(crate) actions: Vec<Action>,
 
@@ -65,10 +77,11 @@ struct Leadership {
     agenda: Agenda,
     capacity: Capacity,
     claims: Claims,
-    late: FxHashMap<JobKey, Late>,
-    /// Children of triggers that have just succeeded, with the due times they inherit and the runs
-    /// that they follow.
-    spawned: Vec<(JobKey, Second, RunId)>,
+    lateness: Lateness,
+    /// For each pass in the ledger.
+    papers: FxHashMap<RunId, Papers>,
+    /// For the children of triggers that have just succeeded.
+    spawned: Vec<(JobKey, Trigger)>,
     /// Nothing is committed until these are recorded.
     uncounted: VecDeque<Gap>,
     /// Due times dealt with in this tick.
@@ -93,7 +106,8 @@ impl Leadership {
             agenda: Agenda::default(),
             capacity: Capacity::default(),
             claims: Claims::default(),
-            late: FxHashMap::default(),
+            lateness: Lateness::default(),
+            papers: FxHashMap::default(),
             spawned: Vec::new(),
             uncounted: VecDeque::new(),
             steps: 0,
@@ -113,7 +127,9 @@ impl Engine {
         Self {
             catalog: Catalog::default(),
             executors: Executors::new(seed),
+            pools: Pools::default(),
             requests: Requests::default(),
+            sheets: Sheets::default(),
             actions: Vec::new(),
             term: 0,
             is_leading: false,
@@ -156,6 +172,7 @@ impl Engine {
             self.lead.chores_at = now.mono + CHORES_EVERY;
             self.expire_registrations(now);
             self.expire_doubts(now);
+            self.forget_shown_passes(now);
             self.forget_deleted_jobs(now);
             self.admit_requests(now);
         }
@@ -163,7 +180,8 @@ impl Engine {
             if !self.has_steps_left() {
                 break;
             }
-            match self.lead.agenda.next(now.wall) {
+            let next = self.lead.agenda.next(now.wall);
+            match next.or_else(|| self.next_for_a_slot()) {
                 Some(job) => self.advance(now, job),
                 None => return self.pause(now),
             }

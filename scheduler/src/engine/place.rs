@@ -2,71 +2,102 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
-
 use super::Engine;
-use super::reasons::no_endpoints;
+use super::routes::{Needs, Placement};
+use super::turns::is_in_single_file;
 use crate::ledger::{Claim, Probe, Run, Stage, Trigger};
 use crate::{
-    Action, Call, CallKind, Job, JobKey, Millis, Misfire, Name, Now, Order, Phase, Report, Route,
-    Target, Wall, limits,
+    Action, Call, CallKind, Job, Millis, Misfire, Name, Now, Order, Phase, Report, Target, Wall,
+    limits,
 };
-
-enum Placement {
-    At(Arc<Target>),
-    Later,
-    /// There is no endpoint for it, for this reason.
-    Nowhere(Report),
-    Never(Report),
-}
 
 impl Engine {
     pub(super) fn place(&mut self, now: Now, job: &Arc<Job>, trigger: &mut Trigger) {
-        let pod = self
-            .requests
-            .behind(trigger.origin)
-            .and_then(|request| request.pod.clone());
         self.drop_vanished_targets(job, trigger);
-        trigger.lacks_room = !self.fix_shard_total(job, trigger, pod.as_deref());
-        if trigger.lacks_room {
-            return self.wait_for_room(now, job, trigger);
+        if !self.fix_shards(now, job, trigger) {
+            return;
         }
         if !self.fix_terms(job, trigger) {
             let message = "params were edited during the trigger, and a new leader cannot tell what its other shards were given";
-            return self.close_unsent(
-                now,
-                job,
-                trigger,
-                &Report::new(Phase::Failed, "ParamsLost", message),
-            );
+            let report = Report::new(Phase::Failed, "ParamsLost", message);
+            return self.close_unsent(now, job, trigger, &report);
         }
-        let mut occupied = FxHashSet::default();
-        if trigger.shards > 1 {
-            occupied.extend(trigger.claims().map(|claim| claim.target.address.clone()));
-        }
-        let (is_due, mut position) = (trigger.is_due(now.wall), 0);
-        while let Some(run) = trigger.runs.get_mut(position) {
-            let backoff_ends = run.not_before;
-            let failure = match self.choose(now, job, run, pod.as_deref(), &occupied) {
-                Placement::At(target) => {
-                    if trigger.shards > 1 {
-                        occupied.insert(target.address.clone());
-                    }
-                    self.claim(now, job, trigger, position, target);
-                    None
+        let mut needs = self.needs_of(trigger);
+        let parallelism = self
+            .node_of(trigger.origin)
+            .and_then(|node| node.step.parallelism);
+        let mut free = parallelism.map_or(usize::MAX, |most| {
+            usize::from(most).saturating_sub(trigger.claims().count())
+        });
+        let (mut position, steps_before) = (0, self.lead.steps);
+        while let Some(run) = trigger.runs.get(position).filter(|_| free > 0) {
+            if run.claim.is_some() || self.backs_off(now, job, run) {
+                position += 1;
+                continue;
+            }
+            if self.lead.steps - steps_before >= limits::STEPS_PER_TICK {
+                return self.lead.agenda.touch(job.key);
+            }
+            if !self.may_take_slot(job) {
+                (trigger.lacks_slot, trigger.starved_since) = (true, None);
+                return self.excuse(trigger);
+            }
+            match self.place_run(now, job, trigger, position, &mut needs) {
+                Ok(is_claimed) => (free, position) = (free - usize::from(is_claimed), position + 1),
+                Err(report) if trigger.is_due(now.wall) => {
+                    self.close(now, job, trigger, position, *report)
                 }
-                Placement::Nowhere(report) if is_due => {
-                    let waits = self.wait_for_endpoint(now, job, trigger, backoff_ends);
-                    if waits { None } else { Some(report) }
-                }
-                Placement::Never(report) if is_due => Some(report),
-                Placement::Nowhere(_) | Placement::Never(_) | Placement::Later => None,
-            };
-            match failure {
-                Some(report) => self.close(now, job, trigger, position, report),
-                None => position += 1,
+                Err(_) => position += 1,
             }
         }
+    }
+
+    fn needs_of(&self, trigger: &Trigger) -> Needs {
+        let request = self.requests.behind(trigger.origin);
+        let addresses = trigger.claims().map(|claim| claim.target.address.clone());
+        Needs {
+            pod: request.and_then(|request| request.pod.clone()),
+            occupied: (trigger.shards > 1).then(|| addresses.collect()),
+            output: self.wants_output(trigger.origin),
+        }
+    }
+
+    fn backs_off(&mut self, now: Now, job: &Job, run: &Run) -> bool {
+        if run.not_before > now.wall {
+            self.lead.agenda.wake_at(job.key, run.not_before);
+        }
+        run.not_before > now.wall
+    }
+
+    /// Whether the run has been claimed, or else how it ends.
+    fn place_run(
+        &mut self,
+        now: Now,
+        job: &Arc<Job>,
+        trigger: &mut Trigger,
+        position: usize,
+        needs: &mut Needs,
+    ) -> Result<bool, Box<Report>> {
+        let Some(run) = trigger.runs.get_mut(position) else {
+            return Ok(false);
+        };
+        let backoff_ends = run.not_before;
+        let target = match self.choose(now, job, run, needs) {
+            Placement::At(target) => target,
+            Placement::Later => return Ok(false),
+            Placement::Never(report) => return Err(report.into()),
+            Placement::Nowhere(report) => {
+                let waits = !trigger.is_due(now.wall)
+                    || self.wait_for_endpoint(now, job, trigger, backoff_ends);
+                return if waits { Ok(false) } else { Err(report.into()) };
+            }
+        };
+        let rendered = self.render_for_claim(job, trigger, position)?;
+        if let Some(occupied) = &mut needs.occupied {
+            occupied.insert(target.address.clone());
+        }
+        self.claim(now, job, trigger, position, target, rendered);
+        Ok(true)
     }
 
     pub(super) fn wait_for_room(&mut self, now: Now, job: &Job, trigger: &mut Trigger) {
@@ -84,6 +115,7 @@ impl Engine {
         trigger: &mut Trigger,
         position: usize,
         target: Arc<Target>,
+        rendered: Option<Name>,
     ) {
         let Some(run) = trigger.runs.get_mut(position) else {
             return;
@@ -96,11 +128,17 @@ impl Engine {
             .terms
             .as_ref()
             .map_or(job.wire_id, |terms| terms.wire_id);
-        run.claim = Some(Claim {
+        let claim = run.claim.insert(Claim {
             wire_id,
+            rendered,
+            pool: job.pool.clone(),
             ..Claim::new(id, target, trigger.start.max(now.wall), stage)
         });
-        self.lead.claims.insert(id, job.key);
+        self.lead.claims.insert(claim, job.key);
+        if job.pool.is_some() {
+            // If it wants another slot, it lines up behind the other jobs.
+            self.pools.leave(job.key);
+        }
         trigger.starved_since = None;
     }
 
@@ -142,158 +180,6 @@ impl Engine {
         }
     }
 
-    /// False if there is no room for its shards.
-    fn fix_shard_total(&mut self, job: &Job, trigger: &mut Trigger, pod: Option<&str>) -> bool {
-        if trigger.shards > 0 {
-            return true;
-        }
-        let total = match (job.route, job.shards) {
-            (Route::ShardingBroadcast, Some(shards)) => shards,
-            (Route::ShardingBroadcast, None) => {
-                let endpoints = self
-                    .executors
-                    .candidates(job, pod)
-                    .map_or(0, |candidates| candidates.count());
-                endpoints.min(limits::SHARDS.into()) as u16
-            }
-            _ => 1,
-        };
-        trigger.shards = total;
-        if total <= 1 {
-            return true;
-        }
-        let more = usize::from(total - 1);
-        if !self.lead.capacity.has_room(job, more) {
-            trigger.shards = 0;
-            return false;
-        }
-        let (attempt, not_before) = trigger
-            .runs
-            .first()
-            .map_or((1, Wall::default()), |run| (run.attempt, run.not_before));
-        trigger
-            .runs
-            .extend((1..total).map(|shard| Run::new(shard, attempt, not_before)));
-        self.lead.capacity.add(job, more);
-        true
-    }
-
-    /// `occupied` has the addresses of the trigger's other shards.
-    fn choose(
-        &mut self,
-        now: Now,
-        job: &Arc<Job>,
-        run: &mut Run,
-        pod: Option<&str>,
-        occupied: &FxHashSet<Name>,
-    ) -> Placement {
-        if run.claim.is_some() {
-            return Placement::Later;
-        }
-        if run.not_before > now.wall {
-            self.lead.agenda.wake_at(job.key, run.not_before);
-            return Placement::Later;
-        }
-        let placement = match job.route {
-            Route::ShardingBroadcast => self.choose_for_shard(job, run.shard, pod, occupied),
-            Route::Failover | Route::BusyOver => self.choose_by_probe(now, job, run, pod),
-            _ => self.executors.choose(job, pod).map(Placement::At),
-        };
-        placement.unwrap_or_else(|| Placement::Nowhere(no_endpoints(job, pod)))
-    }
-
-    /// `None` if there is no candidate.
-    fn choose_for_shard(
-        &self,
-        job: &Job,
-        shard: u16,
-        pod: Option<&str>,
-        occupied: &FxHashSet<Name>,
-    ) -> Option<Placement> {
-        for endpoint in self
-            .executors
-            .candidates(job, pod)?
-            .starting_at(shard.into())
-        {
-            let target = endpoint.target_for(job);
-            // A stock executor's own overlap rules would act between shards, so it gets one at a
-            // time.
-            if !target.kind.ends_in_stock() || !occupied.contains(&target.address) {
-                return Some(Placement::At(target.clone()));
-            }
-        }
-        Some(Placement::Later)
-    }
-
-    /// `None` if there is no candidate.
-    fn choose_by_probe(
-        &mut self,
-        now: Now,
-        job: &Arc<Job>,
-        run: &mut Run,
-        pod: Option<&str>,
-    ) -> Option<Placement> {
-        let candidates = self.executors.candidates(job, pod)?;
-        let idle = job.route == Route::BusyOver;
-        Some(match std::mem::take(&mut run.probe) {
-            Probe::Answered(Some(target)) if self.executors.offers(job, &target) => {
-                Placement::At(target)
-            }
-            Probe::Answered(None) if idle => Placement::Never(Report::new(
-                Phase::Failed,
-                "AllBusy",
-                "every endpoint is busy with this job",
-            )),
-            Probe::Answered(None) => self.probe_again_at(job, run, now.wall + limits::PROBE_EVERY),
-            Probe::Resting(until) if until > now.wall => self.probe_again_at(job, run, until),
-            asked @ Probe::Asked(_) => {
-                run.probe = asked;
-                Placement::Later
-            }
-            Probe::None | Probe::Resting(_) | Probe::Answered(Some(_)) => {
-                self.lead.probes += 1;
-                let ticket = self.term << 40 | self.lead.probes;
-                run.probe = Probe::Asked(ticket);
-                let candidates = candidates
-                    .starting_at(0)
-                    .map(|endpoint| endpoint.target_for(job).clone())
-                    .collect();
-                self.actions.push(Action::Probe {
-                    job: job.clone(),
-                    ticket,
-                    idle,
-                    candidates,
-                });
-                Placement::Later
-            }
-        })
-    }
-
-    fn probe_again_at(&mut self, job: &Job, run: &mut Run, time: Wall) -> Placement {
-        run.probe = Probe::Resting(time);
-        self.lead.agenda.wake_at(job.key, time);
-        Placement::Nowhere(Report::new(
-            Phase::Failed,
-            "NoEndpoints",
-            "no endpoint answered",
-        ))
-    }
-
-    pub fn probed(&mut self, job: JobKey, ticket: u64, found: Option<Arc<Target>>) {
-        let mut runs = self
-            .lead
-            .ledger
-            .triggers_of_mut(job)
-            .flat_map(|trigger| &mut trigger.runs);
-        if let Some(run) =
-            runs.find(|run| matches!(run.probe, Probe::Asked(asked) if asked == ticket))
-        {
-            self.executors.note_probe(job, found.is_some());
-            run.probe = Probe::Answered(found);
-            self.lead.agenda.touch(job);
-        }
-    }
-
     /// Sends the committed claims, except to addresses that an earlier trigger must reach first.
     pub(super) fn send(
         &mut self,
@@ -302,7 +188,9 @@ impl Engine {
         trigger: &mut Trigger,
         held_back: &[Name],
     ) {
-        let params = self.params_of(job, trigger);
+        let params = self.source_of(job, trigger).text.clone();
+        let waits_its_turn = is_in_single_file(job, trigger);
+        let wants_output = self.wants_output(trigger.origin);
         let has_waited = trigger.excused || trigger.began.is_some();
         for run in &mut trigger.runs {
             let Some(claim) = &mut run.claim else {
@@ -315,7 +203,7 @@ impl Engine {
                 self.commits.wake_on_landing(job.key);
             } else if !held_back.contains(&claim.target.address) {
                 let order = Order {
-                    params: params.clone(),
+                    params: claim.rendered.as_ref().unwrap_or(&params).clone(),
                     due: trigger.due,
                     planned: if has_waited {
                         None
@@ -326,6 +214,8 @@ impl Engine {
                     attempt: run.attempt,
                     shard: run.shard,
                     shards: trigger.shards.max(1),
+                    waits_its_turn,
+                    wants_output,
                 };
                 claim.stage = Stage::Doubtful;
                 claim.sent = now.wall;
@@ -371,9 +261,10 @@ impl Engine {
 
 /// How long it waits while it has nowhere to go.
 pub(super) fn patience(job: &Job, trigger: &Trigger) -> Millis {
-    match trigger.origin.request() {
-        Some(_) => limits::REQUEST_ENDPOINT_PATIENCE,
-        None => job.allowance(trigger.due),
+    if trigger.origin.is_asked_for() {
+        limits::REQUEST_ENDPOINT_PATIENCE
+    } else {
+        job.allowance(trigger.due)
     }
 }
 

@@ -75,7 +75,9 @@ impl Engine {
             return self.lead.agenda.touch(key);
         }
         let mut next = Some(first);
-        if let Some(last_misfire) = last_misfire(now, &job, schedule, first) {
+        if let Some(last_misfire) = last_misfire(now, &job, schedule, first)
+            && self.hold_on(&job, now.second()).is_none()
+        {
             self.misfire(now, &job, schedule, first, last_misfire);
             next = schedule.next_after(last_misfire);
         }

@@ -11,9 +11,10 @@ use crate::{Job, JobKey, Now, Outcome, limits};
 const USUALLY_WAITING: usize = 3;
 
 impl Engine {
-    /// Opens the trigger, or records that there is no room. Requests have checked for room already.
+    /// Opens the trigger, or records that there is no room. Requests and steps have checked for room
+    /// already.
     pub(super) fn enqueue(&mut self, now: Now, job: &Arc<Job>, mut trigger: Trigger) {
-        let is_requested = trigger.origin.request().is_some();
+        let is_requested = trigger.origin.is_asked_for();
         let times = Outcome {
             cause: trigger.cause,
             ..Outcome::of_due_time(trigger.origin, trigger.due)
@@ -60,7 +61,7 @@ impl Engine {
 
     fn unrequested(&self, job: JobKey) -> impl Iterator<Item = &Trigger> {
         let triggers = self.lead.ledger.triggers_of(job);
-        triggers.filter(|trigger| trigger.origin.request().is_none())
+        triggers.filter(|trigger| !trigger.origin.is_asked_for())
     }
 
     pub(super) fn is_queue_full(&self, job: JobKey) -> bool {

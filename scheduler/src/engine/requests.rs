@@ -1,5 +1,5 @@
-//! XxlTriggers. The ledger keeps each from its admission until its final status is stored, so it
-//! runs once.
+//! XxlTriggers and XxlWorkflowRuns. The ledger keeps each from its admission until its final status
+//! is stored, so it runs once.
 
 use std::sync::Arc;
 
@@ -67,7 +67,7 @@ impl Engine {
                 }
                 Some(_) => self.actions.push(Action::RequestChanged(request.key)),
                 None if ledger_lost && request.ended.is_none() => {
-                    let message = "the ledger was deleted, so this may have run already; check, then create a new XxlTrigger";
+                    let message = "the ledger was deleted, so this may have run already; check, then create another";
                     self.refuse(
                         request.key,
                         Phase::Unconfirmed,

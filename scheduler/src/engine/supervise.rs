@@ -45,7 +45,7 @@ fn quiet_until(queue: &mut VecDeque<Trigger>) -> Option<Wall> {
         return None;
     };
     let claim = claim.as_ref()?;
-    let is_new = claim.stage == Stage::Accepted && !claim.announced;
+    let is_new = claim.stage == Stage::Accepted && !claim.announced && claim.result.is_none();
     is_new.then(|| claim.ask_at.min(claim.sent + limits::ANNOUNCE_AFTER))
 }
 
@@ -61,7 +61,9 @@ impl Engine {
         let mut position = 0;
         while position < trigger.runs.len() {
             self.announce(now, job, trigger, position);
+            let origin = trigger.origin;
             let ending = match trigger.claim_at(position) {
+                Some(claim) if claim.result.is_some() => self.result_once_stored(origin, claim),
                 Some(claim) if claim.is_sent() && !claim.calling => {
                     self.check(now, job, claim, queued_at)
                 }
@@ -159,16 +161,19 @@ impl Engine {
     }
 
     /// Takes an executor's callback. It counts only if `is_caller` holds for the run's executor.
+    /// False while the run waits for its output to be stored: then it is to be offered again.
     pub fn report(
         &mut self,
         now: Now,
         id: RunId,
         is_caller: impl Fn(&str) -> bool,
         report: Report,
-    ) {
+    ) -> bool {
         if self.lead.claims.job_of(id).is_none() {
-            return self.correct(now, id, is_caller, report);
+            self.correct(now, id, is_caller, report);
+            return true;
         }
+        let mut is_taken = true;
         self.with_run(now, id, |engine, job, trigger, position| {
             let Some(claim) = trigger.claim_at(position) else {
                 return;
@@ -176,9 +181,10 @@ impl Engine {
             if claim.is_sent() && is_caller(&claim.target.executor) {
                 let (sent, report) = (claim.sent, interpret(now, job, claim, report));
                 trigger.began.get_or_insert(sent);
-                engine.close(now, job, trigger, position, report);
+                is_taken = engine.finish(now, job, trigger, position, report);
             }
         });
+        is_taken
     }
 
     pub fn answered(&mut self, now: Now, call: &Call, answer: Answer) {
@@ -201,6 +207,9 @@ impl Engine {
             };
             let Some(claim) = &mut run.claim else { return };
             claim.calling = false;
+            if claim.result.is_some() {
+                return;
+            }
             let may_go_on =
                 claim.death.is_none() && (claim.container_lives || claim.target.pod.is_none());
             let finding = match call.kind {
@@ -223,7 +232,9 @@ impl Engine {
                 (Finding::NeverStarted, Some(stop)) => {
                     engine.close(now, job, trigger, position, stopped(stop, job))
                 }
-                (Finding::Over(report), _) => engine.close(now, job, trigger, position, report),
+                (Finding::Over(report), _) => {
+                    engine.finish(now, job, trigger, position, report);
+                }
             }
         });
     }

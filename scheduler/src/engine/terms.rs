@@ -1,21 +1,70 @@
 //! One trigger, one `jobId` and one value of the params, through edits and changes of leader.
 
+use std::sync::LazyLock;
+
+use jiff::tz::TimeZone;
+
 use super::Engine;
-use crate::ledger::{Need, Params, Terms, Trigger};
-use crate::{Job, JobKey, Name, Request};
+use crate::ledger::{Need, Params, Run, Terms, Trigger};
+use crate::template::{Facts, Rendered};
+use crate::{Job, JobKey, Name, Phase, Report, Request, Second, TemplateError};
+
+/// Params, or the template of them.
+#[derive(Clone, Copy)]
+pub struct Source<'a> {
+    pub text: &'a Name,
+    is_template: bool,
+}
+
+impl<'a> Source<'a> {
+    fn new(text: &'a Name, is_template: bool) -> Self {
+        Self { text, is_template }
+    }
+
+    fn unknown() -> Self {
+        static EMPTY: LazyLock<Name> = LazyLock::new(Name::default);
+        Self::new(&EMPTY, false)
+    }
+}
+
+/// For a job's own template.
+pub fn facts_of(job: Option<&Job>, due: Second) -> Facts<'static> {
+    Facts {
+        due,
+        zone: job
+            .and_then(|job| job.zone.clone())
+            .unwrap_or(TimeZone::UTC),
+        calendar: job.and_then(|job| job.schedule.as_ref()?.calendar.clone()),
+        shard: 0,
+        shards: 1,
+        attempt: 1,
+        step: None,
+    }
+}
 
 impl Engine {
-    fn requested_params(&self, trigger: &Trigger) -> Option<&Name> {
-        self.requests.behind(trigger.origin)?.params.as_ref()
+    /// What a request or a step gives in place of the job's own.
+    fn requested_params(&self, trigger: &Trigger) -> Option<Source<'_>> {
+        if let Some(node) = self.node_of(trigger.origin) {
+            return Some(Source::new(
+                node.step.params.as_ref()?,
+                node.step.is_template,
+            ));
+        }
+        Some(Source::new(
+            self.requests.behind(trigger.origin)?.params.as_ref()?,
+            false,
+        ))
     }
 
     fn present_terms(&self, job: &Job, trigger: &Trigger) -> Terms {
-        let params = if self.requested_params(trigger).is_some() {
-            Params::Requested
-        } else {
-            Params::Text(job.params.clone())
-        };
-        Terms::new(job.wire_id, params)
+        if self.requested_params(trigger).is_some() {
+            return Terms::new(job.wire_id, Params::Requested);
+        }
+        Terms {
+            is_template: job.is_template,
+            ..Terms::new(job.wire_id, Params::Text(job.params.clone()))
+        }
     }
 
     /// Before runs are placed. False if some shards had params that are no longer known, so the
@@ -46,27 +95,89 @@ impl Engine {
         }
     }
 
-    /// What its runs are sent with.
-    pub(super) fn params_of(&self, job: &Job, trigger: &Trigger) -> Name {
-        self.unusual_params(job, trigger).unwrap_or_else(|| {
-            self.requested_params(trigger)
-                .unwrap_or(&job.params)
-                .clone()
-        })
+    pub(super) fn source_of<'a>(&'a self, job: &'a Job, trigger: &'a Trigger) -> Source<'a> {
+        let Some(terms) = &trigger.terms else {
+            let own = Source::new(&job.params, job.is_template);
+            return self.requested_params(trigger).unwrap_or(own);
+        };
+        match &terms.params {
+            Params::Text(text) => Source::new(text, terms.is_template),
+            Params::Requested => self
+                .requested_params(trigger)
+                .unwrap_or_else(Source::unknown),
+            Params::Unknown => Source::unknown(),
+        }
     }
 
-    /// Its params, if its job or request no longer shows them.
-    pub(super) fn unusual_params(&self, job: &Job, trigger: &Trigger) -> Option<Name> {
-        match &trigger.terms.as_ref()?.params {
-            Params::Text(text) => (*text != job.params).then(|| text.clone()),
-            Params::Requested if self.requested_params(trigger).is_some() => None,
-            Params::Requested | Params::Unknown => Some(Name::default()),
+    /// `None` for params that are plain text.
+    fn render(
+        &self,
+        job: &Job,
+        trigger: &Trigger,
+        run: &Run,
+    ) -> Option<Result<Rendered, TemplateError>> {
+        let source = Some(self.source_of(job, trigger)).filter(|source| source.is_template)?;
+        let facts = match trigger.origin.step() {
+            Some(step) if self.requested_params(trigger).is_some() => {
+                self.facts_of_step(step, Some(job), trigger.due)
+            }
+            _ => facts_of(Some(job), trigger.due),
+        };
+        let facts = Facts {
+            shard: run.shard,
+            shards: trigger.shards.max(1),
+            attempt: run.attempt,
+            ..facts
+        };
+        Some(facts.render(source.text))
+    }
+
+    pub(super) fn render_for_claim(
+        &mut self,
+        job: &Job,
+        trigger: &Trigger,
+        position: usize,
+    ) -> Result<Option<Name>, Box<Report>> {
+        let run = trigger.runs.get(position);
+        match run.and_then(|run| self.render(job, trigger, run)) {
+            None => Ok(None),
+            Some(Ok(rendered)) => {
+                self.lead.steps += rendered.cost;
+                Ok(Some(rendered.text))
+            }
+            Some(Err(error)) => {
+                self.lead.steps += error.cost();
+                Err(Box::new(Report {
+                    said: error.message,
+                    ..Report::new(Phase::Failed, error.reason, "paramsTemplate")
+                }))
+            }
         }
+    }
+
+    /// A run's params, if its job or request does not show them.
+    pub(super) fn unusual_params(&self, job: &Job, trigger: &Trigger, run: &Run) -> Option<Name> {
+        let source = self.source_of(job, trigger);
+        if source.is_template {
+            // A claim that was made by an earlier leader has no text.
+            let text = run.claim.as_ref().and_then(|claim| {
+                let again = || Some(self.render(job, trigger, run)?.ok()?.text);
+                claim.rendered.clone().or_else(again)
+            });
+            return Some(text.unwrap_or_default());
+        }
+        let request = self.requests.behind(trigger.origin);
+        let requested = request.and_then(|request| request.params.as_ref());
+        let is_plain = !job.is_template && trigger.origin.step().is_none();
+        let usual = requested.or(Some(&job.params).filter(|_| is_plain));
+        (usual != Some(source.text)).then(|| source.text.clone())
     }
 
     /// After an edit, only the ledger can tell a successor what was sent before.
     pub(super) fn keep_terms_through_edit(&mut self, old: &Job, job: &Job) {
-        if (old.wire_id, &old.params) == (job.wire_id, &job.params) {
+        if (old.wire_id, &old.params, old.is_template)
+            == (job.wire_id, &job.params, job.is_template)
+        {
             return;
         }
         let ledger = &mut self.lead.ledger;

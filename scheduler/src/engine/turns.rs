@@ -8,7 +8,7 @@ use super::reasons::no_endpoints;
 use crate::ledger::Trigger;
 use crate::{Block, Job, Misfire, Name, Now, Origin, Phase, Report, Route, Scope, Wall, limits};
 
-/// What a pass knows of the job's triggers other than the one at hand.
+/// What a walk knows of the job's triggers other than the one at hand.
 #[derive(Default)]
 pub(super) struct Others {
     /// Those that an executor may be working on, wherever they are in the queue.
@@ -23,6 +23,8 @@ pub(super) struct Others {
     pub is_starved: bool,
     /// One of those waits for room.
     lacks_room: bool,
+    /// One of those waits for a slot in the job's pool.
+    lacks_slot: bool,
     /// Addresses that one of those is still being sent to.
     pub sending_to: Vec<Name>,
     /// Addresses at which one of those is open, so that the one at hand may be queued there.
@@ -73,6 +75,12 @@ impl Engine {
         }
         if !job.ready {
             return self.while_unready(now, job, trigger);
+        }
+        if self.wait_out_hold(now, job, trigger) {
+            return Turn::Wait;
+        }
+        if others.lacks_slot {
+            self.excuse(trigger);
         }
         if is_suspended && trigger.is_untouched() && trigger.origin.is_scheduled() {
             return Turn::EndWithFollowers(skip("ExecutorSuspended", "the executor is suspended"));
@@ -132,8 +140,10 @@ impl Engine {
         let will_have_to_wait = is_suspended
             || !job.ready
             || others.lacks_room
+            || self.hold_on(job, trigger.start.second()).is_some()
             || (job.scope == Scope::Cluster && others.ahead > 1);
-        if will_have_to_wait {
+        // A slot is taken last of all, and a pass has nothing to prepare.
+        if will_have_to_wait || job.pool.is_some() || job.is_workflow() {
             Turn::Wait
         } else {
             Turn::Prepare
@@ -156,7 +166,7 @@ impl Engine {
     fn beside_others(&self, job: &Job, trigger: &Trigger, others: &Others) -> Turn {
         if !trigger.is_untouched() {
             Turn::Go
-        } else if others.is_starved {
+        } else if others.is_starved || others.lacks_slot {
             Turn::Wait
         } else if others.lacks_room || !self.lead.capacity.has_room(job, 1) {
             Turn::WaitForRoom
@@ -181,6 +191,8 @@ impl Engine {
             && trigger.excused
             && !others.is_starved
             && !needs_a_choice
+            && job.pool.is_none()
+            && !matches!(trigger.origin, Origin::Rerun(_) | Origin::Step { .. })
             && (job.block == Block::SerialExecution || is_in_single_file(job, trigger))
             && self.executors.has_only_sidecars(&job.executor)
             && self.lead.capacity.has_room(job, 1)
@@ -190,6 +202,8 @@ impl Engine {
     fn reason_to_drop(&self, job: &Job, trigger: &Trigger) -> Option<Report> {
         if !job.ready && self.catalog.is_deleted(job.key) {
             Some(skip("JobDeleted", "the job was deleted"))
+        } else if let Some(report) = self.reason_to_drop_from_workflow(job, trigger) {
+            Some(report)
         } else if trigger.origin.request().is_some()
             && self.requests.behind(trigger.origin).is_none()
         {
@@ -220,9 +234,12 @@ fn has_misfired(now: Now, job: &Job, trigger: &Trigger, others: &Others) -> bool
         && job.is_too_late(trigger.due, now.wall - trigger.start)
 }
 
-fn is_in_single_file(job: &Job, trigger: &Trigger) -> bool {
-    matches!(trigger.origin, Origin::Backfill(_))
-        || (trigger.origin == Origin::Misfire && job.misfire == Misfire::FireAll)
+/// Whether it waits for the job's other runs, whatever the block strategy.
+pub(super) fn is_in_single_file(job: &Job, trigger: &Trigger) -> bool {
+    matches!(
+        trigger.origin,
+        Origin::Backfill(_) | Origin::Rerun(_) | Origin::Step { .. }
+    ) || (trigger.origin == Origin::Misfire && job.misfire == Misfire::FireAll)
 }
 
 /// Whether the block strategy has something else in store for some follower than for the trigger.
@@ -258,7 +275,7 @@ fn by_block_strategy(job: &Job, trigger: &mut Trigger, others: &Others) -> Turn 
 
 impl Others {
     /// `doubted` is when a run began that is not in the queue and may still be going.
-    pub fn before_pass(job: &Job, queue: &VecDeque<Trigger>, doubted: Option<Wall>) -> Self {
+    pub fn before_walk(job: &Job, queue: &VecDeque<Trigger>, doubted: Option<Wall>) -> Self {
         let doubts = usize::from(doubted.is_some());
         Self {
             running: doubts + queue.iter().filter(|trigger| trigger.is_running()).count(),
@@ -276,6 +293,7 @@ impl Others {
         self.ahead += 1;
         self.is_starved |= trigger.starved_since.is_some();
         self.lacks_room |= trigger.lacks_room;
+        self.lacks_slot |= trigger.lacks_slot;
         self.began = self.began.into_iter().chain(trigger.began).min();
         if job.scope == Scope::Cluster {
             return;

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use super::Engine;
 use crate::ledger::{Run, Trigger};
-use crate::{Action, Job, JobKey, Mark, Now, Outcome, Phase, Record, RequestKey, Second, Wait};
+use crate::{
+    Action, Job, JobKey, Mark, Name, Now, Outcome, Phase, Record, RequestKey, Second, Wait,
+};
 
 /// What a job's status shows of the scheduler.
 #[derive(Debug)]
@@ -127,19 +129,33 @@ impl Engine {
     }
 
     /// `None` for a run that is about to leave.
-    fn what_holds(&self, now: Now, job: &Job, trigger: &Trigger, run: &Run) -> Option<Wait> {
+    pub(super) fn what_holds(
+        &self,
+        now: Now,
+        job: &Job,
+        trigger: &Trigger,
+        run: &Run,
+    ) -> Option<Wait> {
         let first = self.lead.ledger.triggers_of(job.key).next();
         let is_behind = first.is_some_and(|first| first.id != trigger.id);
-        if !job.ready {
+        if trigger.is_pass {
+            None
+        } else if !job.ready || (job.is_workflow() && trigger.starved_since.is_some()) {
             Some(Wait::JobNotReady)
+        } else if let Some(hold) = self.hold_on(job, now.second()) {
+            Some(hold)
         } else if self.executors.is_suspended(&job.executor) {
             Some(Wait::ExecutorSuspended)
         } else if run.not_before > now.wall {
             Some(Wait::Backoff)
         } else if trigger.lacks_room {
             Some(Wait::Room)
+        } else if trigger.lacks_slot {
+            Some(Wait::Pool)
         } else if trigger.starved_since.is_some() {
             Some(Wait::NoEndpoint)
+        } else if trigger.origin.step().is_some() && trigger.is_running() {
+            Some(Wait::OtherItems)
         } else if is_behind || trigger.is_running() || self.held_since(job).is_some() {
             Some(Wait::EarlierRun)
         } else {
@@ -154,9 +170,25 @@ impl Engine {
             until: trigger.last_due(),
             count: trigger.due_times() as u32,
             reason: wait.map_or("", Wait::reason).into(),
-            message: wait.map_or_else(String::new, |wait| format!("it {}", wait.predicate())),
+            message: wait.map_or_else(String::new, |wait| self.explain(now, job, wait)),
             ..self.describe(job, trigger, run)
         }
+    }
+
+    /// A sentence about something of this job's that waits.
+    pub fn explain(&self, now: Now, job: &Job, wait: Wait) -> String {
+        if let (Wait::JobNotReady, Some((_, obstacle))) = (wait, self.obstacle(job)) {
+            return format!("it waits for its steps' jobs; {obstacle}");
+        }
+        let detail = match wait {
+            Wait::Pool => job.pool.as_ref().map(|pool| format!(", {pool}")),
+            Wait::Window => {
+                let end = self.end_of_window(&job.executor, now.second());
+                end.map(|end| format!(", at {end}"))
+            }
+            _ => None,
+        };
+        format!("it {}{}", wait.predicate(), detail.unwrap_or_default())
     }
 
     pub fn load(&self) -> Load {
@@ -169,11 +201,22 @@ impl Engine {
         }
     }
 
-    pub(super) fn record_of(&self, job: &Arc<Job>, outcome: Outcome) -> Record {
+    pub(super) fn record_of(&self, job: &Arc<Job>, mut outcome: Outcome) -> Record {
         let request = self.requests.behind(outcome.origin).cloned();
+        let is_open_to_doubt = job.is_template || outcome.origin.step().is_some();
+        if outcome.params.is_none()
+            && is_open_to_doubt
+            && request
+                .as_ref()
+                .is_none_or(|request| request.params.is_none())
+        {
+            // Better none than a template, or than the job's own where a step had others.
+            outcome.params = Some(Name::default());
+        }
         Record {
             job: job.clone(),
             request,
+            label: self.label_of(job, &outcome),
             outcome,
             log_tail: String::new(),
             replayed: false,
@@ -184,10 +227,21 @@ impl Engine {
     /// An open run as it stands.
     pub(super) fn describe(&self, job: &Job, trigger: &Trigger, run: &Run) -> Outcome {
         let claim = run.sent_claim();
+        if trigger.is_pass {
+            return Outcome {
+                job: job.key,
+                id: trigger.id,
+                shards: 1,
+                attempt: 1,
+                phase: Phase::Running,
+                started: trigger.began,
+                ..Outcome::of_due_time(trigger.origin, trigger.due)
+            };
+        }
         Outcome {
             job: job.key,
             cause: trigger.cause,
-            params: self.unusual_params(job, trigger),
+            params: self.unusual_params(job, trigger, run),
             id: claim.map_or(0, |claim| claim.id),
             shard: run.shard,
             shards: trigger.shards.max(1),

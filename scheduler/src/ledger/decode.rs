@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, VecDeque};
 
 use super::bytes::{Decoded, Reader};
 use super::{
-    Doubt, JobName, LEDGER_FORMAT, Ledger, LedgerError, Rest, Trigger, params, rows, sections,
+    Doubt, JobName, LEDGER_FORMAT, Ledger, LedgerError, Owed, Rest, Trigger, params, pass_rows,
+    rows, sections,
 };
 use crate::{JobKey, Mark, Second, Wall};
 
@@ -94,6 +95,7 @@ impl Ledger {
         decoder.requests_and_registry()?;
         if format == Format::Two {
             decoder.names()?;
+            decoder.deadlines_and_passes()?;
             let unknown = decoder.sections.range(sections::LAST_KNOWN + 1..);
             decoder.ledger.unknown = unknown
                 .map(|(number, bytes)| (*number, bytes.to_vec()))
@@ -143,6 +145,7 @@ impl<'a> Decoder<'a> {
             }
             if format == Format::Two {
                 rows.identity_and_followers(row, &mut trigger)?;
+                rows::read_flags_and_pools(row, &mut trigger)?;
             }
             Ok(trigger)
         };
@@ -179,12 +182,17 @@ impl<'a> Decoder<'a> {
         format.each_row(self.open(sections::DOUBTS), |row| {
             let mut outcome = rows.outcome(row)?;
             let blocks_until = row.optional(0)?.map(Wall);
+            let mut pool = None;
             if format == Format::Two {
                 outcome.cause = row.unsigned()?;
+                if !row.is_empty() {
+                    pool = Some(row.text()?.into());
+                }
             }
             self.ledger.doubts.push(Doubt {
                 outcome,
                 blocks_until,
+                pool,
             });
             Ok(())
         })
@@ -236,6 +244,21 @@ impl<'a> Decoder<'a> {
                 addresses.push(row.text()?.into());
             }
             self.ledger.registry.restore(executor, addresses);
+            Ok(())
+        })
+    }
+
+    fn deadlines_and_passes(&mut self) -> Decoded<()> {
+        let format = self.format;
+        format.each_job(self.open(sections::OWED), |key, row| {
+            let oldest = Second(row.relative(0)?);
+            let latest = Second(row.relative(oldest.0)?);
+            self.ledger.owed.insert(key, Owed { oldest, latest });
+            Ok(())
+        })?;
+        format.each_row(self.open(sections::PASSES), |row| {
+            let (id, pass) = pass_rows::read(row)?;
+            self.ledger.passes.insert(id, pass);
             Ok(())
         })
     }

@@ -4,13 +4,15 @@ use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
 
-use crate::{JobKey, Outcome, Phase, RunId, Wall, limits};
+use crate::{JobKey, Name, Outcome, Phase, RunId, Wall, limits};
 
 #[derive(Debug)]
 pub struct Doubt {
     pub outcome: Outcome,
     /// Until when it keeps its job's other runs from starting, because it may still be going.
     pub blocks_until: Option<Wall>,
+    /// The pool in which it keeps its slot until then.
+    pub pool: Option<Name>,
 }
 
 #[derive(Debug, Default)]
@@ -60,6 +62,19 @@ impl Doubts {
     /// When the run began that may still be going, if one blocks the job.
     pub fn blocking(&self, job: JobKey) -> Option<Wall> {
         self.blocked.get(&job).copied()
+    }
+
+    pub fn slots_in(&self, pool: &Name) -> usize {
+        if self.blocked.is_empty() {
+            return 0;
+        }
+        let blocking = self
+            .list
+            .iter()
+            .filter(|doubt| doubt.blocks_until.is_some());
+        blocking
+            .filter(|doubt| doubt.pool.as_ref() == Some(pool))
+            .count()
     }
 
     pub fn job_of(&self, id: RunId) -> Option<JobKey> {

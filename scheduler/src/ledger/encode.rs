@@ -1,7 +1,7 @@
 //! Writing the payload, in format 2.
 
 use super::bytes::{Writer, section, sorted};
-use super::{Ledger, Need, params, rows, sections};
+use super::{Ledger, Need, params, pass_rows, rows, sections};
 use crate::{Outcome, limits};
 
 #[derive(Default)]
@@ -26,6 +26,7 @@ impl Encoder {
                     rows::write_starvation(out, trigger);
                     self.params.terms(out, terms);
                     self.rows.identity_and_followers(out, trigger);
+                    rows::write_flags_and_pools(out, trigger);
                 });
             }
         }
@@ -53,6 +54,9 @@ impl Ledger {
                 encoder.rows.outcome(out, &doubt.outcome);
                 out.optional(doubt.blocks_until.map(|time| time.0));
                 out.unsigned(doubt.outcome.cause);
+                if let Some(pool) = &doubt.pool {
+                    out.text(pool);
+                }
             });
         }
         let known = [
@@ -70,8 +74,14 @@ impl Ledger {
             (sections::HANDLED_ATS, section(|out| self.write_ats(out))),
             (sections::NAMES, section(|out| self.write_names(out))),
         ];
+        let rare = [
+            (sections::OWED, section(|out| self.write_owed(out))),
+            (sections::PASSES, section(|out| self.write_passes(out))),
+        ];
+        let rare = rare.iter().filter(|(_, content)| !content.0.is_empty());
         let mut all = Writer::default();
-        let known = known.iter().map(|(number, content)| (number, &content.0));
+        let known = known.iter().chain(rare);
+        let known = known.map(|(number, content)| (number, &content.0));
         let unknown = self.unknown.iter().map(|(number, bytes)| (number, bytes));
         for (number, content) in known.chain(unknown) {
             all.unsigned(*number);
@@ -136,6 +146,23 @@ impl Ledger {
                 out.unsigned(key);
                 out.signed(*time - self.planned_through);
             });
+        }
+    }
+
+    fn write_owed(&self, out: &mut Writer) {
+        for (key, owed) in sorted(&self.owed).into_iter().take(limits::OWED) {
+            out.row(|out| {
+                out.unsigned(key);
+                out.signed(owed.oldest.0);
+                out.signed(owed.latest - owed.oldest);
+            });
+        }
+    }
+
+    fn write_passes(&self, out: &mut Writer) {
+        // A successor begins anew a pass whose plan may not have been stored.
+        for (id, pass) in self.passes.iter().filter(|(_, pass)| pass.is_filed) {
+            out.row(|out| pass_rows::write(out, id, pass));
         }
     }
 

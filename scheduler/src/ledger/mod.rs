@@ -6,6 +6,8 @@ mod decode;
 mod doubts;
 mod encode;
 mod params;
+mod pass_rows;
+mod passes;
 mod recent;
 mod registry;
 mod rows;
@@ -18,6 +20,7 @@ use rustc_hash::FxHashMap;
 
 use crate::{JobKey, Mark, Name, Phase, RequestKey, RunId, Second, Wall};
 pub(crate) use doubts::{Doubt, Doubts};
+pub(crate) use passes::{Cause, Pass, Passes, StepState};
 pub(crate) use recent::{Recent, brief};
 pub(crate) use registry::{Heartbeat, Registry};
 pub(crate) use work::{Claim, Need, Params, Probe, Run, Stage, Stop, Terms, Trigger};
@@ -55,7 +58,7 @@ pub struct Stored {
     pub payload: Vec<u8>,
 }
 
-/// How far an XxlTrigger has come.
+/// How far a request has come.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Progress {
     pub triggers: u32,
@@ -77,6 +80,13 @@ pub(crate) struct Rest {
     pub since: Option<Second>,
     /// It takes an entry. One that guards no delay is left out while its namespace has no room.
     pub is_stored: bool,
+}
+
+/// Due times of a job with a deadline that have ended without success, and have had none since.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Owed {
+    pub oldest: Second,
+    pub latest: Second,
 }
 
 /// What a leader needs to follow the runs of a job that has been deleted.
@@ -102,6 +112,8 @@ pub struct Ledger {
     /// The time of each `at` that has been fired or missed, until an annotation on its job says so.
     pub(crate) handled_ats: FxHashMap<JobKey, Second>,
     pub(crate) doubts: Doubts,
+    pub(crate) owed: FxHashMap<JobKey, Owed>,
+    pub(crate) passes: Passes,
     /// It comes from release 0.1.0, which kept neither the starts of rests nor which `at` had run.
     pub(crate) is_sparse: bool,
     pub(crate) names: FxHashMap<JobKey, JobName>,
@@ -148,10 +160,11 @@ impl Ledger {
 
     /// What the job takes of the ledger's room.
     pub(crate) fn entries_of(&self, job: JobKey) -> usize {
-        match self.queues.get(&job) {
+        let own: usize = match self.queues.get(&job) {
             Some(queue) => queue.iter().map(Trigger::entries).sum(),
             None => self.rests.get(&job).map_or(0, |rest| rest.is_stored.into()),
-        }
+        };
+        own + self.passes.entries_of(job)
     }
 
     pub fn open_triggers(&self) -> usize {

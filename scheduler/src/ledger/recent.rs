@@ -17,6 +17,10 @@ pub fn brief(outcome: &Outcome) -> Outcome {
         said: String::new(),
         ..outcome.clone()
     };
+    // A step's params can be made of outputs.
+    if outcome.origin.step().is_some() {
+        brief.params = Some("".into());
+    }
     brief
         .message
         .truncate(brief.message.floor_char_boundary(limits::RECENT_MESSAGE));

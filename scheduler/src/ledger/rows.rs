@@ -40,7 +40,13 @@ impl Encoder {
             Origin::Parent => 2,
             Origin::Manual(_) => 3,
             Origin::Backfill(_) => 4,
+            Origin::Rerun(_) => 5,
+            Origin::Step { .. } => 6,
         });
+        if let Some((pass, index)) = origin.step() {
+            out.unsigned(pass);
+            out.count(index);
+        }
         if let Some(key) = origin.request() {
             out.unsigned(key);
         }
@@ -152,6 +158,11 @@ impl Decoder {
             2 => Origin::Parent,
             3 => Origin::Manual(from.unsigned()?),
             4 => Origin::Backfill(from.unsigned()?),
+            5 => Origin::Rerun(from.unsigned()?),
+            6 => Origin::Step {
+                pass: from.unsigned()?,
+                index: from.unsigned()?,
+            },
             _ => return Err(LedgerError::Damaged("a trigger has an unknown origin")),
         };
         Ok((self.due, origin))
@@ -201,10 +212,7 @@ impl Decoder {
                         Stage::Doubtful
                     },
                 );
-                let stop = from.unsigned::<u8>()?;
-                claim.stop = [Stop::Requested, Stop::Covered, Stop::Timeout]
-                    .into_iter()
-                    .find(|known| *known as u8 == stop);
+                claim.stop = Stop::numbered(from.unsigned()?);
                 run.claim = Some(claim);
             }
             trigger.runs.push(run);
@@ -286,6 +294,47 @@ pub fn read_starvation(from: &mut Reader, trigger: &mut Trigger) -> Decoded<()> 
     Ok(())
 }
 
+/// Nothing, for the usual trigger that has none of this.
+pub fn write_flags_and_pools(out: &mut Writer, trigger: &Trigger) {
+    let is_template = trigger
+        .terms
+        .as_ref()
+        .is_some_and(|terms| terms.is_template);
+    let has_slots = trigger.claims().any(|claim| claim.pool.is_some());
+    let flags = [
+        trigger.is_pass,
+        trigger.follows_replay,
+        is_template,
+        has_slots,
+    ];
+    if !flags.contains(&true) {
+        return;
+    }
+    for flag in flags {
+        out.unsigned(flag);
+    }
+    for claim in trigger.claims().filter(|_| has_slots) {
+        out.text(claim.pool.as_deref().unwrap_or_default());
+    }
+}
+
+pub fn read_flags_and_pools(from: &mut Reader, trigger: &mut Trigger) -> Decoded<()> {
+    if from.is_empty() {
+        return Ok(());
+    }
+    (trigger.is_pass, trigger.follows_replay) = (from.flag()?, from.flag()?);
+    let (is_template, has_slots) = (from.flag()?, from.flag()?);
+    if let Some(terms) = &mut trigger.terms {
+        terms.is_template = is_template;
+    }
+    for claim in trigger.claims_mut().filter(|_| has_slots) {
+        claim.pool = Some(from.text()?)
+            .filter(|pool| !pool.is_empty())
+            .map(Into::into);
+    }
+    Ok(())
+}
+
 fn write_target(out: &mut Writer, target: &Target) {
     out.text(&target.executor);
     out.text(&target.address);
@@ -355,7 +404,7 @@ pub fn read_progress(from: &mut Reader) -> Decoded<Progress> {
     })
 }
 
-fn read_phase(from: &mut Reader) -> Decoded<Phase> {
+pub fn read_phase(from: &mut Reader) -> Decoded<Phase> {
     Phase::ALL
         .get(from.unsigned::<usize>()?)
         .copied()

@@ -18,4 +18,6 @@ pub const OF_RESTS: u32 = 13;
 pub const OF_RECENT: u32 = 14;
 pub const HANDLED_ATS: u32 = 15;
 pub const NAMES: u32 = 16;
-pub const LAST_KNOWN: u32 = NAMES;
+pub const OWED: u32 = 17;
+pub const PASSES: u32 = 18;
+pub const LAST_KNOWN: u32 = PASSES;

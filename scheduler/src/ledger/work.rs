@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use super::backlog::Backlog;
-use crate::{Name, Origin, Phase, RunId, Second, Target, Wall, stable_hash};
+use crate::{Name, Origin, Phase, Report, RunId, Second, Target, Wall, stable_hash};
 
 #[derive(Debug)]
 pub struct Trigger {
     /// From the same series as the ids of runs.
     pub id: RunId,
     pub origin: Origin,
-    /// For a child: the run whose success started it. Else 0.
+    /// For a child, the run whose success started it; for a step, its pass. Else 0.
     pub cause: RunId,
     pub due: Second,
     /// When it may begin: the due time plus jitter, or the time of the request.
@@ -35,6 +35,12 @@ pub struct Trigger {
     pub followers: Backlog,
     /// When last looked at, its job could have no more open runs. Not stored.
     pub lacks_room: bool,
+    /// The same for its job's pool.
+    pub lacks_slot: bool,
+    /// It is a workflow's, and its pass has begun. The pass has its id.
+    pub is_pass: bool,
+    /// It descends from a backfill or a rerun.
+    pub follows_replay: bool,
 }
 
 /// What every run of a trigger is sent with, whatever is edited meanwhile.
@@ -42,6 +48,7 @@ pub struct Trigger {
 pub struct Terms {
     pub wire_id: i32,
     pub params: Params,
+    pub is_template: bool,
     /// Of the job's params, by which a successor can tell whether they are still the same.
     pub hash: u32,
     pub need: Need,
@@ -61,7 +68,7 @@ pub enum Need {
 
 #[derive(Debug)]
 pub enum Params {
-    /// Those of its XxlTrigger, which cannot be edited.
+    /// Those of its XxlTrigger or its step, which cannot be edited.
     Requested,
     Text(Name),
     /// The ledger had only their hash, and the job has others now.
@@ -97,9 +104,15 @@ pub struct Claim {
     pub sent: Wall,
     pub stage: Stage,
     pub stop: Option<Stop>,
+    /// The pool in which it has a slot.
+    pub pool: Option<Name>,
     // What follows is one leader's watch over the run, and is not stored.
     /// From its trigger's terms.
     pub wire_id: i32,
+    /// What its template gave.
+    pub rendered: Option<Name>,
+    /// Its success, which waits for its output to be stored.
+    pub result: Option<Box<Report>>,
     /// A call about it is under way; there is one at a time.
     pub calling: bool,
     /// When the next call is due.
@@ -145,6 +158,13 @@ pub enum Stop {
     Timeout = 3,
 }
 
+impl Stop {
+    pub fn numbered(number: u8) -> Option<Self> {
+        let all = [Self::Requested, Self::Covered, Self::Timeout];
+        all.into_iter().find(|stop| *stop as u8 == number)
+    }
+}
+
 impl Trigger {
     pub fn new(origin: Origin, due: Second, start: Wall) -> Self {
         let runs = vec![Run::new(0, 1, Wall::default())];
@@ -164,7 +184,15 @@ impl Trigger {
             starved_since: None,
             followers: Backlog::default(),
             lacks_room: false,
+            lacks_slot: false,
+            is_pass: false,
+            follows_replay: false,
         }
+    }
+
+    /// Whether its due time is one that people have gone back to, so that no deadline holds.
+    pub fn is_replay(&self) -> bool {
+        self.follows_replay || matches!(self.origin, Origin::Backfill(_) | Origin::Rerun(_))
     }
 
     /// What it takes of the ledger's room.
@@ -197,6 +225,7 @@ impl Trigger {
         self.origin == next.origin
             && self.last_due() < next.due
             && is_in_step
+            && self.follows_replay == next.follows_replay
             && is_idle(self)
             && is_idle(next)
     }
@@ -219,6 +248,7 @@ impl Trigger {
         Some(Self {
             id: std::mem::replace(&mut self.id, new_id()),
             excused: self.excused,
+            follows_replay: self.follows_replay,
             starved_since: self.starved_since.map(|since| since.max(start)),
             followers: std::mem::take(&mut self.followers),
             ..Self::new(self.origin, due, start)
@@ -260,10 +290,11 @@ impl Trigger {
 
     /// Whether an executor may be working on it now.
     pub fn is_running(&self) -> bool {
-        self.runs.iter().any(|run| {
+        let is_out = |run: &Run| {
             run.sent_claim()
                 .is_some_and(|claim| claim.idle_since.is_none())
-        })
+        };
+        self.runs.iter().any(|run| self.is_pass || is_out(run))
     }
 
     /// Whether it is a due time that has neither started nor had to wait for a run.
@@ -287,6 +318,7 @@ impl Terms {
         Self {
             wire_id,
             params,
+            is_template: false,
             hash,
             need: Need::Hash,
         }
@@ -340,7 +372,10 @@ impl Claim {
             sent,
             stage,
             stop: None,
+            pool: None,
             wire_id: 0,
+            rendered: None,
+            result: None,
             calling: false,
             ask_at: Wall::default(),
             timed_from: sent,

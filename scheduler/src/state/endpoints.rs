@@ -63,11 +63,12 @@ impl Endpoints {
         true
     }
 
+    pub fn at(&self, address: &str) -> Option<&Endpoint> {
+        self.list.get(*self.positions.get(address)?)
+    }
+
     pub fn offers(&self, job: &Job, target: &Arc<Target>) -> bool {
-        let endpoint = self
-            .positions
-            .get(&target.address)
-            .and_then(|position| self.list.get(*position));
+        let endpoint = self.at(&target.address);
         endpoint.is_some_and(|endpoint| endpoint.target_for(job) == target)
     }
 

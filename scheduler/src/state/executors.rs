@@ -5,11 +5,13 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::endpoints::{Candidates, Endpoints, RouteMemory};
-use crate::{Endpoint, Job, JobKey, Kind, Name, Route, Target};
+use crate::{Endpoint, Job, JobKey, Kind, Name, Route, Second, Target, Window};
 
 pub struct Executors {
     /// By `namespace/name`.
     all: FxHashMap<Name, Executor>,
+    /// For those that have any.
+    windows: FxHashMap<Name, Vec<Window>>,
     waiting: FxHashMap<Name, FxHashSet<JobKey>>,
     /// It starts afresh with each leader.
     routes: FxHashMap<JobKey, RouteMemory>,
@@ -32,6 +34,7 @@ impl Executors {
         let random = fastrand::Rng::with_seed(seed);
         Self {
             all: FxHashMap::default(),
+            windows: FxHashMap::default(),
             waiting: FxHashMap::default(),
             routes: FxHashMap::default(),
             unanswered: FxHashSet::default(),
@@ -60,8 +63,25 @@ impl Executors {
         self.waiting.remove(name).unwrap_or_default()
     }
 
+    /// Returns the jobs that waited for this.
+    pub fn set_windows(&mut self, name: &Name, windows: Vec<Window>) -> FxHashSet<JobKey> {
+        if windows.is_empty() {
+            self.windows.remove(name);
+        } else {
+            self.windows.insert(name.clone(), windows);
+        }
+        self.waiting.remove(name).unwrap_or_default()
+    }
+
+    /// If `time` is in a window of the executor.
+    pub fn end_of_window(&self, name: &str, time: Second) -> Option<Second> {
+        let windows = self.windows.get(name)?.iter();
+        windows.filter_map(|window| window.end_after(time)).max()
+    }
+
     pub fn remove(&mut self, name: &str) {
         self.all.remove(name);
+        self.windows.remove(name);
         self.waiting.remove(name);
     }
 
@@ -92,6 +112,12 @@ impl Executors {
         self.all
             .get(name)
             .is_some_and(|executor| executor.has_only_sidecars)
+    }
+
+    pub fn is_outdated(&self, target: &Target) -> bool {
+        let executor = self.all.get(&target.executor);
+        let endpoint = executor.and_then(|executor| executor.endpoints.at(&target.address));
+        endpoint.is_some_and(|endpoint| endpoint.is_outdated)
     }
 
     /// Whether the sidecar there only passes the job's runs on, so that they can outlive it.

@@ -7,7 +7,10 @@ use crate::world::*;
 fn late(world: &mut World, job: &str) -> Option<(Seconds, Wait)> {
     world
         .as_leader(|engine, _| engine.late(key(job)))
-        .map(|late| (late.due - T0, late.cause))
+        .map(|late| match late.cause {
+            LateCause::Waits(wait) => (late.due - T0, wait),
+            LateCause::Deadline => panic!("it has no deadline"),
+        })
 }
 
 #[test]

@@ -169,7 +169,7 @@ fn a_new_leader_carries_on_from_the_extras_of_format_1() {
         world
             .as_leader(|engine, _| engine.late(key("starved")))
             .map(|late| late.cause),
-        Some(Wait::NoEndpoint)
+        Some(LateCause::Waits(Wait::NoEndpoint))
     );
     world.edit("poll", |job| {
         job.schedule = Some(schedule(Cadence::Delay(150)).into())

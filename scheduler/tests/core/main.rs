@@ -4,9 +4,11 @@
 
 mod api_server;
 mod cron;
+mod dates;
 mod deletion;
 mod edits;
 mod firing;
+mod holds;
 mod lateness;
 mod ledger;
 mod load;
@@ -17,6 +19,7 @@ mod routes;
 mod simulation;
 mod stalls;
 mod stopping;
+mod workflows;
 mod world;
 
 /// Property tests take the same cases every time. `PROPTEST_CASES` asks for more.

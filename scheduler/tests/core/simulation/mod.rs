@@ -3,6 +3,8 @@
 //! `SEEDS=17` replays one seed, and `SEEDS=0..100000` runs many. `TELL=job-2` prints what became of
 //! that job.
 
+mod batch_promises;
+mod batches;
 mod faults;
 mod promises;
 pub mod reasons;
@@ -23,7 +25,9 @@ use story::{SHAKY, STEADY, STOCK, Story};
 const FAULTS_END: Millis = 30_000;
 /// Time for every doubt to be settled.
 const END: Millis = 2 * HOUR;
+const RESTLESS: &str = "work is still open long after the last fault";
 
+type Simulate = fn(u64, Option<Sabotage>) -> Result<World, String>;
 /// How many runs and passed-over due times had each ending.
 type Endings = BTreeMap<String, usize>;
 
@@ -66,31 +70,46 @@ fn is_at_rest(world: &mut World) -> bool {
     is_idle
         && world
             .api
+            .sheets
+            .values()
+            .all(|sheet| sheet.ending.is_some())
+        && world
+            .api
             .requests
             .values()
             .all(|(_, status)| status.is_some())
 }
 
-fn simulate(seed: u64, sabotage: Option<Sabotage>) -> Result<World, String> {
-    let (mut world, story) = build(seed, sabotage);
+/// False if work is still open long after the last fault.
+fn comes_to_rest(world: &mut World) -> bool {
     world.run_for(FAULTS_END + 10_000);
     world.noise = 0;
     (0..world.nodes.len()).for_each(|index| world.start_node(index));
     world.run_for(10_000);
+    let mut has_rested = false;
     for _ in 0..END / 10_000 {
         world.run_for(10_000);
-        if is_at_rest(&mut world) {
+        has_rested = is_at_rest(world);
+        if has_rested {
             world.run_for(1000);
-            if let Ok(job) = std::env::var("TELL") {
-                tell(&world, &job);
-            }
-            promises::all_hold(&world, &story)?;
-            reasons::all_are_true(&world)?;
-            return Ok(world);
+            break;
         }
     }
-    nothing_starts_twice(&world, |job| story.role(job).parent.clone())?;
-    Err("work is still open long after the last fault".to_owned())
+    if let Ok(job) = std::env::var("TELL") {
+        tell(world, &job);
+    }
+    has_rested
+}
+
+fn simulate(seed: u64, sabotage: Option<Sabotage>) -> Result<World, String> {
+    let (mut world, story) = build(seed, sabotage);
+    if !comes_to_rest(&mut world) {
+        nothing_starts_twice(&world, |job| story.role(job).parent.clone())?;
+        return Err(RESTLESS.to_owned());
+    }
+    promises::all_hold(&world, &story)?;
+    reasons::all_are_true(&world)?;
+    Ok(world)
 }
 
 fn tell(world: &World, job: &str) {
@@ -118,7 +137,7 @@ struct Tally {
     failures: Vec<String>,
 }
 
-fn tally(seeds: impl Iterator<Item = u64>) -> Tally {
+fn tally(simulate: Simulate, seeds: impl Iterator<Item = u64>) -> Tally {
     let mut tally = Tally::default();
     for seed in seeds {
         match simulate(seed, None) {
@@ -141,14 +160,14 @@ fn tally(seeds: impl Iterator<Item = u64>) -> Tally {
     tally
 }
 
-fn tally_on_every_core(seeds: Range<u64>) -> Tally {
+fn tally_on_every_core(simulate: Simulate, seeds: Range<u64>) -> Tally {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let mut all = Tally::default();
     std::thread::scope(|scope| {
         let share = |core| seeds.clone().skip(core).step_by(cores);
         let threads: Vec<_> = (0..cores)
             .map(share)
-            .map(|seeds| scope.spawn(|| tally(seeds)))
+            .map(|seeds| scope.spawn(move || tally(simulate, seeds)))
             .collect();
         for part in threads.into_iter().map(|thread| thread.join().unwrap()) {
             all.runs += part.runs;
@@ -163,6 +182,10 @@ fn tally_on_every_core(seeds: Range<u64>) -> Tally {
 
 #[test]
 fn the_promises_hold_under_seeded_faults() {
+    check_seeds(simulate, &USUAL_ENDINGS);
+}
+
+fn check_seeds(simulate: Simulate, usual_endings: &[&str]) {
     let seeds = std::env::var("SEEDS").unwrap_or_else(|_| "0..1000".to_owned());
     let number = |text: &str| {
         text.parse::<u64>()
@@ -176,11 +199,11 @@ fn the_promises_hold_under_seeded_faults() {
         runs,
         endings,
         failures,
-    } = tally_on_every_core(seeds.clone());
+    } = tally_on_every_core(simulate, seeds.clone());
     assert!(failures.is_empty(), "{}", failures.join("\n"));
     println!("seeds {seeds:?}: {runs} runs, no promise broken; {endings:#?}");
     if seeds.count() >= 1000 {
-        let unmet: Vec<_> = USUAL_ENDINGS
+        let unmet: Vec<_> = usual_endings
             .iter()
             .filter(|ending| !endings.contains_key(**ending))
             .collect();

@@ -17,6 +17,13 @@ pub struct Api {
     pub applied: Vec<(Wall, Arc<Job>)>,
     /// With the final status, once there is one.
     pub requests: BTreeMap<u64, (Arc<Request>, Option<Progress>)>,
+    /// XxlWorkflowRuns, by name.
+    pub sheets: BTreeMap<Name, Arc<Sheet>>,
+    /// What the status of each showed as its pass ended.
+    pub passes: BTreeMap<Name, PassView>,
+    pub pools: BTreeMap<Name, usize>,
+    /// By executor.
+    pub windows: BTreeMap<Name, Vec<Window>>,
     /// Every executor is.
     pub is_suspended: bool,
     pub first_suspended: Option<Wall>,

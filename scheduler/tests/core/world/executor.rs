@@ -344,10 +344,16 @@ impl World {
         self.executors[index].running.insert(id, self.starts.len());
         self.starts.push(start);
         self.after(duration, move |world| {
+            let mut result = phase.map(report);
             if let Some(start) = world.executors[index].running.get(&id) {
-                world.starts[*start].result = phase;
+                let start = &mut world.starts[*start];
+                start.result = phase;
+                if let Some(result) = result.as_mut().filter(|_| start.order.wants_output) {
+                    result.said = (world.output)(start);
+                    result.output = Some(Ok(result.said.clone()));
+                }
             }
-            world.end_run(index, id, phase.map(report));
+            world.end_run(index, id, result);
         });
     }
 
@@ -389,15 +395,18 @@ impl World {
         let leader = self.leader().filter(|leader| {
             is_up && self.nodes[*leader].cannot_reach_executors_until <= self.time
         });
-        let taken = leader.map(|leader| {
+        let taken = leader.and_then(|leader| {
             let node = &mut self.nodes[leader];
             let (now, life) = (node.now(self.time), node.life);
-            node.replica()
-                .engine
-                .report(now, id, |executor| *executor == *name, report.clone());
+            let is_taken = node.replica().engine.report(
+                now,
+                id,
+                |executor| *executor == *name,
+                report.clone(),
+            );
             let ticket = node.replica().ticket();
             self.tick(leader);
-            (leader, life, ticket)
+            is_taken.then_some((leader, life, ticket))
         });
         self.after(300, move |world| {
             let is_acknowledged = taken.is_some_and(|(leader, life, ticket)| {

@@ -4,6 +4,7 @@
 mod api;
 mod executor;
 mod node;
+mod sheets;
 mod watches;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -12,6 +13,7 @@ use std::sync::Arc;
 pub use api::Api;
 pub use executor::{Executor, LAST_WORDS, Start};
 pub use node::Node;
+pub use sheets::{step, workflow};
 use xxl_scheduler::*;
 
 /// A Monday, at midnight UTC.
@@ -30,6 +32,14 @@ pub enum Sabotage {
     TermCheck,
     Deduplication,
     CommitBeforeSend,
+    /// Replicas are told of pools that are larger by one.
+    PoolLimit,
+    /// They are not told of holds.
+    Hold,
+    /// Nor of windows.
+    Window,
+    /// Nor of the links between steps.
+    StepOrder,
 }
 
 pub struct World {
@@ -45,6 +55,8 @@ pub struct World {
     pub nodes: Vec<Node>,
     pub executors: Vec<Executor>,
     pub handler: Handler,
+    /// Of a run that is asked for one.
+    pub output: Box<dyn Fn(&Start) -> String>,
     pub starts: Vec<Start>,
     pub records: Vec<Record>,
     pub ledger_losses: Vec<Wall>,
@@ -132,6 +144,7 @@ impl World {
             nodes: Vec::new(),
             executors: Vec::new(),
             handler: Box::new(|_| (10, Some(Phase::Succeeded))),
+            output: Box::new(|start| start.order.params.to_string()),
             starts: Vec::new(),
             records: Vec::new(),
             ledger_losses: Vec::new(),

@@ -1,6 +1,7 @@
 //! One operator process: the real `Replica`, and stand-ins for its adapters.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use xxl_scheduler::*;
 
@@ -28,6 +29,7 @@ pub struct Node {
     /// The version of each, and its generation and annotation.
     pub(super) jobs: BTreeMap<JobKey, (u64, (i64, Option<Second>))>,
     pub(super) requests: BTreeSet<u64>,
+    pub(super) sheets: BTreeMap<RequestKey, Arc<Sheet>>,
     pub(super) fresh_round: Option<u64>,
 }
 
@@ -289,6 +291,8 @@ impl World {
                     node.replica().engine.probed(job.key, ticket, found)
                 });
             }
+            Action::File(filing) => self.file(index, *filing),
+            Action::PassEnded(..) => self.write_endings(index),
             Action::Record(record) => self.records.push(record),
             Action::EndpointDown(_) => {
                 self.in_process(index, life, 500, move |world| world.sync_soon(index))

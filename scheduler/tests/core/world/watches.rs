@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use xxl_scheduler::*;
 
-use super::{Node, World};
+use super::sheets::unlinked;
+use super::{Node, Sabotage, World};
 
 /// As it is read back from the status.
 fn next_start(summary: &Summary) -> Option<Second> {
@@ -68,6 +69,7 @@ impl World {
             replica: Some(replica),
             jobs,
             requests,
+            sheets,
             blind_until,
             watches_the_future: false,
             ..
@@ -102,16 +104,37 @@ impl World {
                 Some((version, _)) if version == stored.version => {}
                 Some((_, known)) if known == edition => engine.set_shown(*key, stored.shown),
                 _ => {
-                    let job = Job {
-                        shown_next_start: stored.next_start,
-                        ..Job::clone(&stored.job)
-                    };
+                    let mut job = Job::clone(&stored.job);
+                    job.shown_next_start = stored.next_start;
+                    match self.sabotage {
+                        Some(Sabotage::Hold) => job.is_held = false,
+                        Some(Sabotage::StepOrder) => job.plan = job.plan.as_deref().map(unlinked),
+                        _ => {}
+                    }
                     engine.set_job(now, job.into(), stored.shown)
                 }
             }
         }
         jobs.extract_if(.., |key, _| !api.jobs.contains_key(key))
             .for_each(|(key, _)| engine.remove_job(now, key));
+        for (pool, limit) in &api.pools {
+            let slack = usize::from(self.sabotage == Some(Sabotage::PoolLimit));
+            engine.set_pool(pool, Some(limit + slack));
+        }
+        for (executor, windows) in &api.windows {
+            if self.sabotage != Some(Sabotage::Window) {
+                engine.set_windows(executor, windows.clone());
+            }
+        }
+        for sheet in api.sheets.values() {
+            let known = sheets.insert(sheet.key, sheet.clone());
+            if known.is_none_or(|known| !Arc::ptr_eq(&known, sheet)) {
+                engine.set_sheet(sheet.clone());
+            }
+        }
+        sheets
+            .extract_if(.., |_, sheet| !api.sheets.contains_key(&sheet.name))
+            .for_each(|(key, _)| engine.remove_sheet(key));
         let pending = api.requests.values().filter(|(_, status)| status.is_none());
         pending
             .filter(|(request, _)| requests.insert(request.key))
@@ -131,6 +154,7 @@ impl World {
         self.in_process(index, life, pause, move |world| {
             world.write_statuses(index, life)
         });
+        self.write_endings(index);
         let node = &self.nodes[index];
         let Some(replica) = node.replica.as_ref().filter(|_| node.is_leading(self.time)) else {
             return;
@@ -152,6 +176,7 @@ impl World {
         let progress = node
             .requests
             .iter()
+            .filter(|key| !node.sheets.contains_key(key))
             .filter_map(|key| Some((*key, replica.engine.progress(*key)?.clone())));
         let finished: Vec<_> = progress
             .filter(|(_, progress)| progress.finished >= progress.triggers)

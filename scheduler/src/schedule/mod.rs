@@ -1,9 +1,12 @@
+//! When a job is due.
+
+mod days_off;
+
 use std::sync::{Arc, LazyLock};
 
-use jiff::Timestamp;
 use jiff::tz::{TimeZone, TimeZoneDatabase};
 
-use crate::{Calendar, Cron, Millis, Second, Seconds, stable_hash};
+use crate::{Calendar, Cron, DayOff, Millis, Second, Seconds, stable_hash};
 
 #[derive(Debug, thiserror::Error)]
 #[error("{0:?} is not a time zone; use an IANA name such as Asia/Shanghai or UTC")]
@@ -35,6 +38,9 @@ pub struct Schedule {
     pub cadence: Cadence,
     pub zone: TimeZone,
     pub calendar: Option<Arc<Calendar>>,
+    /// Only this working day of each month has due times. From the end, if it is negative.
+    pub workday: Option<i8>,
+    pub on_day_off: DayOff,
     /// The job's share of its jitter: it starts this long after each due time.
     pub offset: Seconds,
     pub not_before: Option<Second>,
@@ -47,15 +53,26 @@ impl Schedule {
             cadence,
             zone,
             calendar: None,
+            workday: None,
+            on_day_off: DayOff::Skip,
             offset: 0,
             not_before: None,
             not_after: None,
         }
     }
 
-    /// The first due time strictly after `after`, whatever the calendar says. For a fixed delay,
-    /// the first it allows.
+    /// The first due time strictly after `after`, also if the calendar has it skipped. For a fixed
+    /// delay, the first it allows.
     pub fn next_after(&self, after: Second) -> Option<Second> {
+        match &self.calendar {
+            Some(calendar) if self.workday.is_some() => self.next_on_workday(calendar, after),
+            Some(calendar) => self.next_moved(calendar, after),
+            None => self.next_as_written(after),
+        }
+    }
+
+    /// By the cadence alone.
+    fn next_as_written(&self, after: Second) -> Option<Second> {
         let after = self.not_before.map_or(after, |start| after.max(start - 1));
         let next = match &self.cadence {
             Cadence::Cron(cron) => cron.next_after(after, &self.zone),
@@ -68,7 +85,7 @@ impl Schedule {
         next.filter(|next| self.not_after.is_none_or(|end| *next <= end))
     }
 
-    /// Whether `time` is a due time, whatever the calendar says.
+    /// Whether `time` is a due time, also if the calendar has it skipped.
     pub fn has(&self, time: Second) -> bool {
         self.next_after(time - 1) == Some(time)
     }
@@ -78,11 +95,11 @@ impl Schedule {
         let Some(calendar) = &self.calendar else {
             return Some(true);
         };
-        calendar.works_on(
-            self.zone
-                .to_datetime(Timestamp::from_second(due.0).ok()?)
-                .date(),
-        )
+        let date = self.date_of(due)?;
+        match self.workday {
+            Some(number) => calendar.is_workday_number(date, number),
+            None => calendar.works_on(date),
+        }
     }
 
     /// The first due time after `after` that the calendar does not rule out, looking at most 1,000
@@ -93,13 +110,7 @@ impl Schedule {
             if self.works_at(due) != Some(false) {
                 return Some(due);
             }
-            after = Timestamp::from_second(due.0)
-                .ok()?
-                .to_zoned(self.zone.clone())
-                .end_of_day()
-                .ok()?
-                .timestamp()
-                .into();
+            after = self.end_of(self.date_of(due)?)?;
         }
         None
     }
@@ -126,8 +137,8 @@ impl Schedule {
         }
     }
 
-    /// Changes exactly when the due times may. It is stored, so its inputs and their spelling are
-    /// fixed.
+    /// Changes exactly when an edit may change the due times. It is stored, so its inputs and their
+    /// spelling are fixed.
     pub(crate) fn fingerprint(&self) -> u64 {
         let cadence = match &self.cadence {
             Cadence::Cron(cron) => format!(
@@ -143,7 +154,16 @@ impl Schedule {
             self.not_before.unwrap_or_default().0,
             self.not_after.unwrap_or_default().0,
         );
-        stable_hash(&format!("{cadence} {} {from} {to}", self.offset))
+        let workday = self
+            .workday
+            .map_or(String::new(), |number| format!(" workday {number}"));
+        let moved = match self.on_day_off {
+            DayOff::Skip => "",
+            DayOff::Next => " next",
+            DayOff::Previous => " previous",
+        };
+        let offset = self.offset;
+        stable_hash(&format!("{cadence} {offset} {from} {to}{workday}{moved}"))
     }
 }
 

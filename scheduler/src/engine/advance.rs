@@ -1,4 +1,4 @@
-//! One pass over a job's triggers, which does with each what its turn calls for.
+//! One walk through a job's triggers, which does with each what its turn calls for.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -10,14 +10,18 @@ use crate::{Action, Job, JobKey, Now};
 
 impl Engine {
     pub(super) fn advance(&mut self, now: Now, key: JobKey) {
-        let Some(job) = self.catalog.get(key).cloned() else {
-            return;
-        };
-        self.with_queue(now, &job, |engine, queue| {
-            while engine.pass(now, &job, queue) {
-                queue.retain(|trigger| !trigger.runs.is_empty());
-            }
-        });
+        let mut lacks_slot = false;
+        if let Some(job) = self.catalog.get(key).cloned() {
+            self.with_queue(now, &job, |engine, queue| {
+                while engine.walk(now, &job, queue) {
+                    queue.retain(|trigger| !trigger.runs.is_empty());
+                }
+                lacks_slot = queue.iter().any(|trigger| trigger.lacks_slot);
+            });
+        }
+        if !lacks_slot {
+            self.pools.leave(key);
+        }
     }
 
     /// Lends out a job's queue, and afterwards sees to what follows from the triggers that ended.
@@ -56,9 +60,9 @@ impl Engine {
         true
     }
 
-    /// True if it stopped earlier triggers, which calls for another pass.
-    fn pass(&mut self, now: Now, job: &Arc<Job>, queue: &mut VecDeque<Trigger>) -> bool {
-        let mut others = Others::before_pass(job, queue, self.held_since(job));
+    /// True if it stopped earlier triggers, which calls for another walk.
+    fn walk(&mut self, now: Now, job: &Arc<Job>, queue: &mut VecDeque<Trigger>) -> bool {
+        let mut others = Others::before_walk(job, queue, self.held_since(job));
         // The position of the trigger right ahead, if that one waits.
         let mut waiting_ahead = None;
         let (mut position, mut some_wait) = (0, false);
@@ -68,14 +72,17 @@ impl Engine {
             others.running -= usize::from(trigger.is_running());
             self.supervise(now, job, trigger, &others.open_at);
             let (mut rest, mut waits, mut has_covered) = (None, false, false);
-            if !trigger.runs.iter().all(Run::is_sent) {
+            trigger.lacks_slot = false;
+            if trigger.is_pass {
+                self.drive_pass(now, job, trigger);
+            } else if !trigger.runs.iter().all(Run::is_sent) {
                 let turn = self.turn_of(now, job, trigger, &others);
                 if !turn.holds_for_followers() || followers_overlap(job, trigger, &others) {
                     rest = trigger.split(|| self.new_id(now));
                 }
                 waits = turn.is_a_wait() && trigger.is_due(now.wall);
                 has_covered = self.take_turn(now, job, turn, trigger, earlier, &others);
-                some_wait |= waits || trigger.lacks_room;
+                some_wait |= waits || trigger.lacks_room || trigger.lacks_slot;
             }
             let leader = waiting_ahead.and_then(|ahead| earlier.get_mut(ahead));
             if let Some(leader) = leader.filter(|leader| waits && can_wait_as_one(leader, trigger))
@@ -115,6 +122,7 @@ impl Engine {
     ) -> bool {
         trigger.lacks_room = false;
         match turn {
+            Turn::Go if job.is_workflow() => self.open_pass(now, job, trigger),
             Turn::Go => {
                 self.place(now, job, trigger);
                 self.send(now, job, trigger, &others.sending_to);
