@@ -360,6 +360,31 @@ spec:
                 minLength: 1
                 nullable: true
                 type: string
+              windows:
+                description: >-
+                  Recurring times in which nothing new starts. Triggers wait for the end instead
+                  of being skipped.
+                items:
+                  properties:
+                    cron:
+                      description: When it opens, in the executor's timeZone, such as "0 0 3 ? * SUN".
+                      maxLength: 512
+                      type: string
+                    duration:
+                      description: "How long it lasts: a whole number of seconds."
+                      maxLength: 32
+                      type: string
+                      x-kubernetes-validations:
+                      - message: >-
+                          must be a duration like 90s, 15m or 1h30m (the units are h, m, s and ms; a day
+                          is 24h)
+                        rule: self.matches('^ *(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+) *$')
+                  required:
+                  - cron
+                  - duration
+                  type: object
+                maxItems: 20
+                type: array
             type: object
           status:
             default:
@@ -370,7 +395,7 @@ spec:
               conditions:
                 description: |-
                   Ready: it has a token and an endpoint that can take runs. Stalled: its spec or Secret must be fixed.
-                  Relaying: legacyAdmin took the last call that was passed on to it.
+                  Relaying: legacyAdmin took the last call that was passed on to it. InWindow: one of its windows is open.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API

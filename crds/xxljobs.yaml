@@ -76,6 +76,16 @@ spec:
                     maxItems: 20
                     type: array
                 type: object
+              allowFrom:
+                description: >-
+                  Other namespaces whose workflows may run this job, and so choose its params and
+                  read its output.
+                items:
+                  maxLength: 63
+                  minLength: 1
+                  type: string
+                maxItems: 100
+                type: array
               blockScope:
                 default: Cluster
                 description: "Where blockStrategy holds: across all endpoints (Cluster), or within each process as in XXL-JOB (Executor)."
@@ -112,6 +122,18 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+              deadline:
+                description: >-
+                  A due time that has not succeeded so long after it raises the alert and the
+                  condition Late. It kills nothing.
+                maxLength: 32
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: >-
+                    must be a duration like 90s, 15m or 1h30m (the units are h, m, s and ms; a day
+                    is 24h)
+                  rule: self.matches('^ *(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+) *$')
               description:
                 default: ""
                 description: What the job is for. Shown in alerts.
@@ -128,6 +150,11 @@ spec:
                 minLength: 1
                 nullable: true
                 type: string
+              hold:
+                description: >-
+                  Nothing of this job starts, whatever asked for it. Triggers wait, and run when
+                  the hold is lifted.
+                type: boolean
               jobId:
                 description: |-
                   The jobId that executors see. By default a hash of the namespace and name. If two jobs of one executor have the
@@ -174,6 +201,11 @@ spec:
                 description: Text passed to the handler as it is.
                 maxLength: 65536
                 type: string
+              paramsTemplate:
+                description: "In place of params: a Jinja template, rendered from the due time, such as {{ date | shift(days=-1) }}."
+                maxLength: 65536
+                nullable: true
+                type: string
               podSelector:
                 description: Narrows the executor's endpoints to the pods with these labels.
                 nullable: true
@@ -218,6 +250,12 @@ spec:
                       requirements are ANDed.
                     type: object
                 type: object
+              pool:
+                description: An XxlPool in this namespace. Each run takes one of its slots.
+                maxLength: 253
+                minLength: 1
+                nullable: true
+                type: string
               retry:
                 default:
                   backoff: 10s
@@ -289,7 +327,9 @@ spec:
                     nullable: true
                     type: string
                   calendar:
-                    description: An XxlCalendar in this namespace. Due times on its days off are Skipped.
+                    description: >-
+                      An XxlCalendar in this namespace. Due times on its days off are Skipped, unless
+                      onDayOff moves them.
                     maxLength: 253
                     minLength: 1
                     nullable: true
@@ -345,6 +385,17 @@ spec:
                     format: date-time
                     nullable: true
                     type: string
+                  onDayOff:
+                    description: |-
+                      A due time on a day off is skipped (Skip, the default), or moves to the Next or Previous working day, at the same
+                      time of day. It never runs twice there. Needs a calendar.
+                    enum:
+                    - Skip
+                    - Next
+                    - Previous
+                    - null
+                    nullable: true
+                    type: string
                   timeZone:
                     description: >-
                       The IANA zone of cron and calendar, such as Asia/Shanghai. By default the
@@ -352,6 +403,13 @@ spec:
                     maxLength: 64
                     nullable: true
                     type: string
+                  workday:
+                    description: "Only due times on this working day of each month count: 1 is the first, -1 the last. Needs a calendar."
+                    format: int32
+                    maximum: 31.0
+                    minimum: -31.0
+                    nullable: true
+                    type: integer
                 type: object
                 x-kubernetes-validations:
                 - message: set exactly one of cron, fixedRate, fixedDelay and at
@@ -417,6 +475,8 @@ spec:
               rule: has(self.handler) != has(self.script)
             - message: "shards needs route: ShardingBroadcast"
               rule: "!has(self.shards) || self.route == 'ShardingBroadcast'"
+            - message: set only one of params and paramsTemplate
+              rule: "!has(self.paramsTemplate) || !has(self.params) || self.params == ''"
           status:
             default:
               observedGeneration: -1
@@ -454,8 +514,8 @@ spec:
               conditions:
                 description: |-
                   Ready: the job can run as written. Stalled: it starts nothing until something is fixed. Failing: its last
-                  trigger failed for good. Late: a due time has waited too long. AlertUndelivered: its last alert did not reach
-                  every recipient.
+                  trigger failed for good. Late: a due time has waited too long or missed its deadline. AlertUndelivered: its
+                  last alert did not reach every recipient. Warning: it probably does not do what was meant.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API

@@ -106,6 +106,57 @@ tests:
               runbook_url: docs/monitoring.md#xxljobfailing
       - {alertname: XxlJobFailing, eval_time: 7m}
 
+  - name: deadlines and workflows alert by name, and only while they are wrong
+    interval: 1m
+    input_series:
+      - {series: 'xxl_job_deadline_missed{job_namespace="shop",job_name="settle"}', values: 0 1 1 0}
+      - {series: 'xxl_job_deadline_missed{job_namespace="shop",job_name="sync"}', values: 0x3}
+      - {series: 'xxl_workflow_deadline_missed{workflow_namespace="shop",workflow_name="nightly"}', values: 0 1 1 0}
+      - {series: 'xxl_workflow_failing{workflow_namespace="shop",workflow_name="nightly"}', values: 1x5 0}
+      - {series: 'xxl_workflow_success_due_timestamp_seconds{workflow_namespace="shop",workflow_name="nightly"}', values: 600x90}
+      - {series: 'xxl_workflows{ready="false"}', values: 1x15 0}
+    alert_rule_test:
+      - alertname: XxlJobDeadlineMissed
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical, job_namespace: shop, job_name: settle}
+            exp_annotations:
+              summary: A run of shop/settle has not succeeded by its deadline.
+              runbook_url: docs/monitoring.md#xxljobdeadlinemissed
+      - alertname: XxlWorkflowDeadlineMissed
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical, workflow_namespace: shop, workflow_name: nightly}
+            exp_annotations:
+              summary: A pass of shop/nightly has not succeeded by its deadline.
+              runbook_url: docs/monitoring.md#xxlworkflowdeadlinemissed
+      - alertname: XxlWorkflowFailing
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, workflow_namespace: shop, workflow_name: nightly}
+            exp_annotations:
+              summary: The last pass of shop/nightly failed.
+              runbook_url: docs/monitoring.md#xxlworkflowfailing
+      - alertname: XxlWorkflowStopped
+        eval_time: 80m
+        exp_alerts:
+          - exp_labels: {severity: warning, workflow_namespace: shop, workflow_name: nightly}
+            exp_annotations:
+              summary: A success of shop/nightly is more than an hour overdue.
+              runbook_url: docs/monitoring.md#xxlworkflowstopped
+      - alertname: XxlWorkflowsNotReady
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Some workflows are not Ready, and start no pass.
+              runbook_url: docs/monitoring.md#xxlworkflowsnotready
+      - {alertname: XxlJobDeadlineMissed, eval_time: 3m}
+      - {alertname: XxlWorkflowDeadlineMissed, eval_time: 3m}
+      - {alertname: XxlWorkflowFailing, eval_time: 6m}
+      - {alertname: XxlWorkflowStopped, eval_time: 69m}
+      - {alertname: XxlWorkflowsNotReady, eval_time: 16m}
+
   - name: only the job that stopped is overdue, not a frequent or a daily one
     interval: 1m
     input_series:

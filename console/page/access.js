@@ -24,3 +24,15 @@ export const whyNotChange = ({ namespace, name }) =>
 /** @param {Ref} target */
 export const whyNotKill = ({ namespace, name }) =>
   denial({ group: 'runs.xxljob.dev', resource: 'xxlruns', subresource: 'kill', verb: 'create', namespace, name });
+
+/** @param {Ref} workflow */
+export const whyNotChangeWorkflow = ({ namespace, name }) =>
+  denial({ group: 'xxljob.dev', resource: 'xxlworkflows', verb: 'patch', namespace, name });
+
+/** @param {Ref} workflow */
+export const whyNotStartPass = ({ namespace }) =>
+  denial({ group: 'xxljob.dev', resource: 'xxlworkflowruns', verb: 'create', namespace });
+
+/** @param {Ref} pass */
+export const whyNotStopPass = ({ namespace, name }) =>
+  denial({ group: 'xxljob.dev', resource: 'xxlworkflowruns', verb: 'patch', namespace, name });

@@ -28,7 +28,9 @@ async function offerRun(trigger, message) {
 /** @param {View} view @param {Ref} job */
 async function askToTrigger(view, job) {
   const params = h('textarea', { class: 'mono', rows: 4, spellcheck: 'false' });
-  params.value = (await freshJob(job)).spec.params ?? '';
+  const { spec } = await freshJob(job);
+  params.value = spec.params ?? '';
+  params.placeholder = spec.paramsTemplate ?? '';
   const pod = h('input', { placeholder: t('Chosen by the job’s route'), spellcheck: 'false' });
   const inherited = params.value;
   ask({

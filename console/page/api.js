@@ -1,6 +1,6 @@
 // Every call to the server.
 
-/** @import {Context, DailyTotal, Executor, Job, JobSpec, List, LogChunk, NextTimes, Ref, Run, RunSummary} from './types.js' */
+/** @import {Context, DailyTotal, Executor, Job, JobSpec, List, LogChunk, NextTimes, Pass, Ref, Run, RunSummary, Workflow} from './types.js' */
 import { key } from './key.js';
 
 const OBJECTS = '/apis/xxljob.dev/v1alpha1';
@@ -74,12 +74,13 @@ function selector(fields) {
     .join();
 }
 
-/** @param {string | null} namespace @param {string} resource */
-async function* pages(namespace, resource) {
+/** @param {string | null} namespace @param {string} resource @param {Record<string, string>} [fields] */
+async function* pages(namespace, resource, fields = {}) {
   /** @type {string | undefined} */
   let token;
   do {
-    const page = await call('GET', pathOf(OBJECTS, namespace, resource) + query({ limit: PAGE_SIZE, continue: token }));
+    const search = query({ limit: PAGE_SIZE, continue: token, fieldSelector: selector(fields) });
+    const page = await call('GET', pathOf(OBJECTS, namespace, resource) + search);
     yield page.items;
     token = page.metadata?.continue;
   } while (token);
@@ -109,20 +110,53 @@ export const createJob = (job) => call('POST', pathOf(OBJECTS, job.metadata.name
 /** @param {Ref} job @param {object} spec A JSON merge patch. @returns {Promise<Job>} */
 export const patchJob = (job, spec) => call('PATCH', pathOf(OBJECTS, job.namespace, 'xxljobs', job.name), { spec });
 
-/** @returns {Promise<Executor[]>} */
-export async function listExecutors() {
+/** @param {AsyncGenerator<any[]>} source */
+async function whole(source) {
   const all = [];
-  for await (const page of pages(context.namespace, 'xxlexecutors')) all.push(...page);
+  for await (const page of source) all.push(...page);
   return all;
 }
+
+/** @returns {Promise<Executor[]>} */
+export const listExecutors = () => whole(pages(context.namespace, 'xxlexecutors'));
+
+/** @returns {Promise<Workflow[]>} */
+export const listWorkflows = () => whole(pages(context.namespace, 'xxlworkflows'));
+
+/** @param {Ref} workflow @returns {Promise<Workflow>} */
+export const getWorkflow = ({ namespace, name }) => call('GET', pathOf(OBJECTS, namespace, 'xxlworkflows', name));
+
+/** @param {Ref} workflow @param {object} spec */
+export const patchWorkflow = ({ namespace, name }, spec) => call('PATCH', pathOf(OBJECTS, namespace, 'xxlworkflows', name), { spec });
+
+/** @param {Ref} workflow @returns {Promise<Pass[]>} */
+export const listPasses = ({ namespace, name }) => whole(pages(namespace, 'xxlworkflowruns', { 'spec.workflow': name }));
+
+/** @param {Ref} pass @returns {Promise<Pass>} */
+export const getPass = ({ namespace, name }) => call('GET', pathOf(OBJECTS, namespace, 'xxlworkflowruns', name));
+
+/** @param {Ref} pass */
+export const stopPass = ({ namespace, name }) =>
+  call('PATCH', pathOf(OBJECTS, namespace, 'xxlworkflowruns', name), { spec: { stop: true } });
+
+/** A prefix that was cut must not end in a dot. @param {string} name */
+const namedAfter = (name) => ({ generateName: `${name.slice(0, 56).replace(/\.$/, '')}-` });
+
+/** @param {string} namespace @param {{workflow: string}} spec @returns {Promise<Pass>} */
+export const createPass = (namespace, spec) =>
+  call('POST', pathOf(OBJECTS, namespace, 'xxlworkflowruns'), {
+    apiVersion: 'xxljob.dev/v1alpha1',
+    kind: 'XxlWorkflowRun',
+    metadata: namedAfter(spec.workflow),
+    spec: { ttl: '720h', ...spec },
+  });
 
 /** @param {Ref} job @param {{params?: string, pod?: string}} overrides @returns {Promise<{metadata: Ref}>} */
 export const createTrigger = (job, overrides) =>
   call('POST', pathOf(OBJECTS, job.namespace, 'xxltriggers'), {
     apiVersion: 'xxljob.dev/v1alpha1',
     kind: 'XxlTrigger',
-    // A prefix that was cut must not end in a dot.
-    metadata: { generateName: `${job.name.slice(0, 56).replace(/\.$/, '')}-` },
+    metadata: namedAfter(job.name),
     spec: { job: job.name, ttl: '24h', ...overrides },
   });
 

@@ -22,6 +22,8 @@ export function executorBadge(executor) {
   if (!ready) return badge('idle', t('Pending'));
   if (isDown(executor)) return badge('bad', t('Not ready'), ready.message);
   if (executor.spec.suspend) return badge('idle', t('Suspended'));
+  const pause = condition(executor, 'InWindow');
+  if (pause?.status === 'True') return badge('idle', t('In a window'), pause.message);
   const isWhole = (executor.status?.endpoints ?? []).every((endpoint) => endpoint.ready);
   return isWhole ? badge('good', t('Ready')) : badge('warn', t('Degraded'), ready.message);
 }

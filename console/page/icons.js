@@ -4,6 +4,7 @@ const CIRCLE = 'M14 8A6 6 0 1 1 2 8a6 6 0 0 1 12 0';
 const PATHS = {
   overview: 'M2.5 2.5v11h11M5.75 10.5v-3M9 10.5v-6.5M12.25 10.5v-4.5',
   jobs: `${CIRCLE}M8 4.75V8l2.25 1.5`,
+  workflows: 'M1.75 6.25h3.5v3.5h-3.5zM10.75 2h3.5v3.5h-3.5zM10.75 10.5h3.5V14h-3.5zM5.25 8H8m2.75-4.25H8v8.5h2.75',
   runs: 'M6 4h7.5M6 8h7.5M6 12h7.5M2.5 4h.5M2.5 8h.5M2.5 12h.5',
   executors: 'M2.5 2.5h11v4.5h-11zM2.5 9h11v4.5h-11zM5 4.75h.1M5 11.25h.1',
   trigger: 'M9 1.75 3.25 9h4.25l-.5 5.25L12.75 7H8.5z',

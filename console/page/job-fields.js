@@ -48,6 +48,7 @@ export function specOf({ spec, task, schedule: kind }) {
   const schedule = { ...spec.schedule };
   for (const other of SCHEDULE_KINDS) if (other !== kind) delete schedule[other];
   if (kind === 'fixedDelay') delete schedule.jitter;
+  if (!schedule.calendar) for (const field of ['workday', 'onDayOff']) delete schedule[field];
   return {
     ...spec,
     handler: task ? undefined : spec.handler,
@@ -148,8 +149,13 @@ export function jobFields(draft, fixed) {
     ),
   );
   updates.push(() => (presets.hidden = draft.schedule !== 'cron'));
-  const suspend = h('input', { type: 'checkbox', checked: draft.spec.suspend });
-  suspend.oninput = () => write(draft, 'spec.suspend', suspend.checked);
+  /** @param {string} label @param {string} path */
+  const check = (label, path) => {
+    const box = h('input', { type: 'checkbox', checked: read(draft, path) });
+    box.oninput = () => write(draft, path, box.checked);
+    return h('label', { class: 'row span-6' }, box, label);
+  };
+  const withCalendar = { when: () => draft.schedule && draft.spec.schedule?.calendar };
   const zones = [...new Set([localZone, 'UTC', ...Intl.supportedValuesOf('timeZone')])];
 
   /** @type {[string, string][]} */
@@ -186,6 +192,7 @@ export function jobFields(draft, fixed) {
       field(t('Handler'), text('spec.handler', { required, list: 'handlers' }), { when: () => !draft.task }),
       field(t('Script'), area('spec.script.source', { required, rows: 10 }), { when: () => draft.task, span: 6 }),
       field(t('Params'), area('spec.params', { rows: 2 }), { span: 6 }),
+      field(t('Params template'), area('spec.paramsTemplate', { rows: 2, placeholder: '{{ date | shift(days=-1) }}' }), { span: 6 }),
     ),
     group(
       t('When to run'),
@@ -204,7 +211,10 @@ export function jobFields(draft, fixed) {
       field(t('Jitter'), text('spec.schedule.jitter', { placeholder: '0s' }), {
         when: () => draft.schedule && draft.schedule !== 'fixedDelay',
       }),
-      h('label', { class: 'row span-6' }, suspend, t('Suspended')),
+      field(t('Working day of the month'), number('spec.schedule.workday', { min: -31, max: 31 }), withCalendar),
+      field(t('On a day off'), choice('spec.schedule.onDayOff', terms(['Skip', 'Next', 'Previous'])), withCalendar),
+      check(t('Suspended'), 'spec.suspend'),
+      check(t('Held'), 'spec.hold'),
       h(
         'datalist',
         { id: 'zones' },
@@ -220,6 +230,8 @@ export function jobFields(draft, fixed) {
       field(t('On overlap'), choice('spec.blockStrategy', terms(['SerialExecution', 'DiscardLater', 'CoverEarly']))),
       field(t('On misfire'), choice('spec.misfire.strategy', terms(['DoNothing', 'FireOnceNow', 'FireAll']))),
       field(t('Timeout'), text('spec.timeout', { placeholder: t('None') })),
+      field(t('Deadline'), text('spec.deadline', { placeholder: t('None') })),
+      field(t('Pool'), text('spec.pool', { placeholder: t('None') })),
       field(t('Retries'), number('spec.retry.limit', { min: 0, max: 1000 })),
       field(t('First retry after'), text('spec.retry.backoff')),
     ),
@@ -228,6 +240,7 @@ export function jobFields(draft, fixed) {
       field(t('Children'), children()),
       field(t('Alert e-mails'), list('spec.alert.emails')),
       field(t('Alert channels'), list('spec.alert.channels')),
+      field(t('Workflows allowed from'), list('spec.allowFrom')),
     ),
   ];
   return { cards, showRelevant: () => updates.forEach((update) => update()) };

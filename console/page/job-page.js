@@ -9,14 +9,14 @@ import { lastDays, outcomeChart, outcomeLegend } from './charts.js';
 import { h, patch } from './dom.js';
 import { t, term } from './i18n.js';
 import { icon } from './icons.js';
-import { isFailing, isLate, isNotReady, scheduleText, stateBadge, taskText } from './job-state.js';
+import { scheduleText, stateBadge, taskText, warnings } from './job-state.js';
 import { freshJob } from './job-store.js';
 import { executorLink, jobLink, runLink } from './links.js';
-import { managerOf, manifestOf } from './manifest.js';
+import { manifestOf } from './manifest.js';
 import { empty, errorNotice, loading, notice } from './notices.js';
 import { runList } from './run-list.js';
 import { fewAtOnce } from './view.js';
-import { ago, badge, breadcrumbs, card, condition, copyButton, facts, line, pageHeader, table, timeList } from './widgets.js';
+import { ago, badge, breadcrumbs, card, copyButton, facts, line, pageHeader, table, timeList } from './widgets.js';
 
 /** @param {Job} job */
 function settings(job) {
@@ -24,6 +24,7 @@ function settings(job) {
   const { schedule, retry, misfire, alert } = spec;
   const { namespace } = metadata;
   const failure = status?.lastFailure;
+  const [heading, params] = spec.paramsTemplate ? [t('Params template'), spec.paramsTemplate] : [t('Params'), spec.params];
   /** @param {(string | number | undefined)[]} parts */
   const joined = (...parts) => parts.filter(Boolean).join(' · ');
   return [
@@ -32,11 +33,16 @@ function settings(job) {
       [t('Handler'), h('span', { class: 'mono' }, taskText(job))],
       [t('Schedule'), schedule ? h('span', { class: schedule.cron && 'mono' }, scheduleText(schedule)) : t('On request')],
       [t('Calendar'), schedule?.calendar],
+      [t('Working day of the month'), schedule?.workday],
+      [t('On a day off'), term(schedule?.onDayOff ?? '')],
       [t('Jitter'), schedule?.jitter],
       [t('Route'), joined(term(spec.route ?? ''), spec.shards && t('{0} shards', spec.shards))],
       [t('On overlap'), term(spec.blockStrategy ?? '')],
       [t('On misfire'), schedule && term(misfire?.strategy ?? '')],
       [t('Timeout'), spec.timeout ?? t('None')],
+      [t('Deadline'), spec.deadline],
+      [t('Pool'), spec.pool],
+      [t('Workflows allowed from'), joined(...(spec.allowFrom ?? []))],
       [t('Retries'), retry?.limit ? t('{0}, the first after {1}', retry.limit, retry.backoff ?? '') : t('None')],
       [t('Owner'), spec.owner],
       [t('Alerts'), joined(...(alert?.emails ?? []), ...(alert?.channels ?? []))],
@@ -48,18 +54,7 @@ function settings(job) {
           h('a', { href: runLink({ namespace, name: String(failure.id) }) }, ago(failure.finishTime ?? failure.scheduledTime)),
       ],
     ]),
-    spec.params && h('div', { class: 'excerpt' }, h('h3', {}, t('Params')), h('pre', { tabindex: 0 }, spec.params)),
-  ];
-}
-
-/** @param {Job} job */
-function warnings(job) {
-  const [ready, failing, manager] = [condition(job, 'Ready'), condition(job, 'Failing'), managerOf(job.metadata)];
-  return [
-    ready && isNotReady(job) && notice('warn', `${t('Not ready')} · ${ready.reason}`, ready.message),
-    failing && isFailing(job) && notice('bad', t('The last trigger failed'), failing.message || term(failing.reason)),
-    isLate(job) && notice('warn', t('Late'), condition(job, 'Late')?.message ?? ''),
-    manager && notice('info', t('{0} manages this job, and may undo changes made here.', manager)),
+    params && h('div', { class: 'excerpt' }, h('h3', {}, heading), h('pre', { tabindex: 0 }, params)),
   ];
 }
 

@@ -5,8 +5,21 @@
 /** @param {string} section @param {Ref} object */
 const objectLink = (section, { namespace, name }) => `#/${section}/${encodeURIComponent(namespace)}/${encodeURIComponent(name)}`;
 
+/** How history names a workflow among jobs. */
+const WORKFLOW_PREFIX = 'workflow/';
+
+/** @param {string} job */
+export const isWorkflow = (job) => job.startsWith(WORKFLOW_PREFIX);
+
+/** @param {Ref} workflow */
+export const workflowLink = (workflow) => objectLink('workflows', workflow);
+
+/** @param {Ref} pass */
+export const passLink = (pass) => objectLink('passes', pass);
+
 /** @param {Ref} job */
-export const jobLink = (job) => objectLink('jobs', job);
+export const jobLink = (job) =>
+  isWorkflow(job.name) ? workflowLink({ ...job, name: job.name.slice(WORKFLOW_PREFIX.length) }) : objectLink('jobs', job);
 
 /** @param {Ref} run */
 export const runLink = (run) => objectLink('runs', run);

@@ -12,11 +12,17 @@ import { findKey, takeKeyFromAddress } from './key.js';
 import { currentAddress } from './links.js';
 import { errorNotice, notice } from './notices.js';
 import { overviewPage } from './overview-page.js';
+import { passPage } from './pass-page.js';
 import { runPage } from './run-page.js';
 import { runsPage } from './runs-page.js';
 import { applyTheme, sidebar } from './sidebar.js';
 import { View } from './view.js';
+import { workflowPage, workflowsPage } from './workflows-page.js';
 
+const SECTION_OF = new Map([
+  ['new', 'jobs'],
+  ['passes', 'workflows'],
+]);
 const [aside, main] = ['sidebar', 'page'].map((id) => /** @type {HTMLElement} */ (document.getElementById(id)));
 let view = new View();
 /** Why no page can be shown. @type {unknown} */
@@ -30,6 +36,8 @@ function pageAt([section, namespace, name, action], query) {
   if (section === 'jobs' && ref && action) return formPage(view, ref, action === 'edit');
   if (section === 'jobs') return ref ? jobPage(view, ref) : jobsPage(view, query);
   if (section === 'runs') return ref ? runPage(view, ref) : runsPage(view, query);
+  if (section === 'workflows') return ref ? workflowPage(view, ref) : workflowsPage(view);
+  if (section === 'passes' && ref) return passPage(view, ref, query);
   if (section === 'executors') return executorsPage(view, ref);
   return notice('warn', t('Not found'), t('The console has no page at this address.'));
 }
@@ -39,7 +47,7 @@ function draw() {
   view = new View();
   const { parts, query } = currentAddress();
   document.documentElement.lang = language;
-  patch(aside, sidebar(parts[0] === 'new' ? 'jobs' : (parts[0] ?? ''), draw));
+  patch(aside, sidebar(SECTION_OF.get(parts[0]) ?? parts[0] ?? '', draw));
   main.replaceChildren(h('div', { class: 'stack' }, failure ? errorNotice(failure) : pageAt(parts, query)));
   document.title = [parts[2] ?? main.querySelector('h1')?.textContent, 'XXL Operator'].filter(Boolean).join(' · ');
 }

@@ -7,13 +7,14 @@
 /** What the API server fills in. @type {Tree} */
 export const DEFAULTS = {
   suspend: false,
+  hold: false,
   route: 'RoundRobin',
   blockStrategy: 'SerialExecution',
   blockScope: 'Cluster',
   misfire: { strategy: 'DoNothing' },
   retry: { limit: 0, backoff: '10s', maxBackoff: '10m', unconfirmed: false },
   alert: {},
-  schedule: {},
+  schedule: { onDayOff: 'Skip' },
 };
 
 /** The API server sorts fields by name. This reads better. */
@@ -24,6 +25,7 @@ const ORDER = [
   'handler',
   'script',
   'params',
+  'paramsTemplate',
   'schedule',
   'cron',
   'fixedRate',

@@ -14,6 +14,7 @@ import { clockTime, line, nameLink, pager, select, table } from './widgets.js';
 function particulars({ spec }) {
   return [
     term(spec.origin),
+    spec.step,
     spec.shards > 1 && t('shard {0}/{1}', spec.shard, spec.shards),
     spec.attempt > 1 && t('attempt {0}', spec.attempt),
     (spec.count ?? 1) > 1 && t('{0} due times', spec.count ?? 1),
@@ -30,7 +31,7 @@ const messageOf = ({ status }) =>
   [status.retrying && t('Will be retried'), status.message || status.reason].filter(Boolean).join(' · ');
 
 /** @param {Run[]} runs @param {boolean} namesJob */
-function runTable(runs, namesJob) {
+export function runTable(runs, namesJob) {
   const headings = [t('Result'), namesJob && t('Job'), t('Due'), t('Origin'), t('Duration'), t('Pod'), t('Message')];
   const rows = runs.map((run) => {
     const job = { namespace: run.metadata.namespace, name: run.spec.job };

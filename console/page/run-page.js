@@ -8,7 +8,7 @@ import { getRun, listRuns } from './api.js';
 import { h } from './dom.js';
 import { dateTime, duration } from './format.js';
 import { t, term } from './i18n.js';
-import { executorLink, jobLink } from './links.js';
+import { executorLink, isWorkflow, jobLink, passLink } from './links.js';
 import { logCard } from './log.js';
 import { errorNotice, notice } from './notices.js';
 import { isOpen, linkOf, phaseBadge, timeTaken, toneOf } from './run-state.js';
@@ -25,6 +25,7 @@ function summary(run) {
     status,
   } = run;
   const { startTime, finishTime } = status;
+  const pass = spec.workflowRun ? { namespace: spec.workflowNamespace ?? namespace, name: spec.workflowRun } : undefined;
   // Only a first scheduled attempt is meant to start at its due time.
   const lateness =
     startTime &&
@@ -33,9 +34,11 @@ function summary(run) {
     duration(Date.parse(startTime) - Date.parse(spec.scheduledTime));
   const list = facts([
     [t('Job'), h('a', { href: jobLink({ namespace, name: spec.job }) }, spec.job)],
-    [t('Executor'), h('a', { href: executorLink({ namespace, name: spec.executor }) }, spec.executor)],
+    [t('Executor'), spec.executor && h('a', { href: executorLink({ namespace, name: spec.executor }) }, spec.executor)],
     [t('Origin'), term(spec.origin)],
     ['XxlTrigger', spec.trigger],
+    [t('Pass'), pass && h('a', { href: `${passLink(pass)}?${new URLSearchParams({ step: spec.step ?? '' })}` }, pass.name)],
+    [t('Step'), spec.step],
     [t('Due'), dateTime(spec.scheduledTime)],
     [t('Until'), spec.scheduledUntil && `${dateTime(spec.scheduledUntil)} · ${t('{0} due times', spec.count ?? 1)}`],
     [t('Started'), startTime && dateTime(startTime)],
@@ -77,10 +80,13 @@ function siblingReader() {
   };
 }
 
+/** @param {Run['spec']} spec */
+const senderOf = ({ origin, trigger, workflowRun, step }) => [origin, trigger, workflowRun, step].join();
+
 /** A row for each shard, with its attempts side by side. @param {Run} run @param {List<Run>} list */
 function shardTable({ metadata, spec }, list) {
   // Another trigger can have the same due time.
-  const siblings = list.items.filter((other) => other.spec.origin === spec.origin && other.spec.trigger === spec.trigger);
+  const siblings = list.items.filter((other) => senderOf(other.spec) === senderOf(spec));
   const shards = Map.groupBy(
     siblings.sort((a, b) => a.spec.shard - b.spec.shard || a.spec.attempt - b.spec.attempt),
     (other) => other.spec.shard,
@@ -110,7 +116,8 @@ export function runPage(view, ref) {
   const { element } = view.live(2000, async () => {
     const run = await getRun(ref);
     const shards = await siblingsOf(run).then((list) => shardTable(run, list), errorNotice);
-    if (!log.firstChild && !['Skipped', 'Missed'].includes(run.status.phase)) log.append(logCard(view, ref));
+    const isPass = isWorkflow(run.spec.job);
+    if (!log.firstChild && !isPass && !['Skipped', 'Missed'].includes(run.status.phase)) log.append(logCard(view, ref));
     const words = {
       title: t('Kill run {0}?', ref.name),
       text: t('It is stopped and not retried. The schedule goes on.'),
@@ -118,8 +125,8 @@ export function runPage(view, ref) {
     };
     const job = { namespace: ref.namespace, name: run.spec.job };
     return [
-      breadcrumbs([t('Jobs'), '#/jobs'], [ref.namespace], [job.name, jobLink(job)]),
-      pageHeader([t('Run {0}', ref.name), phaseBadge(run.status.phase)], '', isOpen(run) && killButton(view, ref, words)),
+      breadcrumbs(isPass ? [t('Workflows'), '#/workflows'] : [t('Jobs'), '#/jobs'], [ref.namespace], [job.name, jobLink(job)]),
+      pageHeader([t('Run {0}', ref.name), phaseBadge(run.status.phase)], '', isOpen(run) && !isPass && killButton(view, ref, words)),
       h('div', { class: 'slot' }, cause(run)),
       h('div', { class: 'columns' }, card(t('Details'), '', summary(run)), card(t('Shards and attempts'), '', shards)),
     ];

@@ -13,6 +13,7 @@ import { button, facts } from './widgets.js';
 const SECTIONS = [
   ['', 'overview', 'Overview'],
   ['jobs', 'jobs', 'Jobs'],
+  ['workflows', 'workflows', 'Workflows'],
   ['runs', 'runs', 'Runs'],
   ['executors', 'executors', 'Executors'],
 ];

@@ -24,6 +24,8 @@
  * @property {string} [at]
  * @property {string} [timeZone]
  * @property {string} [calendar]
+ * @property {number} [workday]
+ * @property {string} [onDayOff]
  * @property {string} [jitter]
  * @property {string} [notBefore]
  * @property {string} [notAfter]
@@ -35,6 +37,11 @@
  * @property {string} [handler]
  * @property {{language: string, source?: string}} [script]
  * @property {string} [params]
+ * @property {string} [paramsTemplate]
+ * @property {boolean} [hold]
+ * @property {string} [pool]
+ * @property {string} [deadline]
+ * @property {string[]} [allowFrom]
  * @property {string} [description]
  * @property {string} [owner]
  * @property {Schedule} [schedule]
@@ -64,6 +71,36 @@
  */
 
 /**
+ * @typedef {{name: string, job: string, namespace?: string, after?: string[], runOn?: string, if?: string, forEach?: string}} Step
+ * @typedef {Omit<JobSpec, 'executor'>} Timing
+ * @typedef {{metadata: Meta, spec: Timing, status?: JobStatus}} Scheduled A job or a workflow.
+ * @typedef {Scheduled & {spec: {steps: Step[], inputs?: Record<string, string>}}} Workflow
+ */
+
+/**
+ * @typedef {object} StepStatus
+ * @property {string} name
+ * @property {string} phase
+ * @property {string} [reason]
+ * @property {string} [message]
+ * @property {string} [output]
+ * @property {{total: number, running: number, succeeded: number, failed: number}} [items]
+ * @property {RunSummary[]} [runs]
+ */
+
+/**
+ * @typedef {object} PassStatus
+ * @property {Condition[]} [conditions]
+ * @property {string} [phase]
+ * @property {string} [scheduledTime]
+ * @property {string} [progress]
+ * @property {StepStatus[]} [steps]
+ * @property {{steps: Step[], inputs?: Record<string, string>}} [plan]
+ *
+ * @typedef {{metadata: Meta, spec: {workflow: string, resumes?: string}, status?: PassStatus}} Pass
+ */
+
+/**
  * @typedef {{address: string, ready: boolean, pod?: string, sidecar?: string, message?: string}} Endpoint
  *
  * @typedef {object} Executor
@@ -78,6 +115,9 @@
  * @property {string} executor
  * @property {string} origin
  * @property {string} [trigger]
+ * @property {string} [workflowRun]
+ * @property {string} [workflowNamespace]
+ * @property {string} [step]
  * @property {string} scheduledTime
  * @property {string} [scheduledUntil]
  * @property {number} [count]

@@ -1,6 +1,9 @@
 // Simplified Chinese, in XXL-JOB's own words where it has them.
 
+import { batchPhrases } from './zh-batches.js';
+
 export const phrases = {
+  ...batchPhrases,
   // Navigation and common words
   Overview: '概览',
   Jobs: '任务',
@@ -275,4 +278,11 @@ export const terms = {
   DoNothing: '忽略',
   FireOnceNow: '立即执行一次',
   FireAll: '全部补跑',
+  Rerun: '重跑',
+  Workflow: '工作流',
+  Skip: '跳过',
+  Next: '顺延',
+  Previous: '提前',
+  Failure: '上游失败',
+  Always: '总是',
 };

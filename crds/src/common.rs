@@ -54,6 +54,13 @@ impl Conditions {
             .is_some_and(|condition| condition.status == "True")
     }
 
+    /// The one that ends an XxlTrigger or XxlWorkflowRun, once there is one.
+    pub fn ending(&self) -> Option<&Condition> {
+        self.0.iter().find(|condition| {
+            ["Complete", "Failed"].contains(&&*condition.type_) && condition.status == "True"
+        })
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -75,6 +75,10 @@ pub struct XxlExecutorSpec {
     /// Holds back everything new, for maintenance. Due times are Skipped; manual, child and retry runs wait.
     #[serde(default)]
     pub suspend: bool,
+    /// Recurring times in which nothing new starts. Triggers wait for the end instead of being skipped.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 20))]
+    pub windows: Vec<Window>,
     /// Lets its jobs carry scripts, so that whoever can edit a job can run any code in these executors.
     #[serde(default)]
     pub allow_scripts: bool,
@@ -99,6 +103,15 @@ fn default_port() -> IntOrString {
 
 fn default_zone() -> String {
     "UTC".to_owned()
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Window {
+    /// When it opens, in the executor's timeZone, such as "0 0 3 ? * SUN".
+    #[schemars(length(max = 512))]
+    pub cron: String,
+    /// How long it lasts: a whole number of seconds.
+    pub duration: Duration,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -176,7 +189,7 @@ pub struct HttpHandler {
 #[serde(rename_all = "camelCase")]
 pub struct XxlExecutorStatus {
     /// Ready: it has a token and an endpoint that can take runs. Stalled: its spec or Secret must be fixed.
-    /// Relaying: legacyAdmin took the last call that was passed on to it.
+    /// Relaying: legacyAdmin took the last call that was passed on to it. InWindow: one of its windows is open.
     #[serde(default, skip_serializing_if = "Conditions::is_empty")]
     pub conditions: Conditions,
     /// The generation that this status describes.

@@ -46,6 +46,7 @@ use crate::{Conditions, Duration, RunSummary};
 #[schemars(extend("x-kubernetes-validations" = [
     {"rule": "has(self.handler) != has(self.script)", "message": "set exactly one of handler and script"},
     {"rule": "!has(self.shards) || self.route == 'ShardingBroadcast'", "message": "shards needs route: ShardingBroadcast"},
+    {"rule": "!has(self.paramsTemplate) || !has(self.params) || self.params == ''", "message": "set only one of params and paramsTemplate"},
 ]))]
 pub struct XxlJobSpec {
     /// The XxlExecutor in this namespace that runs the job.
@@ -62,6 +63,10 @@ pub struct XxlJobSpec {
     #[serde(default)]
     #[schemars(length(max = 65536))]
     pub params: String,
+    /// In place of params: a Jinja template, rendered from the due time, such as {{ date | shift(days=-1) }}.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 65536))]
+    pub params_template: Option<String>,
     /// What the job is for. Shown in alerts.
     #[serde(default)]
     #[schemars(length(max = 1024))]
@@ -76,6 +81,20 @@ pub struct XxlJobSpec {
     /// Stops the schedule. Manual, child and retry runs go on, and resuming fires nothing in the past.
     #[serde(default)]
     pub suspend: bool,
+    /// Nothing of this job starts, whatever asked for it. Triggers wait, and run when the hold is lifted.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub hold: bool,
+    /// An XxlPool in this namespace. Each run takes one of its slots.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 253))]
+    pub pool: Option<String>,
+    /// A due time that has not succeeded so long after it raises the alert and the condition Late. It kills nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deadline: Option<Duration>,
+    /// Other namespaces whose workflows may run this job, and so choose its params and read its output.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 100), inner(length(min = 1, max = 63)))]
+    pub allow_from: Vec<String>,
     /// How an endpoint is chosen. Failover takes the first that answers, BusyOver the first that is not running this
     /// job, and ShardingBroadcast gives every endpoint a shard.
     #[serde(default)]
@@ -192,10 +211,18 @@ pub struct Schedule {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 64))]
     pub time_zone: Option<String>,
-    /// An XxlCalendar in this namespace. Due times on its days off are Skipped.
+    /// An XxlCalendar in this namespace. Due times on its days off are Skipped, unless onDayOff moves them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 253))]
     pub calendar: Option<String>,
+    /// Only due times on this working day of each month count: 1 is the first, -1 the last. Needs a calendar.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = -31, max = 31))]
+    pub workday: Option<i32>,
+    /// A due time on a day off is skipped (Skip, the default), or moves to the Next or Previous working day, at the same
+    /// time of day. It never runs twice there. Needs a calendar.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub on_day_off: Option<OnDayOff>,
     /// Starts every run a fixed number of seconds late, up to this, to spread jobs that share a schedule.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub jitter: Option<Duration>,
@@ -207,6 +234,13 @@ pub struct Schedule {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(extend("format" = "date-time"))]
     pub not_after: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum OnDayOff {
+    Skip,
+    Next,
+    Previous,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -315,8 +349,8 @@ pub struct Alert {
 #[serde(rename_all = "camelCase")]
 pub struct XxlJobStatus {
     /// Ready: the job can run as written. Stalled: it starts nothing until something is fixed. Failing: its last
-    /// trigger failed for good. Late: a due time has waited too long. AlertUndelivered: its last alert did not reach
-    /// every recipient.
+    /// trigger failed for good. Late: a due time has waited too long or missed its deadline. AlertUndelivered: its
+    /// last alert did not reach every recipient. Warning: it probably does not do what was meant.
     #[serde(default, skip_serializing_if = "Conditions::is_empty")]
     pub conditions: Conditions,
     /// The generation that this status describes.

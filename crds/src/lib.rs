@@ -12,8 +12,11 @@ mod job;
 mod ledger;
 mod legacy;
 pub mod lookup;
+mod pool;
 mod run;
 mod trigger;
+mod workflow;
+mod workflow_run;
 
 pub use calendar::*;
 pub use claim::*;
@@ -23,8 +26,11 @@ pub use job::*;
 use kube::CustomResourceExt;
 pub use ledger::*;
 pub use legacy::*;
+pub use pool::*;
 pub use run::*;
 pub use trigger::*;
+pub use workflow::*;
+pub use workflow_run::*;
 
 /// The name of the Lease, of the XxlLedger and of each XxlClaim.
 pub const LEADER_OBJECT: &str = "xxl-operator";
@@ -32,10 +38,12 @@ pub const LEADER_OBJECT: &str = "xxl-operator";
 pub const TOKEN_LABEL: &str = "xxljob.dev/token";
 /// On a pod: inject the sidecar of the XxlExecutor that this names.
 pub const EXECUTOR_LABEL: &str = "xxljob.dev/executor";
-/// On an XxlTrigger that has ended: its phase. A copy that has it does not run.
+/// On an XxlTrigger or XxlWorkflowRun that has ended: its phase. A copy that has it does not run.
 pub const ENDED_ANNOTATION: &str = "xxljob.dev/ended";
 /// On an XxlJob: the latest `at` that has been run or missed. A copy that has it does not run that time again.
 pub const HANDLED_AT_ANNOTATION: &str = "xxljob.dev/handled-at";
+/// On an XxlWorkflowRun that a schedule made: the id of its pass. An object that has it starts none.
+pub const PASS_ANNOTATION: &str = "xxljob.dev/pass";
 
 /// Each definition's file name and YAML.
 pub fn definitions() -> Result<Vec<(String, String)>, Box<dyn std::error::Error>> {
@@ -44,6 +52,9 @@ pub fn definitions() -> Result<Vec<(String, String)>, Box<dyn std::error::Error>
         XxlExecutor::crd(),
         XxlTrigger::crd(),
         XxlCalendar::crd(),
+        XxlPool::crd(),
+        XxlWorkflow::crd(),
+        XxlWorkflowRun::crd(),
         XxlLedger::crd(),
         XxlClaim::crd(),
     ];

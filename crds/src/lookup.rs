@@ -6,10 +6,10 @@ use std::sync::Arc;
 use k8s_openapi::NamespaceResourceScope;
 use kube::{Api, Client, Resource};
 use serde::de::DeserializeOwned;
-use xxl_scheduler::Schedule;
+use xxl_scheduler::{Schedule, WORKFLOW_PREFIX};
 
 use crate::compile::{FieldError, SharedCrons};
-use crate::{XxlCalendar, XxlExecutor};
+use crate::{XxlCalendar, XxlExecutor, XxlJob, XxlWorkflow};
 
 pub trait Kind:
     Resource<DynamicType = (), Scope = NamespaceResourceScope> + Clone + Debug + DeserializeOwned
@@ -64,6 +64,25 @@ pub fn checked_name(name: &str) -> Result<&str, LookupError> {
     Ok(name)
 }
 
+/// A job's name, or `workflow/NAME`, as history lists them.
+pub fn checked_subject(name: &str) -> Result<&str, LookupError> {
+    let name = name.trim();
+    checked_name(name.strip_prefix(WORKFLOW_PREFIX).unwrap_or(name))?;
+    Ok(name)
+}
+
+/// A job, or for `workflow/NAME` what that workflow has in common with one.
+pub async fn job_or_workflow(
+    client: &Client,
+    namespace: &str,
+    name: &str,
+) -> Result<XxlJob, LookupError> {
+    let Some(name) = name.trim().strip_prefix(WORKFLOW_PREFIX) else {
+        return get(client, namespace, name).await;
+    };
+    Ok(get::<XxlWorkflow>(client, namespace, name).await?.as_job())
+}
+
 pub async fn get<K: Kind>(client: &Client, namespace: &str, name: &str) -> Result<K, LookupError> {
     let api = Api::namespaced(client.clone(), checked_name(namespace)?);
     let found = api.get_opt(checked_name(name)?).await?;
@@ -84,6 +103,7 @@ pub async fn schedule_of(
 ) -> Result<Schedule, LookupError> {
     let zone = match &spec.time_zone {
         Some(zone) => zone.clone(),
+        None if job.starts_with(WORKFLOW_PREFIX) => "UTC".to_owned(),
         None => {
             get::<XxlExecutor>(client, namespace, executor)
                 .await?
@@ -91,7 +111,8 @@ pub async fn schedule_of(
                 .time_zone
         }
     };
-    let id = format!("{}/{}", checked_name(namespace)?, job.trim());
+    let name = job.trim().trim_start_matches(WORKFLOW_PREFIX);
+    let id = format!("{}/{name}", checked_name(namespace)?);
     let mut schedule = spec.compile(&id, &zone, &mut SharedCrons::default())?;
     if let Some(name) = &spec.calendar {
         let days = get::<XxlCalendar>(client, namespace, name).await?.spec;

@@ -23,9 +23,10 @@ pub struct XxlRun {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct XxlRunSpec {
+    /// For a pass of a workflow, `workflow/NAME`.
     pub job: String,
     pub executor: String,
-    /// Schedule, Misfire, Parent, Manual or Backfill.
+    /// Schedule, Misfire, Parent, Manual, Backfill, Rerun or Workflow.
     pub origin: String,
     /// The XxlTrigger that asked for it.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -33,6 +34,13 @@ pub struct XxlRunSpec {
     /// For a child: the run whose success started it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub parent_run: Option<String>,
+    /// For a pass and its steps: the XxlWorkflowRun, and its namespace if that is another.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub workflow_run: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub workflow_namespace: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub step: Option<String>,
     pub scheduled_time: String,
     /// For a gap or a backlog: its last due time, and how many it has.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -26,8 +26,13 @@ use crate::{Conditions, Duration, RunSummary};
     type_ = "date",
     json_path = ".metadata.creationTimestamp"
 ))]
+#[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [
     {"rule": "self == oldSelf", "message": "an XxlTrigger cannot be changed; create another to run again"},
+    {
+        "rule": "!has(self.backfill) || !(has(self.scheduledTime) || has(self.shard) || has(self.shardTotal))",
+        "message": "backfill excludes scheduledTime, shard and shardTotal",
+    },
 ]))]
 pub struct XxlTriggerSpec {
     /// The XxlJob in this namespace.
@@ -41,6 +46,18 @@ pub struct XxlTriggerSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 253))]
     pub pod: Option<String>,
+    /// Run as this due time, in RFC 3339, which is what templates and XXL_SCHEDULED_TIME then give. It starts now.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("format" = "date-time"))]
+    pub scheduled_time: Option<String>,
+    /// For a broadcast: run only this shard, counted from 0.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0, max = 999))]
+    pub shard: Option<i32>,
+    /// For a broadcast: the number of shards. By default the job's shards, or else its number of endpoints.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = 1000))]
+    pub shard_total: Option<i32>,
     /// Run once for each of the job's due times in this range, one after another. At most 1000, none in the future.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub backfill: Option<Backfill>,
@@ -97,8 +114,6 @@ pub struct XxlTriggerStatus {
 impl XxlTriggerStatus {
     /// The condition that ends it, once there is one.
     pub fn ending(&self) -> Option<&crate::Condition> {
-        self.conditions.0.iter().find(|condition| {
-            ["Complete", "Failed"].contains(&&*condition.type_) && condition.status == "True"
-        })
+        self.conditions.ending()
     }
 }

@@ -17,6 +17,8 @@ data:
     return health
 
   resource.customizations.health.xxljob.dev_XxlExecutor: *ready-or-stalled
+  resource.customizations.health.xxljob.dev_XxlWorkflow: *ready-or-stalled
+  resource.customizations.health.xxljob.dev_XxlPool: *ready-or-stalled
 
   # An invalid or expired calendar does not recover by itself.
   resource.customizations.health.xxljob.dev_XxlCalendar: |
@@ -30,7 +32,7 @@ data:
     return { status = "Progressing", message = "Waiting for xxl-operator" }
 
   # Like a Job: later sync waves wait for its result.
-  resource.customizations.health.xxljob.dev_XxlTrigger: |
+  resource.customizations.health.xxljob.dev_XxlTrigger: &complete-or-failed |
     local status = obj.status or {}
     for _, condition in ipairs(status.conditions or {}) do
       if condition.type == "Complete" and condition.status == "True" then
@@ -40,3 +42,5 @@ data:
       end
     end
     return { status = "Progressing", message = status.phase or "Waiting for xxl-operator" }
+
+  resource.customizations.health.xxljob.dev_XxlWorkflowRun: *complete-or-failed

@@ -30,3 +30,21 @@ spec:
             - |
               echo "reading the statement of $XXL_SCHEDULED_TIME"
               [ "$XXL_JOB_PARAMS" = lenient ] || { echo "account 4711 is off by 0.01"; exit 3; }
+      list-banks:
+        exec:
+          command: [sh, -c, 'echo ''["icbc", "cmb", "boc"]'' >"$XXL_OUTPUT"']
+      load-statement:
+        exec:
+          command:
+            - sh
+            - -c
+            - |
+              echo "loading the statement of $XXL_JOB_PARAMS"
+              sleep 1
+              echo 120 >"$XXL_OUTPUT"
+      fetch-rates:
+        exec:
+          command: [sh, -c, 'echo ''{"usd": 7.1}'' >"$XXL_OUTPUT"']
+      announce:
+        exec:
+          command: [sh, -c, 'echo "$XXL_JOB_PARAMS"']

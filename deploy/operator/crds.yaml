@@ -612,6 +612,31 @@ spec:
                 minLength: 1
                 nullable: true
                 type: string
+              windows:
+                description: Recurring times in which nothing new starts. Triggers
+                  wait for the end instead of being skipped.
+                items:
+                  properties:
+                    cron:
+                      description: When it opens, in the executor's timeZone, such
+                        as "0 0 3 ? * SUN".
+                      maxLength: 512
+                      type: string
+                    duration:
+                      description: 'How long it lasts: a whole number of seconds.'
+                      maxLength: 32
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a duration like 90s, 15m or 1h30m (the units
+                          are h, m, s and ms; a day is 24h)
+                        rule: self.matches('^ *(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)
+                          *$')
+                  required:
+                  - cron
+                  - duration
+                  type: object
+                maxItems: 20
+                type: array
             type: object
           status:
             default:
@@ -622,7 +647,7 @@ spec:
               conditions:
                 description: |-
                   Ready: it has a token and an endpoint that can take runs. Stalled: its spec or Secret must be fixed.
-                  Relaying: legacyAdmin took the last call that was passed on to it.
+                  Relaying: legacyAdmin took the last call that was passed on to it. InWindow: one of its windows is open.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -816,6 +841,15 @@ spec:
                     maxItems: 20
                     type: array
                 type: object
+              allowFrom:
+                description: Other namespaces whose workflows may run this job, and
+                  so choose its params and read its output.
+                items:
+                  maxLength: 63
+                  minLength: 1
+                  type: string
+                maxItems: 100
+                type: array
               blockScope:
                 default: Cluster
                 description: 'Where blockStrategy holds: across all endpoints (Cluster),
@@ -852,6 +886,17 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+              deadline:
+                description: A due time that has not succeeded so long after it raises
+                  the alert and the condition Late. It kills nothing.
+                maxLength: 32
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration like 90s, 15m or 1h30m (the units are
+                    h, m, s and ms; a day is 24h)
+                  rule: self.matches('^ *(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)
+                    *$')
               description:
                 default: ""
                 description: What the job is for. Shown in alerts.
@@ -868,6 +913,10 @@ spec:
                 minLength: 1
                 nullable: true
                 type: string
+              hold:
+                description: Nothing of this job starts, whatever asked for it. Triggers
+                  wait, and run when the hold is lifted.
+                type: boolean
               jobId:
                 description: |-
                   The jobId that executors see. By default a hash of the namespace and name. If two jobs of one executor have the
@@ -913,6 +962,12 @@ spec:
                 default: ""
                 description: Text passed to the handler as it is.
                 maxLength: 65536
+                type: string
+              paramsTemplate:
+                description: 'In place of params: a Jinja template, rendered from
+                  the due time, such as {{ date | shift(days=-1) }}.'
+                maxLength: 65536
+                nullable: true
                 type: string
               podSelector:
                 description: Narrows the executor's endpoints to the pods with these
@@ -960,6 +1015,13 @@ spec:
                       are ANDed.
                     type: object
                 type: object
+              pool:
+                description: An XxlPool in this namespace. Each run takes one of its
+                  slots.
+                maxLength: 253
+                minLength: 1
+                nullable: true
+                type: string
               retry:
                 default:
                   backoff: 10s
@@ -1033,7 +1095,7 @@ spec:
                     type: string
                   calendar:
                     description: An XxlCalendar in this namespace. Due times on its
-                      days off are Skipped.
+                      days off are Skipped, unless onDayOff moves them.
                     maxLength: 253
                     minLength: 1
                     nullable: true
@@ -1087,12 +1149,31 @@ spec:
                     format: date-time
                     nullable: true
                     type: string
+                  onDayOff:
+                    description: |-
+                      A due time on a day off is skipped (Skip, the default), or moves to the Next or Previous working day, at the same
+                      time of day. It never runs twice there. Needs a calendar.
+                    enum:
+                    - Skip
+                    - Next
+                    - Previous
+                    - null
+                    nullable: true
+                    type: string
                   timeZone:
                     description: The IANA zone of cron and calendar, such as Asia/Shanghai.
                       By default the executor's.
                     maxLength: 64
                     nullable: true
                     type: string
+                  workday:
+                    description: 'Only due times on this working day of each month
+                      count: 1 is the first, -1 the last. Needs a calendar.'
+                    format: int32
+                    maximum: 31
+                    minimum: -31
+                    nullable: true
+                    type: integer
                 type: object
                 x-kubernetes-validations:
                 - message: set exactly one of cron, fixedRate, fixedDelay and at
@@ -1159,6 +1240,9 @@ spec:
               rule: has(self.handler) != has(self.script)
             - message: 'shards needs route: ShardingBroadcast'
               rule: '!has(self.shards) || self.route == ''ShardingBroadcast'''
+            - message: set only one of params and paramsTemplate
+              rule: '!has(self.paramsTemplate) || !has(self.params) || self.params
+                == '''''
           status:
             default:
               observedGeneration: -1
@@ -1194,8 +1278,8 @@ spec:
               conditions:
                 description: |-
                   Ready: the job can run as written. Stalled: it starts nothing until something is fixed. Failing: its last
-                  trigger failed for good. Late: a due time has waited too long. AlertUndelivered: its last alert did not reach
-                  every recipient.
+                  trigger failed for good. Late: a due time has waited too long or missed its deadline. AlertUndelivered: its
+                  last alert did not reach every recipient. Warning: it probably does not do what was meant.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -1463,6 +1547,145 @@ metadata:
     app.kubernetes.io/instance: xxl-operator
     app.kubernetes.io/name: xxl-operator
     app.kubernetes.io/version: 0.1.0
+  name: xxlpools.xxljob.dev
+spec:
+  group: xxljob.dev
+  names:
+    categories:
+    - xxl
+    kind: XxlPool
+    plural: xxlpools
+    shortNames:
+    - xp
+    singular: xxlpool
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .spec.limit
+      name: Limit
+      type: integer
+    - jsonPath: .status.running
+      name: Running
+      type: integer
+    - jsonPath: .status.waiting
+      name: Waiting
+      type: integer
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A limit on runs at once that several jobs share, such as what
+          one database can take.
+        properties:
+          spec:
+            description: The limit.
+            properties:
+              limit:
+                description: Runs at once, over all its jobs. Free slots go round
+                  the waiting jobs in turn. 0 holds them all.
+                format: int32
+                minimum: 0
+                type: integer
+            required:
+            - limit
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: How full the pool is. On busy clusters it lags behind the
+              runs themselves.
+            nullable: true
+            properties:
+              conditions:
+                description: 'Ready: its limit is in force.'
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: lastTransitionTime is the last time the condition
+                        transitioned from one status to another. This should be when
+                        the underlying condition changed.  If that is not known, then
+                        using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: message is a human readable message indicating
+                        details about the transition. This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: observedGeneration represents the .metadata.generation
+                        that the condition was set based upon. For instance, if .metadata.generation
+                        is currently 12, but the .status.conditions[x].observedGeneration
+                        is 9, the condition is out of date with respect to the current
+                        state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: reason contains a programmatic identifier indicating
+                        the reason for the condition's last transition. Producers
+                        of specific condition types may define expected values and
+                        meanings for this field, and whether the values are considered
+                        a guaranteed API. The value should be a CamelCase string.
+                        This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              observedGeneration:
+                description: The generation that this status describes.
+                format: int64
+                nullable: true
+                type: integer
+              running:
+                description: Slots that are taken.
+                format: int32
+                nullable: true
+                type: integer
+              waiting:
+                description: Runs that lack nothing but a slot.
+                format: int32
+                nullable: true
+                type: integer
+            type: object
+        required:
+        - spec
+        title: XxlPool
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    helm.sh/resource-policy: keep
+  labels:
+    app.kubernetes.io/instance: xxl-operator
+    app.kubernetes.io/name: xxl-operator
+    app.kubernetes.io/version: 0.1.0
   name: xxltriggers.xxljob.dev
 spec:
   group: xxljob.dev
@@ -1546,6 +1769,27 @@ spec:
                 minLength: 1
                 nullable: true
                 type: string
+              scheduledTime:
+                description: Run as this due time, in RFC 3339, which is what templates
+                  and XXL_SCHEDULED_TIME then give. It starts now.
+                format: date-time
+                nullable: true
+                type: string
+              shard:
+                description: 'For a broadcast: run only this shard, counted from 0.'
+                format: int32
+                maximum: 999
+                minimum: 0
+                nullable: true
+                type: integer
+              shardTotal:
+                description: 'For a broadcast: the number of shards. By default the
+                  job''s shards, or else its number of endpoints.'
+                format: int32
+                maximum: 1000
+                minimum: 1
+                nullable: true
+                type: integer
               ttl:
                 description: Delete this object so long after it has finished. Leave
                   it unset under GitOps, which would create it anew.
@@ -1563,6 +1807,9 @@ spec:
             x-kubernetes-validations:
             - message: an XxlTrigger cannot be changed; create another to run again
               rule: self == oldSelf
+            - message: backfill excludes scheduledTime, shard and shardTotal
+              rule: '!has(self.backfill) || !(has(self.scheduledTime) || has(self.shard)
+                || has(self.shardTotal))'
           status:
             default:
               observedGeneration: -1
@@ -1704,6 +1951,1003 @@ spec:
         type: object
     selectableFields:
     - jsonPath: .spec.job
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    helm.sh/resource-policy: keep
+  labels:
+    app.kubernetes.io/instance: xxl-operator
+    app.kubernetes.io/name: xxl-operator
+    app.kubernetes.io/version: 0.1.0
+  name: xxlworkflowruns.xxljob.dev
+spec:
+  group: xxljob.dev
+  names:
+    categories:
+    - xxl
+    kind: XxlWorkflowRun
+    plural: xxlworkflowruns
+    shortNames:
+    - xwr
+    singular: xxlworkflowrun
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.workflow
+      name: Workflow
+      type: string
+    - jsonPath: .status.scheduledTime
+      name: Due
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.progress
+      name: Steps
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .spec.resumes
+      name: Resumes
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[0].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: One pass through an XxlWorkflow. People create it to ask for
+          one, and the schedule makes one for each due time.
+        properties:
+          spec:
+            description: The request. Only stop can be changed, so applying it again
+              does nothing.
+            properties:
+              inputs:
+                additionalProperties:
+                  type: string
+                description: In place of the workflow's defaults.
+                maxProperties: 100
+                type: object
+              resumes:
+                description: An XxlWorkflowRun that has failed. This pass has its
+                  due time and inputs, and skips what succeeded there.
+                maxLength: 253
+                minLength: 1
+                nullable: true
+                type: string
+              scheduledTime:
+                description: 'Run as this due time, in RFC 3339. It starts now. Unset:
+                  the time at which it is taken up.'
+                format: date-time
+                nullable: true
+                type: string
+              stop:
+                description: Kills what is running and starts nothing more. The pass
+                  fails, and can be resumed.
+                type: boolean
+              ttl:
+                description: Delete this object so long after it has ended. Leave
+                  it unset under GitOps, which would create it anew.
+                maxLength: 32
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration like 90s, 15m or 1h30m (the units are
+                    h, m, s and ms; a day is 24h)
+                  rule: self.matches('^ *(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)
+                    *$')
+              workflow:
+                description: The XxlWorkflow in this namespace.
+                maxLength: 253
+                minLength: 1
+                type: string
+            required:
+            - workflow
+            type: object
+            x-kubernetes-validations:
+            - message: only stop can be changed; create another XxlWorkflowRun to
+                run again
+              rule: self.workflow == oldSelf.workflow
+            - message: only stop can be changed; create another XxlWorkflowRun to
+                run again
+              rule: has(self.scheduledTime) == has(oldSelf.scheduledTime) && (!has(self.scheduledTime)
+                || self.scheduledTime == oldSelf.scheduledTime)
+            - message: only stop can be changed; create another XxlWorkflowRun to
+                run again
+              rule: has(self.inputs) == has(oldSelf.inputs) && (!has(self.inputs)
+                || self.inputs == oldSelf.inputs)
+            - message: only stop can be changed; create another XxlWorkflowRun to
+                run again
+              rule: has(self.resumes) == has(oldSelf.resumes) && (!has(self.resumes)
+                || self.resumes == oldSelf.resumes)
+            - message: only stop can be changed; create another XxlWorkflowRun to
+                run again
+              rule: has(self.ttl) == has(oldSelf.ttl) && (!has(self.ttl) || self.ttl
+                == oldSelf.ttl)
+          status:
+            default:
+              observedGeneration: -1
+            description: How far the pass has come, and what it needs in order to
+              go on.
+            nullable: true
+            properties:
+              barrier:
+                description: Among many of these, a new leader writes this to one.
+                  Its watch has caught up when it sees that.
+                nullable: true
+                type: string
+              conditions:
+                default: []
+                description: 'Complete: no step failed. Failed: it ended otherwise.
+                  Waiting: what keeps it from beginning.'
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: lastTransitionTime is the last time the condition
+                        transitioned from one status to another. This should be when
+                        the underlying condition changed.  If that is not known, then
+                        using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: message is a human readable message indicating
+                        details about the transition. This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: observedGeneration represents the .metadata.generation
+                        that the condition was set based upon. For instance, if .metadata.generation
+                        is currently 12, but the .status.conditions[x].observedGeneration
+                        is 9, the condition is out of date with respect to the current
+                        state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: reason contains a programmatic identifier indicating
+                        the reason for the condition's last transition. Producers
+                        of specific condition types may define expected values and
+                        meanings for this field, and whether the values are considered
+                        a guaranteed API. The value should be a CamelCase string.
+                        This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              observedGeneration:
+                description: The generation that this status describes.
+                format: int64
+                nullable: true
+                type: integer
+              outputs:
+                additionalProperties:
+                  type: string
+                default: {}
+                description: The outputs that later steps read, by STEP.ITEM.RUN.
+                type: object
+                x-kubernetes-map-type: atomic
+              phase:
+                description: Waiting, Running, Succeeded or Failed. One that never
+                  began may also be Skipped or Unconfirmed.
+                nullable: true
+                type: string
+              plan:
+                description: What the pass runs by, whatever is edited after its start.
+                nullable: true
+                properties:
+                  inputs:
+                    additionalProperties:
+                      type: string
+                    description: Its inputs, with those that were asked for.
+                    type: object
+                  steps:
+                    description: The workflow's steps.
+                    items:
+                      properties:
+                        after:
+                          description: The steps that must have ended first.
+                          items:
+                            maxLength: 63
+                            type: string
+                          maxItems: 200
+                          type: array
+                        forEach:
+                          description: An expression that gives a list, such as steps.split.json.
+                            The job runs once for each of up to 1000 items.
+                          maxLength: 4096
+                          minLength: 1
+                          nullable: true
+                          type: string
+                        if:
+                          description: An expression, such as steps.rates.json.changed.
+                            If it is false the step is Skipped, which is no failure.
+                          maxLength: 4096
+                          minLength: 1
+                          nullable: true
+                          type: string
+                        job:
+                          description: The XxlJob that it runs, with that job's route,
+                            shards, retries, timeout and pool, and without its children.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        name:
+                          description: What after and templates call it.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        namespace:
+                          description: The job's namespace, if that is another. The
+                            job must list this one in allowFrom.
+                          maxLength: 63
+                          minLength: 1
+                          nullable: true
+                          type: string
+                        parallelism:
+                          description: 'For forEach: items at once. Unset: all. A
+                            stock executor runs one at a time on each endpoint.'
+                          format: int32
+                          maximum: 1000
+                          minimum: 1
+                          nullable: true
+                          type: integer
+                        params:
+                          description: Text in place of the job's own params.
+                          maxLength: 65536
+                          nullable: true
+                          type: string
+                        paramsTemplate:
+                          description: The same as a Jinja template, which can also
+                            read inputs, steps and item.
+                          maxLength: 65536
+                          nullable: true
+                          type: string
+                        runOn:
+                          default: Success
+                          description: 'Success: none of those has failed or been
+                            cut off by a failure. Failure: one has. Always: either
+                            way.'
+                          enum:
+                          - Success
+                          - Failure
+                          - Always
+                          type: string
+                      required:
+                      - job
+                      - name
+                      type: object
+                    type: array
+                  timeZone:
+                    description: The zone of its schedule.
+                    nullable: true
+                    type: string
+                required:
+                - steps
+                type: object
+              progress:
+                description: Steps that have ended, of all, such as 3/5.
+                nullable: true
+                type: string
+              scheduledTime:
+                description: The due time that it stands for.
+                nullable: true
+                type: string
+              steps:
+                description: In the order of the plan.
+                items:
+                  properties:
+                    items:
+                      description: Its items or shards. Absent for a step that is
+                        one run.
+                      nullable: true
+                      properties:
+                        failed:
+                          default: 0
+                          description: How many have failed for good.
+                          format: int32
+                          type: integer
+                        hash:
+                          default: 0
+                          description: Identifies the list, so that a resume can tell
+                            whether it is the same.
+                          format: int64
+                          type: integer
+                        running:
+                          default: 0
+                          description: How many are at an executor.
+                          format: int32
+                          type: integer
+                        succeeded:
+                          default: 0
+                          description: How many have succeeded.
+                          format: int32
+                          type: integer
+                        succeededRanges:
+                          default: ""
+                          description: Which have succeeded, counted from 0, such
+                            as 0-41,43-99.
+                          type: string
+                        total:
+                          default: 0
+                          description: How many there are.
+                          format: int32
+                          type: integer
+                      type: object
+                    message:
+                      description: The same in full.
+                      type: string
+                    name:
+                      description: The step's name.
+                      type: string
+                    output:
+                      description: Its output, if a later step reads that. For items
+                        or shards, a JSON list of their outputs.
+                      nullable: true
+                      type: string
+                    phase:
+                      description: Waiting, Running, Succeeded, Failed or Skipped.
+                      type: string
+                    reason:
+                      description: Why it ended so, or what it waits for, as one word.
+                      type: string
+                    runs:
+                      description: 'Up to three of its runs: the latest that failed,
+                        and then the latest.'
+                      items:
+                        description: One attempt at one shard of a trigger, or a due
+                          time that had none.
+                        properties:
+                          address:
+                            description: The endpoint that ran it.
+                            nullable: true
+                            type: string
+                          attempt:
+                            default: 0
+                            description: The attempt, from 1.
+                            format: int32
+                            type: integer
+                          finishTime:
+                            description: When it ended.
+                            nullable: true
+                            type: string
+                          id:
+                            description: 'The run''s id: XXL-JOB''s logId.'
+                            format: int64
+                            type: integer
+                          message:
+                            description: The cause, or the handler's own message.
+                            type: string
+                          phase:
+                            description: |-
+                              Running, Succeeded, Failed, TimedOut, Killed, Lost, Unconfirmed, Skipped or Missed. For a broadcast in a job's
+                              status, the combined result.
+                            type: string
+                          reason:
+                            description: The cause, as one word.
+                            type: string
+                          scheduledTime:
+                            description: When it was due or requested.
+                            type: string
+                          startTime:
+                            description: When it started.
+                            nullable: true
+                            type: string
+                        required:
+                        - id
+                        - phase
+                        - scheduledTime
+                        type: object
+                      type: array
+                  required:
+                  - name
+                  - phase
+                  type: object
+                type: array
+            type: object
+        required:
+        - spec
+        title: XxlWorkflowRun
+        type: object
+    selectableFields:
+    - jsonPath: .spec.workflow
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    helm.sh/resource-policy: keep
+  labels:
+    app.kubernetes.io/instance: xxl-operator
+    app.kubernetes.io/name: xxl-operator
+    app.kubernetes.io/version: 0.1.0
+  name: xxlworkflows.xxljob.dev
+spec:
+  group: xxljob.dev
+  names:
+    categories:
+    - xxl
+    kind: XxlWorkflow
+    plural: xxlworkflows
+    shortNames:
+    - xw
+    singular: xxlworkflow
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.schedule
+      name: Schedule
+      type: string
+    - jsonPath: .spec.suspend
+      name: Suspend
+      type: boolean
+    - jsonPath: .status.nextFireTime
+      name: Next
+      type: string
+    - jsonPath: .status.lastRun.phase
+      name: Last
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.active
+      name: Active
+      priority: 1
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A graph whose steps are XxlJobs. Each pass through it is an XxlWorkflowRun.
+        properties:
+          spec:
+            description: The steps, and when they run.
+            properties:
+              alert:
+                description: Who is told when passes start failing or are late, and
+                  when one has succeeded again.
+                nullable: true
+                properties:
+                  channels:
+                    description: Names of channels that were defined when the operator
+                      was installed.
+                    items:
+                      maxLength: 63
+                      type: string
+                    maxItems: 20
+                    type: array
+                  emails:
+                    description: Addresses to write to, through the operator's SMTP
+                      server.
+                    items:
+                      maxLength: 254
+                      type: string
+                    maxItems: 20
+                    type: array
+                type: object
+              blockStrategy:
+                default: SerialExecution
+                description: |-
+                  What a pass does while an earlier one is open: it waits (SerialExecution), is skipped (DiscardLater) or stops it
+                  (CoverEarly).
+                enum:
+                - SerialExecution
+                - DiscardLater
+                - CoverEarly
+                type: string
+              deadline:
+                description: A pass that has not succeeded so long after its due time
+                  raises the alert and the condition Late.
+                maxLength: 32
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration like 90s, 15m or 1h30m (the units are
+                    h, m, s and ms; a day is 24h)
+                  rule: self.matches('^ *(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)
+                    *$')
+              description:
+                default: ""
+                description: What the workflow is for. Shown in alerts.
+                maxLength: 1024
+                type: string
+              inputs:
+                additionalProperties:
+                  type: string
+                description: The names that templates can read as inputs.NAME, with
+                  their default texts.
+                maxProperties: 100
+                type: object
+              keep:
+                default:
+                  failed: 30
+                  succeeded: 10
+                description: How many of the ended XxlWorkflowRuns that the schedule
+                  made are kept.
+                properties:
+                  failed:
+                    default: 30
+                    description: The latest so many that did not. Only one that is
+                      kept can be resumed.
+                    format: int32
+                    maximum: 1000
+                    minimum: 0
+                    type: integer
+                  succeeded:
+                    default: 10
+                    description: The latest so many that succeeded.
+                    format: int32
+                    maximum: 1000
+                    minimum: 0
+                    type: integer
+                type: object
+              misfire:
+                default:
+                  strategy: DoNothing
+                description: What becomes of due times that could not be fired in
+                  time.
+                properties:
+                  after:
+                    description: |-
+                      How late a due time may be and still run as usual, also when it waits for an endpoint. At least 1s. Unset: until
+                      the next due time, for 30s at least and 1h at most.
+                    maxLength: 32
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration like 90s, 15m or 1h30m (the units
+                        are h, m, s and ms; a day is 24h)
+                      rule: self.matches('^ *(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)
+                        *$')
+                  strategy:
+                    default: DoNothing
+                    description: DoNothing records them as Missed, FireOnceNow runs
+                      the latest, and FireAll runs the latest 100 one after another.
+                    enum:
+                    - DoNothing
+                    - FireOnceNow
+                    - FireAll
+                    type: string
+                type: object
+              owner:
+                default: ""
+                description: Who looks after it. Shown in alerts.
+                maxLength: 255
+                type: string
+              schedule:
+                description: When a pass is due, by default in UTC. Without it, the
+                  workflow runs only on request.
+                nullable: true
+                properties:
+                  at:
+                    description: One due time, in RFC 3339. One that has just passed
+                      still runs, as misfire allows.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  calendar:
+                    description: An XxlCalendar in this namespace. Due times on its
+                      days off are Skipped, unless onDayOff moves them.
+                    maxLength: 253
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  cron:
+                    description: An XXL-JOB (Quartz) expression such as "0 0 2 * *
+                      ?", a five-field crontab line, or a macro such as @daily.
+                    maxLength: 512
+                    nullable: true
+                    type: string
+                  fixedDelay:
+                    description: A whole number of seconds from the end of one trigger
+                      to the start of the next.
+                    maxLength: 32
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration like 90s, 15m or 1h30m (the units
+                        are h, m, s and ms; a day is 24h)
+                      rule: self.matches('^ *(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)
+                        *$')
+                  fixedRate:
+                    description: A whole number of seconds between due times, counted
+                      from notBefore, else from the Unix epoch.
+                    maxLength: 32
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration like 90s, 15m or 1h30m (the units
+                        are h, m, s and ms; a day is 24h)
+                      rule: self.matches('^ *(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)
+                        *$')
+                  jitter:
+                    description: Starts every run a fixed number of seconds late,
+                      up to this, to spread jobs that share a schedule.
+                    maxLength: 32
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration like 90s, 15m or 1h30m (the units
+                        are h, m, s and ms; a day is 24h)
+                      rule: self.matches('^ *(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)
+                        *$')
+                  notAfter:
+                    description: Nothing is due after this time, in RFC 3339.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  notBefore:
+                    description: Nothing is due before this time, in RFC 3339.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  onDayOff:
+                    description: |-
+                      A due time on a day off is skipped (Skip, the default), or moves to the Next or Previous working day, at the same
+                      time of day. It never runs twice there. Needs a calendar.
+                    enum:
+                    - Skip
+                    - Next
+                    - Previous
+                    - null
+                    nullable: true
+                    type: string
+                  timeZone:
+                    description: The IANA zone of cron and calendar, such as Asia/Shanghai.
+                      By default the executor's.
+                    maxLength: 64
+                    nullable: true
+                    type: string
+                  workday:
+                    description: 'Only due times on this working day of each month
+                      count: 1 is the first, -1 the last. Needs a calendar.'
+                    format: int32
+                    maximum: 31
+                    minimum: -31
+                    nullable: true
+                    type: integer
+                type: object
+                x-kubernetes-validations:
+                - message: set exactly one of cron, fixedRate, fixedDelay and at
+                  rule: '[has(self.cron), has(self.fixedRate), has(self.fixedDelay),
+                    has(self.at)].exists_one(set, set)'
+                - message: jitter does not apply to fixedDelay; remove one of them
+                  rule: '!has(self.fixedDelay) || !has(self.jitter) || !self.jitter.matches(''[1-9]'')'
+              steps:
+                description: The steps, in any order. A pass keeps those that it started
+                  with.
+                items:
+                  properties:
+                    after:
+                      description: The steps that must have ended first.
+                      items:
+                        maxLength: 63
+                        type: string
+                      maxItems: 200
+                      type: array
+                    forEach:
+                      description: An expression that gives a list, such as steps.split.json.
+                        The job runs once for each of up to 1000 items.
+                      maxLength: 4096
+                      minLength: 1
+                      nullable: true
+                      type: string
+                    if:
+                      description: An expression, such as steps.rates.json.changed.
+                        If it is false the step is Skipped, which is no failure.
+                      maxLength: 4096
+                      minLength: 1
+                      nullable: true
+                      type: string
+                    job:
+                      description: The XxlJob that it runs, with that job's route,
+                        shards, retries, timeout and pool, and without its children.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    name:
+                      description: What after and templates call it.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    namespace:
+                      description: The job's namespace, if that is another. The job
+                        must list this one in allowFrom.
+                      maxLength: 63
+                      minLength: 1
+                      nullable: true
+                      type: string
+                    parallelism:
+                      description: 'For forEach: items at once. Unset: all. A stock
+                        executor runs one at a time on each endpoint.'
+                      format: int32
+                      maximum: 1000
+                      minimum: 1
+                      nullable: true
+                      type: integer
+                    params:
+                      description: Text in place of the job's own params.
+                      maxLength: 65536
+                      nullable: true
+                      type: string
+                    paramsTemplate:
+                      description: The same as a Jinja template, which can also read
+                        inputs, steps and item.
+                      maxLength: 65536
+                      nullable: true
+                      type: string
+                    runOn:
+                      default: Success
+                      description: 'Success: none of those has failed or been cut
+                        off by a failure. Failure: one has. Always: either way.'
+                      enum:
+                      - Success
+                      - Failure
+                      - Always
+                      type: string
+                  required:
+                  - job
+                  - name
+                  type: object
+                maxItems: 200
+                minItems: 1
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              suspend:
+                default: false
+                description: Stops the schedule. Passes that are open or asked for
+                  go on.
+                type: boolean
+            required:
+            - steps
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: A summary, which on busy clusters lags behind the runs themselves.
+            nullable: true
+            properties:
+              active:
+                description: Triggers that are running, queued or awaiting a retry.
+                format: int32
+                nullable: true
+                type: integer
+              alerted:
+                description: Present from the alert about a failure until the notice
+                  of its recovery, so that a new leader repeats neither.
+                nullable: true
+                properties:
+                  count:
+                    description: The alert and its reminders so far.
+                    format: int32
+                    type: integer
+                  time:
+                    description: When the alert, or its latest reminder, was sent.
+                    type: string
+                required:
+                - count
+                - time
+                type: object
+              barrier:
+                description: Among many jobs, a new leader writes this to one. Its
+                  watch has caught up when it sees that.
+                nullable: true
+                type: string
+              conditions:
+                description: |-
+                  Ready: the job can run as written. Stalled: it starts nothing until something is fixed. Failing: its last
+                  trigger failed for good. Late: a due time has waited too long or missed its deadline. AlertUndelivered: its
+                  last alert did not reach every recipient. Warning: it probably does not do what was meant.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: lastTransitionTime is the last time the condition
+                        transitioned from one status to another. This should be when
+                        the underlying condition changed.  If that is not known, then
+                        using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: message is a human readable message indicating
+                        details about the transition. This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: observedGeneration represents the .metadata.generation
+                        that the condition was set based upon. For instance, if .metadata.generation
+                        is currently 12, but the .status.conditions[x].observedGeneration
+                        is 9, the condition is out of date with respect to the current
+                        state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: reason contains a programmatic identifier indicating
+                        the reason for the condition's last transition. Producers
+                        of specific condition types may define expected values and
+                        meanings for this field, and whether the values are considered
+                        a guaranteed API. The value should be a CamelCase string.
+                        This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              jobId:
+                description: The jobId that executors see.
+                format: int32
+                nullable: true
+                type: integer
+              lastFailure:
+                description: The latest run that Failed, TimedOut, or was Lost, Unconfirmed,
+                  Missed, or Skipped for lack of room.
+                nullable: true
+                properties:
+                  address:
+                    description: The endpoint that ran it.
+                    nullable: true
+                    type: string
+                  attempt:
+                    default: 0
+                    description: The attempt, from 1.
+                    format: int32
+                    type: integer
+                  finishTime:
+                    description: When it ended.
+                    nullable: true
+                    type: string
+                  id:
+                    description: 'The run''s id: XXL-JOB''s logId.'
+                    format: int64
+                    type: integer
+                  message:
+                    description: The cause, or the handler's own message.
+                    type: string
+                  phase:
+                    description: |-
+                      Running, Succeeded, Failed, TimedOut, Killed, Lost, Unconfirmed, Skipped or Missed. For a broadcast in a job's
+                      status, the combined result.
+                    type: string
+                  reason:
+                    description: The cause, as one word.
+                    type: string
+                  scheduledTime:
+                    description: When it was due or requested.
+                    type: string
+                  startTime:
+                    description: When it started.
+                    nullable: true
+                    type: string
+                required:
+                - id
+                - phase
+                - scheduledTime
+                type: object
+              lastRun:
+                description: The latest run or passed-over due time.
+                nullable: true
+                properties:
+                  address:
+                    description: The endpoint that ran it.
+                    nullable: true
+                    type: string
+                  attempt:
+                    default: 0
+                    description: The attempt, from 1.
+                    format: int32
+                    type: integer
+                  finishTime:
+                    description: When it ended.
+                    nullable: true
+                    type: string
+                  id:
+                    description: 'The run''s id: XXL-JOB''s logId.'
+                    format: int64
+                    type: integer
+                  message:
+                    description: The cause, or the handler's own message.
+                    type: string
+                  phase:
+                    description: |-
+                      Running, Succeeded, Failed, TimedOut, Killed, Lost, Unconfirmed, Skipped or Missed. For a broadcast in a job's
+                      status, the combined result.
+                    type: string
+                  reason:
+                    description: The cause, as one word.
+                    type: string
+                  scheduledTime:
+                    description: When it was due or requested.
+                    type: string
+                  startTime:
+                    description: When it started.
+                    nullable: true
+                    type: string
+                required:
+                - id
+                - phase
+                - scheduledTime
+                type: object
+              lastSuccessTime:
+                description: When a trigger last wholly succeeded.
+                nullable: true
+                type: string
+              nextFireTime:
+                description: When the job next starts.
+                nullable: true
+                type: string
+              observedGeneration:
+                description: The generation that this status describes.
+                format: int64
+                nullable: true
+                type: integer
+              schedule:
+                description: The schedule in a few words.
+                nullable: true
+                type: string
+              scheduleHash:
+                description: Identifies the schedule in force, so that a new leader
+                  can tell whether it was changed meanwhile.
+                nullable: true
+                type: string
+              scheduledSince:
+                description: Only due times after this one count for that schedule.
+                nullable: true
+                type: string
+            type: object
+        required:
+        - spec
+        title: XxlWorkflow
+        type: object
     served: true
     storage: true
     subresources:

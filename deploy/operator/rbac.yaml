@@ -32,23 +32,34 @@ rules:
     resources: [subjectaccessreviews]
     verbs: [create]
   - apiGroups: [xxljob.dev]
-    resources: [xxljobs, xxlexecutors, xxltriggers, xxlcalendars, xxlclaims]
+    resources: [xxljobs, xxlexecutors, xxltriggers, xxlcalendars, xxlpools, xxlworkflows, xxlworkflowruns, xxlclaims]
     verbs: [get, list, watch]
   # So that no other installation fires the same jobs.
   - apiGroups: [xxljob.dev]
     resources: [xxlclaims]
     verbs: [create, update]
   - apiGroups: [xxljob.dev]
-    resources: [xxljobs/status, xxlexecutors/status, xxltriggers/status, xxlcalendars/status]
+    resources:
+      - xxljobs/status
+      - xxlexecutors/status
+      - xxltriggers/status
+      - xxlcalendars/status
+      - xxlpools/status
+      - xxlworkflows/status
+      - xxlworkflowruns/status
     verbs: [patch]
   # For the annotations that keep a restored copy from running again.
   - apiGroups: [xxljob.dev]
-    resources: [xxljobs, xxltriggers]
+    resources: [xxljobs, xxltriggers, xxlworkflows, xxlworkflowruns]
     verbs: [patch]
   # For spec.ttl.
   - apiGroups: [xxljob.dev]
     resources: [xxltriggers]
     verbs: [delete]
+  # For the passes that a schedule starts, and for spec.keep.
+  - apiGroups: [xxljob.dev]
+    resources: [xxlworkflowruns]
+    verbs: [create, delete]
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch]

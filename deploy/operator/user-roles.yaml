@@ -11,7 +11,7 @@ metadata:
 rules:
   # Ledgers too, or `kubectl get xxl` would end in an error.
   - apiGroups: [xxljob.dev]
-    resources: [xxljobs, xxlexecutors, xxltriggers, xxlcalendars, xxlclaims, xxlledgers]
+    resources: [xxljobs, xxlexecutors, xxltriggers, xxlcalendars, xxlpools, xxlworkflows, xxlworkflowruns, xxlclaims, xxlledgers]
     verbs: [get, list, watch]
   - apiGroups: [runs.xxljob.dev]
     resources: [xxlruns]
@@ -34,7 +34,7 @@ metadata:
 rules:
   # Ledgers too, or `kubectl get xxl` would end in an error.
   - apiGroups: [xxljob.dev]
-    resources: [xxljobs, xxlexecutors, xxltriggers, xxlcalendars, xxlclaims, xxlledgers]
+    resources: [xxljobs, xxlexecutors, xxltriggers, xxlcalendars, xxlpools, xxlworkflows, xxlworkflowruns, xxlclaims, xxlledgers]
     verbs: [get, list, watch]
   - apiGroups: [runs.xxljob.dev]
     resources: [xxlruns]
@@ -46,7 +46,7 @@ rules:
     resources: [xxlruns/log]
     verbs: [get]
   - apiGroups: [xxljob.dev]
-    resources: [xxltriggers]
+    resources: [xxltriggers, xxlworkflowruns]
     verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -62,7 +62,7 @@ metadata:
 rules:
   # Ledgers too, or `kubectl get xxl` would end in an error.
   - apiGroups: [xxljob.dev]
-    resources: [xxljobs, xxlexecutors, xxltriggers, xxlcalendars, xxlclaims, xxlledgers]
+    resources: [xxljobs, xxlexecutors, xxltriggers, xxlcalendars, xxlpools, xxlworkflows, xxlworkflowruns, xxlclaims, xxlledgers]
     verbs: [get, list, watch]
   - apiGroups: [runs.xxljob.dev]
     resources: [xxlruns]
@@ -74,7 +74,7 @@ rules:
     resources: [xxlruns/log]
     verbs: [get]
   - apiGroups: [xxljob.dev]
-    resources: [xxljobs, xxlexecutors, xxltriggers, xxlcalendars]
+    resources: [xxljobs, xxlexecutors, xxltriggers, xxlcalendars, xxlpools, xxlworkflows, xxlworkflowruns]
     verbs: [create, update, patch, delete, deletecollection]
   - apiGroups: [runs.xxljob.dev]
     resources: [xxlruns/kill]

@@ -47,6 +47,6 @@ webhooks:
     rules:
       - apiGroups: [xxljob.dev]
         apiVersions: [v1alpha1]
-        resources: [xxljobs, xxlexecutors, xxlcalendars, xxltriggers]
+        resources: [xxljobs, xxlexecutors, xxlcalendars, xxltriggers, xxlworkflows, xxlworkflowruns]
         operations: [CREATE, UPDATE]
         scope: Namespaced

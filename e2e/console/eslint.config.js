@@ -6,6 +6,7 @@ import globals from 'globals';
 const parsesMarkup = ['innerHTML', 'outerHTML', 'insertAdjacentHTML', 'setHTMLUnsafe', 'createContextualFragment', 'srcdoc'];
 
 export default [
+  { ignores: ['console/page/vendor/'] },
   js.configs.recommended,
   {
     languageOptions: { globals: globals.browser },

@@ -64,7 +64,7 @@ export async function visit(browser, options, walk) {
 }
 
 function serveFromDisk(context) {
-  return context.route(/^http:\/\/[^/]+\/([\w-]+\.\w+)?(#.*)?$/, (route) => {
+  return context.route(/^http:\/\/[^/]+\/((vendor\/)?[\w-]+\.\w+)?(#.*)?$/, (route) => {
     const path = join(CONSOLE_FILES, new URL(route.request().url()).pathname.slice(1) || 'index.html');
     return route.fulfill({ path, headers: { 'content-security-policy': "default-src 'self'" } });
   });

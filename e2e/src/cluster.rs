@@ -160,6 +160,9 @@ impl Cluster {
             "xxlcalendars",
             "xxlledgers",
             "xxlclaims",
+            "xxlpools",
+            "xxlworkflows",
+            "xxlworkflowruns",
         ] {
             wait_until("the CRDs to be served", || {
                 cluster.call(Method::GET, &path_of(kind), None).is_ok()
@@ -386,12 +389,30 @@ impl Cluster {
     /// The trigger's final status.
     #[track_caller]
     pub fn outcome(&self, trigger: &str) -> Value {
+        self.final_status(&format!("xxltriggers/{trigger}"))
+    }
+
+    #[track_caller]
+    fn final_status(&self, object: &str) -> Value {
         let is_over = |trigger: &Value| {
             ["Complete", "Failed"]
                 .iter()
                 .any(|kind| condition(trigger, kind)["status"] == "True")
         };
-        self.wait(&format!("xxltriggers/{trigger}"), "to end", is_over)["status"].clone()
+        self.wait(object, "to end", is_over)["status"].clone()
+    }
+
+    /// Creates an XxlWorkflowRun, and returns its name.
+    pub fn start_pass(&self, spec: Value) -> String {
+        let name = format!("pass-{:x}", fastrand::u64(..));
+        self.create("XxlWorkflowRun", &name, spec);
+        name
+    }
+
+    /// The pass's final status.
+    #[track_caller]
+    pub fn pass_outcome(&self, pass: &str) -> Value {
+        self.final_status(&format!("xxlworkflowruns/{pass}"))
     }
 
     #[track_caller]

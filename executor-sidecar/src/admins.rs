@@ -12,6 +12,7 @@ use rustc_hash::FxHashSet;
 use tokio::task::JoinSet;
 use url::Url;
 use xxl_protocol::client::{Peer, json};
+use xxl_protocol::extension::LONGEST_OUTPUT;
 use xxl_protocol::{Callback, CallbackList, Registration};
 
 use crate::args::Serve;
@@ -206,6 +207,7 @@ fn next_batch(workers: &Workers, in_flight: &FxHashSet<u64>) -> Vec<Callback> {
             continue;
         }
         bytes += 3 * result.message.len() + result.log_tail.len();
+        bytes += result.output.as_ref().map_or(0, |_| LONGEST_OUTPUT);
         if batch.len() == BATCH || bytes > BATCH_BYTES {
             break;
         }

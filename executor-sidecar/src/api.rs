@@ -152,6 +152,7 @@ async fn beat(sidecar: &Sidecar) -> Reply {
         handlers: sidecar.handlers.local.keys().cloned().collect(),
         http: http.map(|(name, _)| name.clone()).collect(),
         upstream: sidecar.runner.upstream.is_some(),
+        outputs: true,
     }));
     reply
 }

@@ -66,7 +66,8 @@ impl Sidecar {
         )?;
 
         let folder = &args.data_dir;
-        let scripts = folder.join("scripts");
+        // Commands are told of files in it, and may change their directory.
+        let scripts = std::path::absolute(folder.join("scripts"))?;
         let lock = fs::create_dir_all(folder).and_then(|()| File::create(folder.join("lock")));
         let lock = lock.with_context(|| format!("cannot use --data-dir {}", folder.display()))?;
         ensure!(

@@ -1,5 +1,6 @@
 use std::path::PathBuf;
 
+use anyhow::Context;
 use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
 
 /// Runs, inspects and migrates the jobs of xxl-operator.
@@ -45,6 +46,7 @@ pub enum Command {
     },
     /// Say what happened to a due time, or what stops a job from running
     Why {
+        /// A job, or workflow/NAME
         job: String,
         /// A due time: RFC 3339, or like "2027-01-31 02:00" in the job's zone
         #[arg(long, value_name = "TIME")]
@@ -54,6 +56,14 @@ pub enum Command {
     Trigger(Trigger),
     /// Run a job once for each of its due times in a range, one after another
     Backfill(Backfill),
+    /// Run a due time again, with the params that it had
+    Rerun(Rerun),
+    /// Start, show, resume or stop a pass of a workflow
+    #[command(subcommand)]
+    Workflow(Workflow),
+    /// Make an XxlCalendar from a list of holidays
+    #[command(subcommand)]
+    Calendar(Calendar),
     /// End a run, or everything that a job has open
     Kill {
         #[arg(value_name = "RUN|JOB")]
@@ -88,12 +98,28 @@ pub enum Output {
 
 #[derive(Args)]
 pub struct Format {
-    #[arg(short, long, env = "XXL_OUTPUT", ignore_case = true)]
-    pub output: Option<Output>,
+    /// [env: XXL_OUTPUT]
+    #[arg(short, long, ignore_case = true)]
+    output: Option<Output>,
+}
+
+impl Format {
+    pub fn chosen(&self) -> anyhow::Result<Option<Output>> {
+        let text = std::env::var("XXL_OUTPUT").unwrap_or_default();
+        // In a job's command, the variable names the file for the run's output.
+        if self.output.is_some() || text.is_empty() || text.starts_with('/') {
+            return Ok(self.output);
+        }
+        let format = Output::from_str(&text, true).ok();
+        format
+            .with_context(|| format!("XXL_OUTPUT is {text:?}, and not json, yaml or wide"))
+            .map(Some)
+    }
 }
 
 #[derive(Args)]
 pub struct Runs {
+    /// A job, or workflow/NAME
     pub job: Option<String>,
     /// Only Failed, TimedOut, Lost, Unconfirmed and Missed
     #[arg(long)]
@@ -150,8 +176,96 @@ pub struct Backfill {
 }
 
 #[derive(Args)]
+pub struct Rerun {
+    #[arg(value_name = "RUN|JOB")]
+    pub run_or_job: String,
+    /// The job's due time: RFC 3339, or like "2027-01-31 02:00" in its zone
+    #[arg(long, value_name = "TIME")]
+    pub at: Option<String>,
+    /// Also what has succeeded
+    #[arg(long)]
+    pub again: bool,
+    /// In place of those that the run had
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub params: Option<String>,
+    /// Take the job's params or template as they are now
+    #[arg(long, conflicts_with = "params")]
+    pub current_params: bool,
+    /// Wait for the result, and exit with 1 unless it is a success
+    #[arg(long)]
+    pub wait: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Workflow {
+    /// Start a pass now, even of a suspended workflow
+    Run {
+        #[arg(value_name = "WORKFLOW")]
+        workflow: String,
+        /// In place of an input's default
+        #[arg(long = "input", value_name = "NAME=TEXT", value_parser = name_and_text)]
+        inputs: Vec<(String, String)>,
+        /// Run as this due time: RFC 3339, or like "2027-01-31 02:00" in the workflow's zone
+        #[arg(long, value_name = "TIME")]
+        at: Option<String>,
+        /// Wait for the result, and exit with 1 unless it is a success
+        #[arg(long)]
+        wait: bool,
+    },
+    /// Draw the steps of a pass
+    Status {
+        #[command(flatten)]
+        pass: Pass,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Start a pass that runs only what has not succeeded in a failed one
+    Resume {
+        #[command(flatten)]
+        pass: Pass,
+        /// Wait for the result, and exit with 1 unless it is a success
+        #[arg(long)]
+        wait: bool,
+    },
+    /// Kill what a pass is running, and start nothing more
+    Stop(Pass),
+}
+
+#[derive(Args)]
+pub struct Pass {
+    /// An XxlWorkflowRun, or a workflow for its latest
+    #[arg(value_name = "RUN|WORKFLOW")]
+    pub run_or_workflow: String,
+}
+
+fn name_and_text(word: &str) -> Result<(String, String), &'static str> {
+    let (name, text) = word.split_once('=').ok_or("write NAME=TEXT")?;
+    Ok((name.trim().to_owned(), text.to_owned()))
+}
+
+#[derive(Subcommand)]
+pub enum Calendar {
+    /// Print an XxlCalendar for iCalendar files, or holiday-cn's JSON. Needs no cluster
+    Import(CalendarImport),
+}
+
+#[derive(Args)]
+pub struct CalendarImport {
+    /// One or more, such as one for each year
+    #[arg(value_name = "FILE", required = true)]
+    pub files: Vec<PathBuf>,
+    /// The XxlCalendar's name
+    #[arg(long)]
+    pub name: String,
+    /// The last day that the files cover [default: the end of their last year]
+    #[arg(long, value_name = "DATE")]
+    pub valid_through: Option<jiff::civil::Date>,
+}
+
+#[derive(Args)]
 #[command(group(ArgGroup::new("subjects").required(true).args(["jobs", "executor"])))]
 pub struct Subjects {
+    /// Jobs. For suspend and resume, also workflow/NAME
     #[arg(value_name = "JOB")]
     pub jobs: Vec<String>,
     /// An XxlExecutor, in place of jobs
@@ -162,6 +276,7 @@ pub struct Subjects {
 #[derive(Args)]
 #[command(group(ArgGroup::new("subject").required(true).args(["job", "cron"])))]
 pub struct Next {
+    /// A job, or workflow/NAME
     pub job: Option<String>,
     /// An expression, in place of a job. Needs no cluster
     #[arg(long, env = "XXL_CRON", value_name = "EXPR")]

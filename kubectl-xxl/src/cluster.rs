@@ -3,14 +3,18 @@
 use std::time::Duration;
 
 use anyhow::Context;
-use kube::api::{ListParams, Patch, PatchParams};
+use jiff::tz::TimeZone;
+use kube::api::{ListParams, Patch, PatchParams, PostParams};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::core::DeserializeGuard;
-use kube::{Api, Client, Config};
+use kube::{Api, Client, Config, ResourceExt};
+use serde::Serialize;
 use xxl_crds::lookup::{self, Kind, checked_name};
+use xxl_crds::{XxlExecutor, XxlJob};
 use xxl_scheduler::Schedule;
 
 use crate::args::Scope;
+use crate::output::say;
 
 #[derive(Clone)]
 pub struct Cluster {
@@ -74,6 +78,45 @@ impl Cluster {
 
     pub async fn get<K: Kind>(&self, name: &str) -> anyhow::Result<K> {
         Ok(lookup::get(&self.client, &self.namespace, name).await?)
+    }
+
+    pub async fn job_or_workflow(&self, name: &str) -> anyhow::Result<XxlJob> {
+        Ok(lookup::job_or_workflow(&self.client, &self.namespace, name).await?)
+    }
+
+    /// The zone in which a job's times are read.
+    pub async fn zone_of(&self, job: &XxlJob) -> anyhow::Result<TimeZone> {
+        let schedule = job.spec.schedule.as_ref();
+        let name = match schedule.and_then(|schedule| schedule.time_zone.clone()) {
+            Some(name) => name,
+            None if job.spec.executor.is_empty() => return Ok(TimeZone::UTC),
+            None => {
+                self.get::<XxlExecutor>(&job.spec.executor)
+                    .await?
+                    .spec
+                    .time_zone
+            }
+        };
+        Ok(xxl_scheduler::time_zone(&name)?)
+    }
+
+    /// For people to type.
+    pub fn command(&self, words: &str) -> String {
+        format!("kubectl xxl -n {} {words}", self.namespace)
+    }
+
+    /// Under a name that begins with `stem`, which it returns.
+    pub async fn create<K: Kind + Serialize>(
+        &self,
+        stem: &str,
+        mut object: K,
+    ) -> anyhow::Result<String> {
+        let meta = object.meta_mut();
+        (meta.name, meta.generate_name) = (None, Some(format!("{stem}-")));
+        let created: K = self.api().create(&PostParams::default(), &object).await?;
+        let name = created.name_any();
+        say(format!("{}/{name} created", K::kind(&()).to_lowercase()));
+        Ok(name)
     }
 
     pub async fn schedule_of(

@@ -6,7 +6,7 @@ use kube::core::{ListMeta, Status};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use xxl_crds::lookup::checked_name;
+use xxl_crds::lookup::checked_subject;
 use xxl_crds::{LogChunk, RUNS_API_VERSION, XxlRun};
 
 use crate::cluster::Cluster;
@@ -31,7 +31,7 @@ pub struct Wanted(Vec<String>);
 
 impl Wanted {
     pub fn of_job(job: &str) -> anyhow::Result<Self> {
-        Ok(Self::default().and("spec.job", checked_name(job)?))
+        Ok(Self::default().and("spec.job", checked_subject(job)?))
     }
 
     pub fn and(mut self, field: &str, value: &str) -> Self {

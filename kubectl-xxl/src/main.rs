@@ -3,7 +3,9 @@
 mod args;
 mod cluster;
 mod commands;
+mod follow;
 mod history;
+mod holidays;
 mod migrate;
 mod output;
 mod times;
@@ -14,7 +16,9 @@ use clap::Parser;
 
 use args::{Cli, Command};
 use cluster::Cluster;
-use commands::{completion, control, logs, next, runs, status, trigger, ui, why};
+use commands::{
+    calendar, completion, control, logs, next, rerun, runs, status, trigger, ui, why, workflow,
+};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
@@ -50,13 +54,18 @@ async fn main() -> ExitCode {
 async fn run(Cli { command, scope }: Cli) -> anyhow::Result<()> {
     let connect = || Cluster::connect(&scope);
     match command {
-        Command::Status(format) => status::show(&connect().await?, format.output).await,
+        Command::Status(format) => status::show(&connect().await?, format.chosen()?).await,
         Command::Runs(args) => runs::list(&connect().await?, args).await,
         Command::Logs { run_or_job, follow } => {
             logs::show(&connect().await?, &run_or_job, follow).await
         }
         Command::Trigger(args) => trigger::once(&connect().await?, args).await,
         Command::Backfill(args) => trigger::backfill(&connect().await?, args).await,
+        Command::Rerun(args) => rerun::run(&connect().await?, args).await,
+        Command::Workflow(command) => workflow::run(&connect().await?, command).await,
+        Command::Calendar(args::Calendar::Import(args)) => {
+            calendar::import(args, scope.namespace.as_deref())
+        }
         Command::Kill { run_or_job } => control::kill(&connect().await?, &run_or_job).await,
         Command::Suspend(args) => control::set_suspended(&connect().await?, args, true).await,
         Command::Resume(args) => control::set_suspended(&connect().await?, args, false).await,

@@ -29,6 +29,7 @@ pub struct Counters {
     acceptance: Histogram,
     runs: IntCounterVec,
     successes: IntCounter,
+    passes: IntCounterVec,
     run_duration: Histogram,
     commits: IntCounterVec,
     pub commit_duration: Histogram,
@@ -118,6 +119,12 @@ impl Counters {
             )?,
             successes: runs.with_label_values(&["Succeeded", ""]),
             runs,
+            passes: counters(
+                "xxl_workflow_runs_total",
+                "Passes of workflows that have ended, or due times that had none.",
+                &["phase"],
+                &["Succeeded", "Failed", "Killed", "Skipped", "Missed"],
+            )?,
             run_duration: histogram(
                 "xxl_run_duration_seconds",
                 "From a run's start to its end.",
@@ -207,6 +214,10 @@ impl Counters {
             self.run_duration
                 .observe((finished - started) as f64 / 1000.0);
         }
+    }
+
+    pub fn count_pass(&self, outcome: &Outcome) {
+        self.passes.with_label_values(&[outcome.phase.name()]).inc();
     }
 
     pub fn count_dropped(&self, queue: &str, count: usize) {

@@ -24,6 +24,9 @@ pub const WILL_RETRY_HEADER: &str = "xxl-will-retry";
 /// application's.
 pub const INJECTED_VOLUME: &str = "/xxl";
 
+/// The 16 KiB that the operator takes, and room for line ends, which it does not count.
+pub const LONGEST_OUTPUT: usize = 17 << 10;
+
 /// In a sidecar's reply to `beat`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sidecar {
@@ -36,14 +39,32 @@ pub struct Sidecar {
     pub http: BTreeSet<String>,
     /// Other handlers, and scripts, go to a stock executor behind it.
     pub upstream: bool,
+    /// It returns the output of a run that asks for that.
+    #[serde(default)]
+    pub outputs: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct RunContext {
     pub job: Arc<str>,
     /// Unix seconds.
     pub due: i64,
     pub attempt: u16,
+    /// A later step of a workflow reads its output.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub wants_output: bool,
+}
+
+/// What a run that has succeeded hands on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Output {
+    Text(String),
+    /// It is over `LONGEST_OUTPUT`.
+    TooLong,
+    /// With the reason.
+    Missing(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -92,6 +113,8 @@ pub struct RunResult {
     pub times: Option<(i64, i64)>,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub log_tail: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output: Option<Box<Output>>,
 }
 
 impl RunResult {
@@ -102,6 +125,7 @@ impl RunResult {
             message: message.into(),
             times: None,
             log_tail: String::new(),
+            output: None,
         }
     }
 

@@ -151,8 +151,16 @@ pub struct Report {
     pub times: Option<(Wall, Wall)>,
     /// The end of its output, passed on to the record.
     pub log_tail: String,
-    /// From a sidecar that was asked for it: the run's output, or why it has none.
-    pub output: Option<Result<String, String>>,
+    /// From a sidecar that was asked for it: the run's output.
+    pub output: Option<RunOutput>,
+}
+
+#[derive(Clone, Debug)]
+pub enum RunOutput {
+    Text(String),
+    TooLong,
+    /// With the reason.
+    Missing(String),
 }
 
 impl Report {

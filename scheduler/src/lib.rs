@@ -28,7 +28,7 @@ mod wait;
 mod window;
 mod workflow;
 
-pub use action::{Action, Answer, Call, CallKind, Order, Report};
+pub use action::{Action, Answer, Call, CallKind, Order, Report, RunOutput};
 pub use calendar::{Calendar, DayOff};
 pub use cron::{Cron, CronError};
 pub use election::{Lease, Written};

@@ -67,6 +67,51 @@ groups:
           summary: Some jobs are not Ready, and may not be running at all.
           runbook_url: docs/monitoring.md#xxljobsnotready
 
+      - alert: XxlJobDeadlineMissed
+        expr: max by (namespace, job_namespace, job_name) (xxl_job_deadline_missed) == 1
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: A run of {{ $labels.job_namespace }}/{{ $labels.job_name }} has not succeeded by its deadline.
+          runbook_url: docs/monitoring.md#xxljobdeadlinemissed
+
+      - alert: XxlWorkflowDeadlineMissed
+        expr: max by (namespace, workflow_namespace, workflow_name) (xxl_workflow_deadline_missed) == 1
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: A pass of {{ $labels.workflow_namespace }}/{{ $labels.workflow_name }} has not succeeded by its deadline.
+          runbook_url: docs/monitoring.md#xxlworkflowdeadlinemissed
+
+      - alert: XxlWorkflowFailing
+        expr: max by (namespace, workflow_namespace, workflow_name) (xxl_workflow_failing) == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: The last pass of {{ $labels.workflow_namespace }}/{{ $labels.workflow_name }} failed.
+          runbook_url: docs/monitoring.md#xxlworkflowfailing
+
+      - alert: XxlWorkflowStopped
+        expr: time() - max by (namespace, workflow_namespace, workflow_name) (xxl_workflow_success_due_timestamp_seconds) > 3600
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: A success of {{ $labels.workflow_namespace }}/{{ $labels.workflow_name }} is more than an hour overdue.
+          runbook_url: docs/monitoring.md#xxlworkflowstopped
+
+      - alert: XxlWorkflowsNotReady
+        expr: max by (namespace) (xxl_workflows{ready="false"}) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Some workflows are not Ready, and start no pass.
+          runbook_url: docs/monitoring.md#xxlworkflowsnotready
+
       - alert: XxlExecutorNoEndpoints
         expr: max by (namespace, executor_namespace, executor) (xxl_executor_endpoints{state="ready"}) == 0
         for: 5m

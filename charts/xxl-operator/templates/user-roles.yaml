@@ -17,7 +17,7 @@ metadata:
 rules:
   # Ledgers too, or `kubectl get xxl` would end in an error.
   - apiGroups: [xxljob.dev]
-    resources: [xxljobs, xxlexecutors, xxltriggers, xxlcalendars, xxlclaims, xxlledgers]
+    resources: [xxljobs, xxlexecutors, xxltriggers, xxlcalendars, xxlpools, xxlworkflows, xxlworkflowruns, xxlclaims, xxlledgers]
     verbs: [get, list, watch]
   - apiGroups: [runs.xxljob.dev]
     resources: [xxlruns]
@@ -30,11 +30,11 @@ rules:
     verbs: [get]
   {{- if eq $role "trigger" }}
   - apiGroups: [xxljob.dev]
-    resources: [xxltriggers]
+    resources: [xxltriggers, xxlworkflowruns]
     verbs: [create]
   {{- else if eq $role "editor" }}
   - apiGroups: [xxljob.dev]
-    resources: [xxljobs, xxlexecutors, xxltriggers, xxlcalendars]
+    resources: [xxljobs, xxlexecutors, xxltriggers, xxlcalendars, xxlpools, xxlworkflows, xxlworkflowruns]
     verbs: [create, update, patch, delete, deletecollection]
   - apiGroups: [runs.xxljob.dev]
     resources: [xxlruns/kill]

@@ -6,7 +6,7 @@ use std::time::Duration;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::duration::ParseError;
 use url::Url;
-use xxl_scheduler::{Millis, Requirement, Second, Selector};
+use xxl_scheduler::{Millis, Name, Requirement, Second, Seconds, Selector};
 
 const LONGEST: Duration = Duration::from_hours(100 * 366 * 24);
 
@@ -65,6 +65,47 @@ pub fn time_field(field: &str, text: &str) -> Result<Second, FieldError> {
         )
     })?;
     Ok(Second::from(time) + i64::from(time.subsec_nanosecond() > 0))
+}
+
+pub fn whole_seconds(field: &str, text: &str) -> Result<Seconds, FieldError> {
+    let millis = duration_field(field, text)?;
+    if millis < 1000 || millis % 1000 != 0 {
+        return Err(FieldError::new(
+            "InvalidDuration",
+            field,
+            format!("{text} must be a whole number of seconds, 1s or more"),
+        ));
+    }
+    Ok(millis / 1000)
+}
+
+/// A duration that may be unset, and else is 1s or more.
+pub fn patience_field(field: &str, text: Option<&str>) -> Result<Option<Millis>, FieldError> {
+    let millis = text.map(|text| duration_field(field, text)).transpose()?;
+    if millis.is_some_and(|millis| millis < 1000) {
+        return Err(FieldError::new(
+            "InvalidDuration",
+            field,
+            "it must be 1s or more",
+        ));
+    }
+    Ok(millis)
+}
+
+pub fn ttl_field(text: Option<&str>) -> Result<Option<Seconds>, FieldError> {
+    let millis = text
+        .map(|text| duration_field("spec.ttl", text))
+        .transpose()?;
+    Ok(millis.map(|millis| (millis + 999) / 1000))
+}
+
+/// The name of an object. With a slash, it would reach into another namespace or kind.
+pub fn name_field(field: &str, text: &str) -> Result<Name, FieldError> {
+    if text.contains('/') {
+        let problem = format!("{text:?} is not a name; leave out the slash and what is before it");
+        return Err(FieldError::new("InvalidName", field, problem));
+    }
+    Ok(text.trim().into())
 }
 
 pub fn executor_url(text: &str) -> Result<Url, String> {

@@ -1,8 +1,11 @@
 use std::sync::Arc;
 
-use xxl_scheduler::{Block, Job, Misfire, Retry, Route, Scope, Script, Task, stable_hash};
+use xxl_scheduler::{
+    Block, Job, Misfire, Retry, Route, Scope, Script, Task, check_job_template, stable_hash,
+    time_zone,
+};
 
-use super::fields::{FieldError, duration_field, selector};
+use super::fields::{FieldError, duration_field, name_field, patience_field, selector};
 use super::schedule::SharedCrons;
 use crate::{self as api, XxlJobSpec};
 
@@ -21,35 +24,23 @@ impl XxlJobSpec {
         zone: &str,
         crons: &mut SharedCrons,
     ) -> Result<Job, FieldError> {
-        let misfire_after = self
-            .misfire
-            .after
-            .as_ref()
-            .map(|after| duration_field("spec.misfire.after", after))
-            .transpose()?;
-        if misfire_after.is_some_and(|after| after < 1000) {
-            return Err(FieldError::new(
-                "InvalidDuration",
-                "spec.misfire.after",
-                "it must be 1s or more",
-            ));
-        }
+        let timing = self.compile_timing(id, zone, crons)?;
         let timeout = self
             .timeout
             .as_ref()
             .map(|timeout| duration_field("spec.timeout", timeout))
             .transpose()?;
+        let children = self
+            .children
+            .iter()
+            .map(|child| name_field("spec.children", &child.name));
         Ok(Job {
             ready: true,
             wire_id: self.wire_id(id),
             task: task(self)?,
-            params: self.params.as_str().into(),
-            schedule: self
-                .schedule
-                .as_ref()
-                .map(|schedule| schedule.compile(id, zone, crons).map(Arc::new))
-                .transpose()?,
-            suspended: self.suspend,
+            params: self.params_text()?.into(),
+            is_template: self.params_template.is_some(),
+            zone: timing.zone.or_else(|| time_zone(zone).ok()),
             route: route(self.route),
             shards: self
                 .shards
@@ -59,22 +50,11 @@ impl XxlJobSpec {
                 .as_ref()
                 .map(|labels| selector("spec.podSelector", labels).map(Box::new))
                 .transpose()?,
-            block: match self.block_strategy {
-                api::BlockStrategy::SerialExecution => Block::SerialExecution,
-                api::BlockStrategy::DiscardLater => Block::DiscardLater,
-                api::BlockStrategy::CoverEarly => Block::CoverEarly,
-            },
             scope: if self.block_scope == api::BlockScope::Cluster {
                 Scope::Cluster
             } else {
                 Scope::Executor
             },
-            misfire: match self.misfire.strategy {
-                api::MisfireStrategy::DoNothing => Misfire::DoNothing,
-                api::MisfireStrategy::FireOnceNow => Misfire::FireOnceNow,
-                api::MisfireStrategy::FireAll => Misfire::FireAll,
-            },
-            misfire_after,
             timeout: timeout
                 .filter(|millis| *millis > 0)
                 .map(|millis| (millis + 999) / 1000 * 1000),
@@ -84,13 +64,60 @@ impl XxlJobSpec {
                 max_backoff: duration_field("spec.retry.maxBackoff", &self.retry.max_backoff)?,
                 unconfirmed: self.retry.unconfirmed,
             },
-            children: self
-                .children
+            children: children.collect::<Result<_, _>>()?,
+            is_held: self.hold,
+            allow_from: self
+                .allow_from
                 .iter()
-                .map(|child| child.name.trim().into())
+                .map(|name| name.trim().into())
                 .collect(),
+            ..timing
+        })
+    }
+
+    /// The part that a workflow has too.
+    pub fn compile_timing(
+        &self,
+        id: &str,
+        zone: &str,
+        crons: &mut SharedCrons,
+    ) -> Result<Job, FieldError> {
+        let schedule = self.schedule.as_ref();
+        let schedule = schedule
+            .map(|schedule| schedule.compile(id, zone, crons))
+            .transpose()?;
+        Ok(Job {
+            zone: schedule.as_ref().map(|schedule| schedule.zone.clone()),
+            schedule: schedule.map(Arc::new),
+            suspended: self.suspend,
+            block: match self.block_strategy {
+                api::BlockStrategy::SerialExecution => Block::SerialExecution,
+                api::BlockStrategy::DiscardLater => Block::DiscardLater,
+                api::BlockStrategy::CoverEarly => Block::CoverEarly,
+            },
+            misfire: match self.misfire.strategy {
+                api::MisfireStrategy::DoNothing => Misfire::DoNothing,
+                api::MisfireStrategy::FireOnceNow => Misfire::FireOnceNow,
+                api::MisfireStrategy::FireAll => Misfire::FireAll,
+            },
+            misfire_after: patience_field("spec.misfire.after", self.misfire.after.as_deref())?,
+            deadline: patience_field("spec.deadline", self.deadline.as_deref())?,
             ..Job::default()
         })
+    }
+
+    fn params_text(&self) -> Result<&str, FieldError> {
+        let Some(template) = &self.params_template else {
+            return Ok(&self.params);
+        };
+        let has_calendar = self
+            .schedule
+            .as_ref()
+            .is_some_and(|schedule| schedule.calendar.is_some());
+        check_job_template(template, has_calendar).map_err(|error| {
+            FieldError::new("InvalidTemplate", "spec.paramsTemplate", error.message)
+        })?;
+        Ok(template)
     }
 }
 

@@ -3,9 +3,12 @@
 mod fields;
 mod job;
 mod others;
+mod pass;
 mod schedule;
+mod workflow;
 
 pub use fields::{
     DurationError, FieldError, duration_field, executor_url, parse_duration, selector, time_field,
 };
+pub use pass::output_key;
 pub use schedule::SharedCrons;

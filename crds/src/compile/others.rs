@@ -3,9 +3,12 @@
 use std::collections::BTreeSet;
 
 use jiff::civil::{Date, Weekday};
-use xxl_scheduler::{Backfill, Calendar, Request, Seconds, time_zone};
+use xxl_scheduler::{Backfill, Calendar, Cron, Request, Seconds, Window, limits, time_zone};
 
-use super::fields::{FieldError, duration_field, executor_url, selector, time_field};
+use super::fields::{
+    FieldError, duration_field, executor_url, name_field, selector, time_field, ttl_field,
+    whole_seconds,
+};
 use crate::{XxlCalendarSpec, XxlExecutorSpec, XxlTriggerSpec};
 
 fn check_url(field: &str, url: &str) -> Result<(), FieldError> {
@@ -15,9 +18,26 @@ fn check_url(field: &str, url: &str) -> Result<(), FieldError> {
 }
 
 impl XxlExecutorSpec {
-    pub fn check(&self) -> Result<(), FieldError> {
-        time_zone(&self.time_zone)
+    pub fn compile_windows(&self) -> Result<Vec<Window>, FieldError> {
+        let zone = time_zone(&self.time_zone)
             .map_err(|error| FieldError::new("InvalidTimeZone", "spec.timeZone", error))?;
+        let mut windows = Vec::new();
+        for (index, window) in self.windows.iter().enumerate() {
+            let field = |name| format!("spec.windows[{index}].{name}");
+            let opens = window.cron.parse::<Cron>();
+            windows.push(Window {
+                opens: opens
+                    .map_err(|error| FieldError::new("InvalidCron", &field("cron"), error))?
+                    .into(),
+                zone: zone.clone(),
+                length: whole_seconds(&field("duration"), &window.duration)?,
+            });
+        }
+        Ok(windows)
+    }
+
+    pub fn check(&self) -> Result<(), FieldError> {
+        self.compile_windows()?;
         if let Some(labels) = &self.selector {
             selector("spec.selector", labels)?;
         }
@@ -98,11 +118,20 @@ impl XxlTriggerSpec {
     /// The request, short of whose it is, and its ttl.
     pub fn compile(&self) -> Result<(Request, Option<Seconds>), FieldError> {
         let mut request = Request {
-            job: self.job.trim().into(),
+            job: name_field("spec.job", &self.job)?,
             params: self.params.as_deref().map(Into::into),
             pod: self.pod.as_deref().map(|pod| pod.trim().into()),
+            shard: self
+                .shard
+                .map(|shard| shard.clamp(0, limits::SHARDS.into()) as u16),
+            shards: self
+                .shard_total
+                .map(|total| total.clamp(1, limits::SHARDS.into()) as u16),
             ..Request::default()
         };
+        if let Some(time) = &self.scheduled_time {
+            request.due = Some(time_field("spec.scheduledTime", time)?);
+        }
         if let Some(range) = &self.backfill {
             request.backfill = Some(Backfill {
                 from: time_field("spec.backfill.from", &range.from)?,
@@ -114,11 +143,6 @@ impl XxlTriggerSpec {
                     .collect::<Result<_, _>>()?,
             });
         }
-        let ttl = self
-            .ttl
-            .as_ref()
-            .map(|ttl| duration_field("spec.ttl", ttl))
-            .transpose()?;
-        Ok((request, ttl.map(|millis| (millis + 999) / 1000)))
+        Ok((request, ttl_field(self.ttl.as_deref())?))
     }
 }

@@ -1,9 +1,10 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
-use xxl_scheduler::{Cadence, Cron, CronError, Schedule, Seconds, share_of_jitter, time_zone};
+use xxl_scheduler::{Cadence, Cron, CronError, DayOff, Schedule, share_of_jitter, time_zone};
 
-use super::fields::{FieldError, duration_field, time_field};
+use super::fields::{FieldError, duration_field, time_field, whole_seconds};
+use crate::OnDayOff;
 
 /// Jobs with the same expression share one parsed copy.
 #[derive(Default)]
@@ -21,18 +22,6 @@ impl SharedCrons {
         self.0.insert(text.into(), Arc::downgrade(&cron));
         Ok(cron)
     }
-}
-
-fn whole_seconds(field: &str, text: &str) -> Result<Seconds, FieldError> {
-    let millis = duration_field(field, text)?;
-    if millis < 1000 || millis % 1000 != 0 {
-        return Err(FieldError::new(
-            "InvalidDuration",
-            field,
-            format!("{text} must be a whole number of seconds, 1s or more"),
-        ));
-    }
-    Ok(millis / 1000)
 }
 
 impl crate::Schedule {
@@ -63,7 +52,65 @@ impl crate::Schedule {
                 ));
             }
         }
+        (schedule.workday, schedule.on_day_off) = self.working_days()?;
         Ok(schedule)
+    }
+
+    fn working_days(&self) -> Result<(Option<i8>, DayOff), FieldError> {
+        let on_day_off = match self.on_day_off {
+            None | Some(OnDayOff::Skip) => DayOff::Skip,
+            Some(OnDayOff::Next) => DayOff::Next,
+            Some(OnDayOff::Previous) => DayOff::Previous,
+        };
+        let field = match (self.workday, on_day_off) {
+            (None, DayOff::Skip) => return Ok((None, on_day_off)),
+            (None, _) => "spec.schedule.onDayOff",
+            (Some(_), _) => "spec.schedule.workday",
+        };
+        let problem = if self.calendar.is_none() {
+            "it needs a calendar; name an XxlCalendar in spec.schedule.calendar"
+        } else if self.at.is_some() || self.fixed_delay.is_some() {
+            "it applies only to cron and fixedRate"
+        } else if self.workday == Some(0) {
+            "1 is the first working day and -1 the last; there is no 0"
+        } else {
+            return Ok((self.workday.map(|day| day.clamp(-31, 31) as i8), on_day_off));
+        };
+        Err(FieldError::new("InvalidSchedule", field, problem))
+    }
+
+    /// For a schedule that is valid, and leaves out whole months without saying so.
+    pub fn warning(&self) -> Option<FieldError> {
+        self.calendar.as_ref()?;
+        let day = self
+            .cron
+            .as_ref()?
+            .parse::<Cron>()
+            .ok()?
+            .only_day_of_month()?;
+        let problem = match (self.workday, self.on_day_off) {
+            (Some(_), _) => {
+                "it fires on one day of the month, and workday drops that unless they fall together; have it fire every day"
+            }
+            (None, Some(_)) => return None,
+            (None, None) if day == 1 => {
+                "a month in which this day is off is skipped. For the first working day, have it fire every day and set workday: 1; \
+                 or set onDayOff"
+            }
+            (None, None) if day == 0 => {
+                "a month in which this day is off is skipped. For the last working day, have it fire every day and set workday: -1; \
+                 or set onDayOff"
+            }
+            (None, None) => {
+                "a month in which this day is off is skipped. Set onDayOff to Next or Previous, or to Skip if that is meant; \
+                 or count working days with workday"
+            }
+        };
+        Some(FieldError::new(
+            "SkipsMonths",
+            "spec.schedule.cron",
+            problem,
+        ))
     }
 
     fn cadence(&self, crons: &mut SharedCrons) -> Result<Cadence, FieldError> {

@@ -6,8 +6,9 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
 import java.util.List;
+import java.util.stream.IntStream;
 
-/** An unmodified Java executor with one handler. */
+/** An unmodified Java executor with the handler work, and those of a batch. */
 public final class Executor {
     private Executor() {}
 
@@ -25,6 +26,29 @@ public final class Executor {
                 note("interrupted " + params);
                 throw interrupted;
             }
+        }
+    }
+
+    @XxlJob("split")
+    public void split() throws IOException {
+        note("split");
+        int count = Integer.parseInt(XxlJobHelper.getJobParam());
+        XxlJobHelper.handleSuccess(IntStream.range(0, count).boxed().toList().toString());
+    }
+
+    /** The first three items wait for one another. An item fails while a file marks it as broken. */
+    @XxlJob("load")
+    public void load() throws IOException, InterruptedException {
+        String item = XxlJobHelper.getJobParam();
+        note("load " + item);
+        Files.writeString(Path.of("../begun-" + item), "");
+        while (!IntStream.range(0, 3).allMatch(first -> Files.exists(Path.of("../begun-" + first)))) {
+            Thread.sleep(10);
+        }
+        if (Files.exists(Path.of("../broken-" + item))) {
+            XxlJobHelper.handleFail("第" + item + "批有误");
+        } else {
+            XxlJobHelper.handleSuccess("第" + item + "批");
         }
     }
 

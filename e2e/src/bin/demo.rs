@@ -72,12 +72,18 @@ fn main() -> ExitCode {
         cluster.kubectl(&["apply", "--filename", &example("").to_string_lossy()])
     );
 
+    println!("\n$ kubectl xxl workflow run nightly --wait");
+    print!(
+        "{}",
+        cluster.plugin(&["workflow", "run", "nightly", "--wait"])
+    );
+
     let folders = [tools::built("kubectl-xxl"), tools::kubernetes("kubectl")]
         .map(|program| program.parent().unwrap().display().to_string());
     println!(
         "\nIn another terminal:\n\n  export KUBECONFIG='{}' PATH='{}':\"$PATH\"\n\n  \
          kubectl get xxljobs\n  kubectl xxl status\n  kubectl xxl why reconcile\n  kubectl xxl trigger settle -f\n  \
-         kubectl get xxlruns -l xxljob.dev/job=settle\n  kubectl xxl ui\n  kill -9 {}    # the leader; no tick is lost\n",
+         kubectl get xxlruns -l xxljob.dev/job=settle\n  kubectl xxl workflow status nightly\n  kubectl xxl ui\n  kill -9 {}    # the leader; no tick is lost\n",
         cluster.path("admin.kubeconfig").display(),
         folders.join(":"),
         operators[cluster.leader(&operators)].process.id(),
@@ -104,7 +110,7 @@ fn print_runs(cluster: &Cluster, length: Duration) -> usize {
                     ["phase", "address", "message"].map(|field| text(&status[field]));
                 println!(
                     "{}",
-                    format!("{due}  {job:10} {phase:10} {address}  {message}").trim_end()
+                    format!("{due}  {job:16} {phase:10} {address}  {message}").trim_end()
                 );
             }
         }

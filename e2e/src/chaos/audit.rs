@@ -9,6 +9,7 @@ use crate::{now_millis, text, wait_until};
 #[derive(Default)]
 pub struct Report {
     sidecar_runs: usize,
+    pub(super) passes: usize,
     stock_due: usize,
     stock_runs: usize,
     /// Those that had run all the same, and those that had not.
@@ -200,7 +201,11 @@ impl std::fmt::Display for Report {
             )?;
         }
         let [ran, never_ran] = self.unconfirmed;
-        writeln!(out, "\nThrough sidecars: {} runs.", self.sidecar_runs)?;
+        writeln!(
+            out,
+            "\nThrough sidecars: {} runs, with {} passes of a workflow.",
+            self.sidecar_runs, self.passes
+        )?;
         writeln!(
             out,
             "Stock executor: {} due, {} ran; Unconfirmed: {ran} that had run, {never_ran} that had not.",

@@ -1,6 +1,7 @@
 //! Faults against real processes, and the promises counted at the handlers.
 
 mod audit;
+mod batches;
 mod greed;
 mod workload;
 
@@ -19,6 +20,7 @@ use crate::stock::{Library, StockExecutor};
 use crate::{Cluster, Operator, Sidecar, free_port, now_millis, wait_for, wait_until};
 
 pub use audit::Report;
+use batches::Batches;
 use greed::Greed;
 
 pub struct Plan {
@@ -71,6 +73,7 @@ pub fn run(plan: &Plan) -> Report {
         stage.upgrade();
     }
     let greed = Greed::begin(&stage.cluster, plan.jobs / 2);
+    let batches = Batches::begin(&stage.cluster);
 
     let (progress, mut takeovers) = (ProgressBar::new(plan.leader_faults as u64), Vec::new());
     for (number, fault) in ROUND
@@ -82,8 +85,10 @@ pub fn run(plan: &Plan) -> Report {
         // Picks the instant within the second; nothing is waited for.
         std::thread::sleep(Duration::from_millis(random.u64(..1000)));
         workload::arrive_late(&stage.cluster, number);
+        batches.hold(&stage.cluster, true);
         takeovers.push((fault, stage.depose(fault)));
         stage.settle(now_millis() / 1000);
+        batches.hold(&stage.cluster, false);
         if number == plan.leader_faults / 2 {
             stage.stall_api_server(plan.stall);
         }
@@ -94,8 +99,14 @@ pub fn run(plan: &Plan) -> Report {
     }
     progress.finish_and_clear();
     greed.end(&stage.cluster);
+    let dues = batches.end(&stage.cluster);
     let last = workload::end(&stage.cluster, plan.jobs);
-    audit::audit(&stage, plan, first..=last, takeovers)
+    let mut report = audit::audit(&stage, plan, first..=last, takeovers);
+    report.passes = dues.len();
+    report
+        .problems
+        .extend(batches::audit(&stage.cluster, &dues));
+    report
 }
 
 impl Stage {
@@ -113,6 +124,8 @@ impl Stage {
         let mut sidecars = vec![sidecar()];
         *cluster.release.lock() = None;
         sidecars.extend([sidecar(), sidecar()]);
+        let token = cluster.executor("batches", json!({"registry": {}}));
+        sidecars.extend([(); 2].map(|()| cluster.sidecar("batches", &token, &admins, HANDLERS)));
         let token = cluster.executor("stock", json!({"registry": {}}));
         let stock = cluster.stock_executor(
             Library::Go,
@@ -123,7 +136,7 @@ impl Stage {
         );
         let mute = Mock::start(|request| if request.path == "/beat" { ok() } else { HANG });
         cluster.executor("mute", json!({"addresses": [{"url": mute.url}]}));
-        for (executor, endpoints) in [("sidecars", 3), ("stock", 1), ("mute", 1)] {
+        for (executor, endpoints) in [("sidecars", 3), ("batches", 2), ("stock", 1), ("mute", 1)] {
             cluster.wait_for_endpoints(executor, endpoints);
         }
         Self {

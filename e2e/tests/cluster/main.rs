@@ -7,7 +7,9 @@ mod claims;
 mod commands;
 mod console;
 mod control_plane;
+mod controls;
 mod cutover;
+mod dates;
 mod discovery;
 mod edits;
 mod firing;
@@ -26,6 +28,8 @@ mod sidecar;
 mod sidecar_limits;
 mod stock;
 mod stopping;
+mod workflow_errors;
+mod workflows;
 
 use serde_json::{Value, json};
 use xxl_e2e::programs::HANDLERS;
@@ -132,4 +136,36 @@ fn phases(status: &Value) -> Vec<&str> {
         .iter()
         .map(|run| xxl_e2e::text(&run["phase"]))
         .collect()
+}
+
+#[track_caller]
+fn assert_has(output: &str, parts: &[&str]) {
+    assert!(
+        parts.iter().all(|part| output.contains(part)),
+        "{parts:?} in:\n{output}"
+    );
+}
+
+/// A step of a pass's status.
+#[track_caller]
+fn step<'a>(status: &'a Value, name: &str) -> &'a Value {
+    let mut steps = xxl_e2e::items(&status["steps"]).iter();
+    steps
+        .find(|step| step["name"] == name)
+        .unwrap_or(&Value::Null)
+}
+
+/// Applies it, and returns kubectl's warnings.
+fn warnings_of(cluster: &Cluster, kind: &str, name: &str, spec: Value) -> String {
+    let object = json!({"apiVersion": "xxljob.dev/v1alpha1", "kind": kind, "metadata": {"name": name}, "spec": spec});
+    let file = cluster.path("applied.json");
+    std::fs::write(&file, object.to_string()).unwrap();
+    let output = cluster
+        .kubectl_command()
+        .args(["apply", "--filename"])
+        .arg(file)
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{output:?}");
+    String::from_utf8(output.stderr).unwrap()
 }

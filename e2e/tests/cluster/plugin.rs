@@ -4,15 +4,7 @@ use serde_json::{Value, json};
 use xxl_e2e::process::{Process, Signal};
 use xxl_e2e::*;
 
-use crate::{Shop, gate, open_gate};
-
-#[track_caller]
-fn assert_has(output: &str, parts: &[&str]) {
-    assert!(
-        parts.iter().all(|part| output.contains(part)),
-        "{parts:?} in:\n{output}"
-    );
-}
+use crate::{Shop, assert_has, gate, open_gate};
 
 #[test]
 fn a_failure_is_explained_and_repeated_after_its_sidecar_and_leader_have_gone() {
@@ -61,7 +53,7 @@ fn a_failure_is_explained_and_repeated_after_its_sidecar_and_leader_have_gone() 
                 &format!("Run {id} failed"),
                 "exit code 3",
                 "| opening the books",
-                "backfill settle",
+                &format!("rerun {id}"),
             ],
         );
         assert!(!story.contains('\x1b'));

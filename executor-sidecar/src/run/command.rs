@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
 use std::pin::pin;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
@@ -14,6 +15,7 @@ use tokio::process::{Child, Command};
 use tokio::time::timeout;
 use xxl_protocol::extension::{Ending, RunResult};
 
+use super::output::{OUTPUT_VARIABLE, in_file};
 use super::tree::{MARK_VARIABLE, Tree};
 use super::{Interrupts, Run, STOP_PATIENCE, stop_unproved};
 use crate::args::HANDLERS_VARIABLE;
@@ -104,8 +106,8 @@ impl Run<'_> {
             // Writing to a closed pipe would kill what the command has left in the background.
             tokio::spawn(async move { tokio::io::copy(&mut output, &mut tokio::io::sink()).await });
         }
-        match ended {
-            Ok(status) if status.success() => RunResult::new(Ending::Succeeded, "", ""),
+        let result = match ended {
+            Ok(status) if status.success() => self.success(|| in_file(&self.output_file())),
             Ok(status) => match status.code() {
                 Some(code) => self.failure("ExitCode", format!("exit code {code}")),
                 None => self.failure(
@@ -114,7 +116,16 @@ impl Run<'_> {
                 ),
             },
             Err(result) => result,
-        }
+        };
+        let _ = std::fs::remove_file(self.output_file());
+        result
+    }
+
+    /// Every command has one, so that it works the same outside a workflow.
+    fn output_file(&self) -> PathBuf {
+        self.runner
+            .scripts
+            .join(format!("{}.output", self.request.log_id))
     }
 
     fn spawn(
@@ -128,6 +139,7 @@ impl Run<'_> {
         command
             .args(arguments)
             .envs(self.facts())
+            .env(OUTPUT_VARIABLE, self.output_file())
             .env("XXL_JOB_PARAMS", &*self.request.executor_params);
         command
             .env(MARK_VARIABLE, self.runner.owner.mark(self.request.log_id))

@@ -1,4 +1,4 @@
-//! HTTP handlers: one POST, whose reply is the run's log.
+//! HTTP handlers: one POST, whose reply is the run's log and output.
 
 use encoding_rs::{CoderResult, Decoder, Encoding};
 use tokio::time::Instant;
@@ -6,7 +6,7 @@ use url::Url;
 use xxl_protocol::client::describe;
 use xxl_protocol::extension::{Ending, RunResult};
 
-use super::{Interrupt, Interrupts, Run, STOP_PATIENCE, sleep_until, stop_unproved};
+use super::{Interrupt, Interrupts, Run, STOP_PATIENCE, output, sleep_until, stop_unproved};
 use crate::book::call_lost;
 
 impl Run<'_> {
@@ -67,14 +67,18 @@ impl Run<'_> {
             }
         };
         let mut decoder = declared_charset(&response).map(Encoding::new_decoder);
+        let mut reply = Vec::new();
         loop {
             match response.chunk().await {
-                Ok(Some(chunk)) => match &mut decoder {
-                    Some(decoder) => self.log.write(decode(decoder, &chunk).as_bytes()),
-                    None => self.log.write(&chunk),
-                },
+                Ok(Some(mut chunk)) => {
+                    if let Some(decoder) = &mut decoder {
+                        chunk = decode(decoder, &chunk).into();
+                    }
+                    self.log.write(&chunk);
+                    output::append(&mut reply, &chunk);
+                }
                 Ok(None) if response.status().is_success() => {
-                    return RunResult::new(Ending::Succeeded, "", "");
+                    return self.success(|| output::of_bytes(reply));
                 }
                 Ok(None) => {
                     return self

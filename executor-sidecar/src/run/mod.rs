@@ -3,6 +3,7 @@
 mod command;
 mod http;
 mod inbox;
+mod output;
 mod tree;
 mod upstream;
 
@@ -13,7 +14,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 use xxl_protocol::RunRequest;
 use xxl_protocol::client::Peer;
-use xxl_protocol::extension::{Ending, RunResult};
+use xxl_protocol::extension::{Ending, Output, RunResult};
 use xxl_protocol::process::{OpenFiles, unix_millis};
 
 use crate::handlers::Handler;
@@ -91,6 +92,14 @@ impl Runner {
             Some(Handler::Http(url)) => Box::pin(run.http(url, interrupts)).await,
             Some(Handler::Upstream) | None => {
                 match Box::pin(run.upstream(handler.is_some(), interrupts)).await {
+                    // Whether a run that was resumed after a restart was asked for it is not known.
+                    Ok(mut result) if run.wants_output() || handler.is_none() => {
+                        if result.ending == Ending::Succeeded {
+                            let said = result.message.clone().into_bytes();
+                            result.output = Some(Box::new(output::of_bytes(said)));
+                        }
+                        result
+                    }
                     Ok(result) => result,
                     Err(_) if request.xxl.is_some() => return Outcome::NotPassedOn,
                     Err(never_left) => RunResult::new(
@@ -173,6 +182,18 @@ impl Run<'_> {
                 request.broadcast_total.max(1).to_string(),
             ),
         ]
+    }
+
+    fn wants_output(&self) -> bool {
+        let context = self.request.xxl.as_ref();
+        context.is_some_and(|context| context.wants_output)
+    }
+
+    fn success(&self, output: impl FnOnce() -> Output) -> RunResult {
+        RunResult {
+            output: self.wants_output().then(|| Box::new(output())),
+            ..RunResult::new(Ending::Succeeded, "", "")
+        }
     }
 
     /// A failure, with the last thing the handler said.

@@ -37,6 +37,11 @@ pub async fn offer(mut words: Vec<String>) {
             .get_arguments()
             .filter_map(|flag| Some(format!("--{}", flag.get_long()?)))
             .collect(),
+        Some(command) if command.has_subcommands() => command
+            .get_subcommands()
+            .filter(|_| words.last().is_some_and(|last| last == command.get_name()))
+            .map(|command| command.get_name().to_owned())
+            .collect(),
         None => root
             .get_subcommands()
             .map(|command| command.get_name().to_owned())

@@ -2,7 +2,8 @@
 
 use serde_json::json;
 use xxl_crds::lookup::checked_name;
-use xxl_crds::{WHOLE_JOB_PREFIX, XxlExecutor, XxlJob};
+use xxl_crds::{WHOLE_JOB_PREFIX, XxlExecutor, XxlJob, XxlWorkflow};
+use xxl_scheduler::WORKFLOW_PREFIX;
 
 use crate::args::Subjects;
 use crate::cluster::Cluster;
@@ -35,8 +36,13 @@ pub async fn set_suspended(
         say(format!("xxlexecutor/{name} {done}"));
     }
     for name in subjects.jobs {
-        cluster.merge::<XxlJob>(&name, patch.clone()).await?;
-        say(format!("xxljob/{name} {done}"));
+        if let Some(name) = name.strip_prefix(WORKFLOW_PREFIX) {
+            cluster.merge::<XxlWorkflow>(name, patch.clone()).await?;
+            say(format!("xxlworkflow/{name} {done}"));
+        } else {
+            cluster.merge::<XxlJob>(&name, patch.clone()).await?;
+            say(format!("xxljob/{name} {done}"));
+        }
     }
     Ok(())
 }

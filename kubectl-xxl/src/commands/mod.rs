@@ -1,9 +1,12 @@
+pub mod calendar;
 pub mod completion;
 pub mod control;
 pub mod logs;
 pub mod next;
+pub mod rerun;
 pub mod runs;
 pub mod status;
 pub mod trigger;
 pub mod ui;
 pub mod why;
+pub mod workflow;

@@ -33,7 +33,7 @@ pub async fn show(scope: &Scope, args: Next) -> anyhow::Result<()> {
         .take(args.count as usize)
         .collect();
     if !as_data(
-        args.format.output,
+        args.format.chosen()?,
         &times.iter().map(ToString::to_string).collect::<Vec<_>>(),
     )? {
         table(
@@ -50,7 +50,7 @@ pub async fn show(scope: &Scope, args: Next) -> anyhow::Result<()> {
 }
 
 async fn of_job(cluster: &Cluster, name: &str) -> anyhow::Result<Schedule> {
-    let XxlJob { spec, status, .. } = cluster.get(name).await?;
+    let XxlJob { spec, status, .. } = cluster.job_or_workflow(name).await?;
     let schedule = spec
         .schedule
         .with_context(|| format!("{name} has no schedule; it runs on request or as a child"))?;

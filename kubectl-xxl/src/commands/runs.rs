@@ -30,7 +30,7 @@ pub async fn list(cluster: &Cluster, args: Runs) -> anyhow::Result<()> {
         .await?;
 
     if as_data(
-        args.format.output,
+        args.format.chosen()?,
         &json!({"apiVersion": RUNS_API_VERSION, "kind": "XxlRunList", "items": runs}),
     )? {
         return Ok(());
@@ -45,7 +45,7 @@ pub async fn list(cluster: &Cluster, args: Runs) -> anyhow::Result<()> {
         return Ok(());
     }
     let shown = XxlRun::COLUMNS.len()
-        - if args.format.output == Some(Output::Wide) {
+        - if args.format.chosen()? == Some(Output::Wide) {
             0
         } else {
             XxlRun::WIDE_COLUMNS

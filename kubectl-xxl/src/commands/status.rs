@@ -2,7 +2,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::Lease;
 use kube::ResourceExt;
 use serde::Serialize;
-use xxl_crds::{LEADER_OBJECT, XxlExecutor, XxlJob};
+use xxl_crds::{LEADER_OBJECT, XxlExecutor, XxlJob, XxlJobStatus, XxlWorkflow};
 
 use crate::args::Output;
 use crate::cluster::Cluster;
@@ -22,6 +22,8 @@ struct Report {
     jobs: usize,
     suspended_jobs: usize,
     troubled_jobs: Vec<Line>,
+    workflows: usize,
+    troubled_workflows: Vec<Line>,
 }
 
 #[derive(Serialize)]
@@ -45,12 +47,28 @@ pub async fn show(cluster: &Cluster, format: Option<Output>) -> anyhow::Result<(
         cluster.list::<XxlExecutor>(namespace, ""),
         cluster.list::<XxlJob>(namespace, "")
     )?;
+    // A role that was written for jobs alone may not list them.
+    let workflows = cluster
+        .list::<XxlWorkflow>(namespace, "")
+        .await
+        .unwrap_or_else(|error| {
+            eprintln!("Warning: {error}");
+            Vec::new()
+        });
     let report = Report {
         leaders: leaders(cluster).await,
         executors: executors.iter().map(executor_line).collect(),
         jobs: jobs.len(),
         suspended_jobs: jobs.iter().filter(|job| job.spec.suspend).count(),
-        troubled_jobs: jobs.iter().filter_map(trouble).collect(),
+        troubled_jobs: jobs
+            .iter()
+            .filter_map(|job| trouble(job, job.status.as_ref()))
+            .collect(),
+        workflows: workflows.len(),
+        troubled_workflows: workflows
+            .iter()
+            .filter_map(|workflow| trouble(workflow, workflow.status.as_ref()))
+            .collect(),
     };
     if as_data(format, &report)? {
         return Ok(());
@@ -81,6 +99,13 @@ pub async fn show(cluster: &Cluster, format: Option<Output>) -> anyhow::Result<(
         report.suspended_jobs,
         report.troubled_jobs.len()
     ));
+    if report.workflows > 0 {
+        say(format!(
+            "Workflows: {} ({} failing, late or not ready)",
+            report.workflows,
+            report.troubled_workflows.len()
+        ));
+    }
     let length = if format == Some(Output::Wide) {
         usize::MAX
     } else {
@@ -90,6 +115,7 @@ pub async fn show(cluster: &Cluster, format: Option<Output>) -> anyhow::Result<(
     for (kind, lines) in [
         ("Executor", report.executors),
         ("Job", report.troubled_jobs),
+        ("Workflow", report.troubled_workflows),
     ] {
         if lines.is_empty() {
             continue;
@@ -159,8 +185,8 @@ fn executor_line(executor: &XxlExecutor) -> Line {
     }
 }
 
-fn trouble(job: &XxlJob) -> Option<Line> {
-    let conditions = &job.status.as_ref()?.conditions;
+fn trouble(object: &impl ResourceExt, status: Option<&XxlJobStatus>) -> Option<Line> {
+    let conditions = &status?.conditions;
     let unready = conditions
         .get("Ready")
         .filter(|ready| ready.status == "False");
@@ -170,5 +196,5 @@ fn trouble(job: &XxlJob) -> Option<Line> {
             .filter(|condition| condition.status == "True")
     };
     let cause = unready.or(holding("Failing")).or(holding("Late"))?;
-    Some(line(job, &cause.reason, &cause.message))
+    Some(line(object, &cause.reason, &cause.message))
 }

@@ -1,12 +1,9 @@
 //! `trigger` and `backfill`: an XxlTrigger, and its progress.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
-use kube::ResourceExt;
-use kube::api::PostParams;
 use xxl_crds::{XxlJob, XxlTrigger, XxlTriggerSpec, XxlTriggerStatus};
 use xxl_scheduler::Second;
 use xxl_scheduler::limits::BACKFILL;
@@ -14,19 +11,15 @@ use xxl_scheduler::limits::BACKFILL;
 use super::logs;
 use crate::args::{Backfill, Request, Trigger};
 use crate::cluster::Cluster;
+use crate::follow::Progress;
 use crate::history::Wanted;
 use crate::output::say;
 use crate::times::{local, now, typed_time};
 
-const POLL_EVERY: Duration = Duration::from_millis(200);
-/// How long the API server may be away while we wait.
-const OUTAGE_PATIENCE: Duration = Duration::from_secs(120);
-const HINT_AFTER: Duration = Duration::from_secs(10);
-
 pub async fn once(cluster: &Cluster, args: Trigger) -> anyhow::Result<()> {
     // The operator would wait half a minute for a mistyped job to appear.
     cluster.get::<XxlJob>(&args.request.job).await?;
-    let name = create(cluster, &args.request, None).await?;
+    let name = create(cluster, spec_of(&args.request)).await?;
     if !args.wait && !args.follow {
         return Ok(());
     }
@@ -56,7 +49,7 @@ pub async fn backfill(cluster: &Cluster, args: Backfill) -> anyhow::Result<()> {
         .schedule
         .filter(|schedule| schedule.fixed_delay.is_none());
     let schedule = schedule.with_context(|| {
-        format!("{job} has no cron, fixedRate or at schedule to take due times from")
+        format!("{job} has no cron, fixedRate or at schedule to take due times from; rerun repeats one of its runs")
     })?;
     let schedule = cluster.schedule_of(job, &spec.executor, &schedule).await?;
     let from = typed_time(&args.from, &schedule.zone).context("--from")?;
@@ -112,7 +105,11 @@ pub async fn backfill(cluster: &Cluster, args: Backfill) -> anyhow::Result<()> {
         to: to.to_string(),
         except: left_out.into_iter().map(|due| due.to_string()).collect(),
     };
-    let name = create(cluster, &args.request, Some(range)).await?;
+    let spec = XxlTriggerSpec {
+        backfill: Some(range),
+        ..spec_of(&args.request)
+    };
+    let name = create(cluster, spec).await?;
     let style = ProgressStyle::with_template(
         "{bar:40} {pos}/{len} {msg} ({eta} left; Ctrl-C leaves it running)",
     )?;
@@ -167,78 +164,41 @@ async fn succeeded_times(
         .collect())
 }
 
-async fn create(
-    cluster: &Cluster,
-    request: &Request,
-    backfill: Option<xxl_crds::Backfill>,
-) -> anyhow::Result<String> {
-    let (job, params, pod) = (
-        request.job.trim().to_owned(),
-        request.params.clone(),
-        request.pod.clone(),
-    );
-    let mut trigger = XxlTrigger::new(
-        "",
-        XxlTriggerSpec {
-            job,
-            params,
-            pod,
-            backfill,
-            ttl: Some("24h".into()),
-        },
-    );
-    (trigger.metadata.name, trigger.metadata.generate_name) =
-        (None, Some(format!("{}-", trigger.spec.job)));
-    let name = cluster
-        .api()
-        .create(&PostParams::default(), &trigger)
-        .await?
-        .name_any();
-    say(format!("xxltrigger/{name} created"));
-    Ok(name)
+fn spec_of(request: &Request) -> XxlTriggerSpec {
+    XxlTriggerSpec {
+        job: request.job.trim().to_owned(),
+        params: request.params.clone(),
+        pod: request.pod.clone(),
+        ..XxlTriggerSpec::default()
+    }
 }
 
-async fn wait(
+pub async fn create(cluster: &Cluster, mut spec: XxlTriggerSpec) -> anyhow::Result<String> {
+    spec.ttl = Some("24h".into());
+    let job = spec.job.clone();
+    cluster.create(&job, XxlTrigger::new("", spec)).await
+}
+
+pub async fn wait(
     cluster: &Cluster,
     name: &str,
     job: &str,
     mut show: impl AsyncFnMut(&XxlTriggerStatus),
 ) -> anyhow::Result<XxlTriggerStatus> {
-    let (mut heard, mut hint_at) = (Instant::now(), Some(Instant::now() + HINT_AFTER));
-    loop {
-        match cluster.api::<XxlTrigger>().get_opt(name).await {
-            Ok(trigger) => {
-                let status = trigger
-                    .with_context(|| format!("xxltrigger/{name} was deleted"))?
-                    .status
-                    .unwrap_or_default();
-                show(&status).await;
-                if status.ending().is_some() {
-                    return Ok(status);
-                }
-                heard = Instant::now();
-                if status.runs.is_empty() && hint_at.is_some_and(|at| at < heard) {
-                    hint_at = None;
-                    eprintln!(
-                        "It has not started yet; `kubectl xxl -n {} why {job}` may say why.",
-                        cluster.namespace
-                    );
-                }
-            }
-            Err(error)
-                if heard.elapsed() > OUTAGE_PATIENCE
-                    || matches!(&error, kube::Error::Api(status) if status.code < 429) =>
-            {
-                return Err(error)
-                    .with_context(|| format!("cannot follow xxltrigger/{name}, which goes on"));
-            }
-            Err(_) => {}
+    let look = async |trigger: &XxlTrigger| {
+        let status = trigger.status.clone().unwrap_or_default();
+        show(&status).await;
+        match status.ending() {
+            Some(_) => Progress::Ended,
+            None if status.runs.is_empty() => Progress::NotStarted,
+            None => Progress::Started,
         }
-        tokio::time::sleep(POLL_EVERY).await;
-    }
+    };
+    let ended = cluster.follow(name, job, look).await?;
+    Ok(ended.status.unwrap_or_default())
 }
 
-fn conclude(cluster: &Cluster, name: &str, status: &XxlTriggerStatus) -> anyhow::Result<()> {
+pub fn conclude(cluster: &Cluster, name: &str, status: &XxlTriggerStatus) -> anyhow::Result<()> {
     let phase = status.phase.as_deref().unwrap_or_default();
     let culprit = status
         .runs

@@ -3,9 +3,10 @@
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use kube::ResourceExt;
-use xxl_crds::{XxlExecutor, XxlJob, XxlRun};
-use xxl_scheduler::{Schedule, Second, Seconds, last_through};
+use xxl_crds::{XxlExecutor, XxlJob, XxlPool, XxlRun};
+use xxl_scheduler::{Schedule, Second, Seconds, WORKFLOW_PREFIX, last_through};
 
+use super::rerun;
 use crate::cluster::Cluster;
 use crate::history::Wanted;
 use crate::output::say;
@@ -32,7 +33,7 @@ fn second(rfc3339: &str) -> Second {
 }
 
 pub async fn explain(cluster: &Cluster, name: &str, at: Option<&str>) -> anyhow::Result<()> {
-    let job = cluster.get::<XxlJob>(name).await?;
+    let job = cluster.job_or_workflow(name).await?;
     let schedule = match &job.spec.schedule {
         // What is wrong with it shows in the job's conditions.
         Some(schedule) => cluster
@@ -41,9 +42,7 @@ pub async fn explain(cluster: &Cluster, name: &str, at: Option<&str>) -> anyhow:
             .ok(),
         None => None,
     };
-    let zone = schedule
-        .as_ref()
-        .map_or(TimeZone::UTC, |schedule| schedule.zone.clone());
+    let zone = cluster.zone_of(&job).await.unwrap_or(TimeZone::UTC);
     let inquiry = Inquiry {
         cluster,
         name: job.name_any(),
@@ -63,7 +62,7 @@ impl Inquiry<'_> {
     }
 
     fn command(&self, words: &str) -> String {
-        format!("kubectl xxl -n {} {words}", self.cluster.namespace)
+        self.cluster.command(words)
     }
 
     async fn about_job(&self) -> anyhow::Result<()> {
@@ -123,6 +122,19 @@ impl Inquiry<'_> {
         {
             findings.push(format!("{name} is late: {}.", late.message));
         }
+        if let Some(warning) = status
+            .conditions
+            .get("Warning")
+            .filter(|warning| warning.status == "True")
+        {
+            findings.push(format!("Warning: {}.", warning.message));
+        }
+        if spec.hold {
+            findings.push(format!(
+                "{name} is held: its triggers wait until spec.hold is false."
+            ));
+        }
+        findings.extend(self.full_pool().await);
         if spec.suspend {
             findings.push(format!(
                 "{name} is suspended; `{}` starts its schedule.",
@@ -137,6 +149,15 @@ impl Inquiry<'_> {
                 ));
             }
             let conditions = executor.status.unwrap_or_default().conditions;
+            if let Some(window) = conditions
+                .get("InWindow")
+                .filter(|window| window.status == "True")
+            {
+                findings.push(format!(
+                    "Its executor {} is in a window: {}.",
+                    spec.executor, window.message
+                ));
+            }
             let unready = conditions
                 .get("Ready")
                 .filter(|ready| ready.status == "False");
@@ -171,6 +192,16 @@ impl Inquiry<'_> {
         for finding in findings {
             say(finding);
         }
+    }
+
+    async fn full_pool(&self) -> Option<String> {
+        let name = self.job.spec.pool.as_ref()?;
+        let pool = self.cluster.get::<XxlPool>(name).await.ok()?;
+        let (limit, status) = (pool.spec.limit, pool.status?);
+        let (running, waiting) = (status.running.unwrap_or(0), status.waiting.unwrap_or(0));
+        (running >= limit).then(|| {
+            format!("Its pool {name} is full: {running} running of {limit}, and {waiting} waiting.")
+        })
     }
 
     async fn about_time(&self, at: Second) -> anyhow::Result<()> {
@@ -232,7 +263,10 @@ impl Inquiry<'_> {
             .as_ref()
             .and_then(|status| status.scheduled_since.as_deref())
             .map(second);
-        let backfill = self.command(&format!("backfill {name} --from {at} --to {at}"));
+        let backfill = self.command(&match name.strip_prefix(WORKFLOW_PREFIX) {
+            Some(workflow) => format!("workflow run {workflow} --at {at}"),
+            None => format!("backfill {name} --from {at} --to {at}"),
+        });
         if !schedule.has(at) {
             let before = schedule.next_after(at - YEAR).filter(|first| *first < at);
             let before =
@@ -276,9 +310,15 @@ impl Inquiry<'_> {
         let (spec, status) = (&run.spec, &run.status);
         let mut subject = match (&status.start_time, spec.count) {
             (_, Some(count)) => format!("It is one of {count} due times in a row, and"),
+            _ if spec.step.is_none() && spec.workflow_run.is_some() => {
+                format!("Pass {}", spec.workflow_run.as_deref().unwrap_or_default())
+            }
             (None, _) => "It".to_owned(),
             (Some(_), _) => format!("Run {}", run.id()),
         };
+        if let Some((step, pass)) = spec.step.as_ref().zip(spec.workflow_run.as_ref()) {
+            subject += &format!(", step {step} of {pass},");
+        }
         if spec.shards > 1 {
             subject += &format!(
                 " (shard {} of {}, attempt {})",
@@ -328,7 +368,7 @@ impl Inquiry<'_> {
 
     async fn tell_log(&self, run: &XxlRun) {
         let (mut lines, mut from) = (Vec::new(), 1);
-        let pages = if run.status.start_time.is_some() {
+        let pages = if run.status.start_time.is_some() && !self.name.starts_with(WORKFLOW_PREFIX) {
             LOG_PAGES
         } else {
             0
@@ -347,16 +387,11 @@ impl Inquiry<'_> {
         for line in lines {
             say(format!("  | {line}"));
         }
-        let (name, due) = (&self.name, &run.spec.scheduled_time);
-        let again = match &*run.spec.origin {
-            "Manual" | "Parent" => format!("trigger {name} --wait"),
-            _ => format!(
-                "backfill {name} --from {due} --to {}",
-                run.spec.scheduled_until.as_ref().unwrap_or(due)
-            ),
-        };
         if !run.status.retrying {
-            say(format!("To run it again: {}", self.command(&again)));
+            say(format!(
+                "To run it again: {}",
+                rerun::advice(self.cluster, run)
+            ));
         }
     }
 }

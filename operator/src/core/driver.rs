@@ -11,6 +11,7 @@ use xxl_scheduler::{
 };
 
 use super::Core;
+use super::filing::file;
 use super::leadership::Leadership;
 use super::watches::Watches;
 use crate::clock::now;
@@ -200,8 +201,13 @@ impl<D: Dispatch, R: Report> Driver<D, R> {
                         .spawn(vital("refresh", self.watches.clone().refresh(round)));
                 }
                 Action::RegistryChanged(executor) => self.core.rediscover(&executor),
+                Action::File(filing) => start(file(
+                    self.core.clone(),
+                    self.leadership.cluster.clone(),
+                    *filing,
+                )),
                 // The index has taken these.
-                Action::RequestChanged(_) | Action::Waiting(_) => {}
+                Action::RequestChanged(_) | Action::Waiting(_) | Action::PassEnded(..) => {}
             }
         }
         self.dispatch.submit(calls);

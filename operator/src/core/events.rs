@@ -14,6 +14,8 @@ use crate::cluster::{Meta, ObjectKey};
 pub enum Refusal {
     NotLeading,
     RegistryFull,
+    /// A result is being taken, and no commit can hold it until its output is stored.
+    StoringOutput,
 }
 
 /// From executors and people. Each names the commit that will hold it.
@@ -62,12 +64,14 @@ impl Core {
         results: Vec<(RunId, Report)>,
     ) -> Result<Ticket, Refusal> {
         let is_caller = |executor: &str| callers.iter().any(|caller| &**caller == executor);
-        let ((), ticket) = self.as_leader(|engine, now| {
+        let (are_taken, ticket) = self.as_leader(|engine, now| {
+            let mut are_taken = true;
             for (id, report) in results {
-                engine.report(now, id, is_caller, report);
+                are_taken &= engine.report(now, id, is_caller, report);
             }
+            are_taken
         })?;
-        Ok(ticket)
+        are_taken.then_some(ticket).ok_or(Refusal::StoringOutput)
     }
 
     /// One run, or all that the job has open. Also returns whether there was anything to end.
@@ -167,6 +171,10 @@ impl Core {
         self.update(|state, _| state.index.mark_open_triggers_stale());
     }
 
+    pub fn mark_live_stale(&self) {
+        self.update(|state, _| state.index.mark_live_stale());
+    }
+
     pub fn next_stale(&self, routine_too: bool) -> Option<(Subject, Need)> {
         self.update(|state, _| state.index.stale.pop(routine_too))
     }
@@ -179,12 +187,12 @@ impl Core {
         });
     }
 
-    /// An XxlTrigger whose ttl has passed. It is given once.
-    pub fn next_expired(&self) -> Option<Meta> {
+    /// An XxlTrigger or XxlWorkflowRun that is to be deleted. It is given once.
+    pub fn next_expired(&self) -> Option<(Subject, Meta)> {
         self.update(|state, now| state.index.next_expired(now.second()))
     }
 
-    pub fn expire_at(&self, time: Second, trigger: ObjectKey) {
-        self.update(|state, _| state.index.expiring.insert((time, trigger)));
+    pub fn expire_at(&self, time: Second, key: ObjectKey) {
+        self.update(|state, _| state.index.expiring.insert((time, key)));
     }
 }

@@ -4,6 +4,7 @@
 mod bursts;
 mod driver;
 mod events;
+mod filing;
 pub mod index;
 mod leadership;
 #[cfg(test)]

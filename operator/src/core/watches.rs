@@ -7,7 +7,9 @@ use std::time::Duration;
 use futures::future::{BoxFuture, join_all};
 use k8s_openapi::api::core::v1::Secret;
 use tokio::task::JoinSet;
-use xxl_crds::{XxlCalendar, XxlClaim, XxlExecutor, XxlJob, XxlTrigger};
+use xxl_crds::{
+    XxlCalendar, XxlClaim, XxlExecutor, XxlJob, XxlPool, XxlTrigger, XxlWorkflow, XxlWorkflowRun,
+};
 use xxl_protocol::process::vital;
 use xxl_scheduler::{Mono, Name};
 
@@ -94,6 +96,9 @@ impl Watches {
                 watch::<Secret>(cluster, scope),
                 watch::<XxlJob>(cluster, scope),
                 watch::<XxlTrigger>(cluster, scope),
+                watch::<XxlPool>(cluster, scope),
+                watch::<XxlWorkflow>(cluster, scope),
+                watch::<XxlWorkflowRun>(cluster, scope),
             ]);
         }
         core.update(|state, _| state.index.await_lists(all.len()));

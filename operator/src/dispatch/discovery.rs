@@ -204,6 +204,7 @@ fn endpoint(
             })
         };
         endpoint.handlers = Arc::new(sidecar.handlers.clone());
+        endpoint.is_outdated = !sidecar.outputs;
         if sidecar.upstream {
             endpoint.upstream = Some(in_application(Kind::Fronted {
                 instance: sidecar.instance,

@@ -64,6 +64,8 @@ fn call(url: &str, to: Kind, id: u64, kind: CallKind) -> Call {
 fn send() -> CallKind {
     let now = now();
     CallKind::Send(Order {
+        waits_its_turn: false,
+        wants_output: false,
         params: "".into(),
         due: now.second(),
         planned: None,

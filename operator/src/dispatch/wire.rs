@@ -1,9 +1,13 @@
 //! Between the scheduler's calls and answers, and what goes over the wire.
 
 use xxl_protocol::client::Credentials;
-use xxl_protocol::extension::{self, Ending, RunContext, RunResult, RunState};
+use xxl_protocol::extension::{self, Ending, Output, RunContext, RunResult, RunState};
 use xxl_protocol::{BEAN, COVER_EARLY, DISCARD_LATER, Reply, RunRequest, SERIAL_EXECUTION};
-use xxl_scheduler::{Answer, Block, Call, CallKind, Order, Phase, Report, Scope, Task, Wall};
+use xxl_scheduler::{
+    Answer, Block, Call, CallKind, Order, Phase, Report, RunOutput, Scope, Task, Wall,
+};
+
+use crate::text::head;
 
 /// Reasons become metric labels, so only those that a sidecar is known to give are passed on.
 const SIDECAR_REASONS: [&str; 25] = [
@@ -34,6 +38,8 @@ const SIDECAR_REASONS: [&str; 25] = [
     "UpstreamEnded",
 ];
 const LONGEST_TAIL: usize = 16 << 10;
+/// For a missing output. It goes into the ledger.
+const LONGEST_EXCUSE: usize = 200;
 
 pub fn run_request(call: &Call, order: &Order) -> RunRequest {
     let job = &call.job;
@@ -42,6 +48,7 @@ pub fn run_request(call: &Call, order: &Order) -> RunRequest {
         log_id: call.id,
         executor_params: order.params.clone(),
         executor_block_strategy: match (job.scope, job.block) {
+            _ if order.waits_its_turn => SERIAL_EXECUTION,
             // Across the cluster, the overlap has been dealt with before a run is sent.
             (Scope::Cluster, _) | (_, Block::SerialExecution) => SERIAL_EXECUTION,
             (Scope::Executor, Block::DiscardLater) => DISCARD_LATER,
@@ -59,6 +66,7 @@ pub fn run_request(call: &Call, order: &Order) -> RunRequest {
             job: job.name.clone(),
             due: order.due.0,
             attempt: order.attempt,
+            wants_output: order.wants_output,
         }),
         ..RunRequest::default()
     };
@@ -136,6 +144,13 @@ pub fn report_of(mut result: RunResult, credentials: &Credentials) -> Report {
             .times
             .map(|(started, finished)| (Wall(started), Wall(finished))),
         log_tail: without_tokens(result.log_tail, credentials),
+        output: result.output.map(|output| match *output {
+            Output::Text(text) => RunOutput::Text(without_tokens(text, credentials)),
+            Output::TooLong => RunOutput::TooLong,
+            Output::Missing(why) => RunOutput::Missing(
+                head(&without_tokens(why, credentials), LONGEST_EXCUSE).to_owned(),
+            ),
+        }),
     }
 }
 

@@ -81,7 +81,10 @@ impl Events {
         for condition in conditions.0.iter().filter(has_turned) {
             let is_warning = match (&*condition.type_, &*condition.status) {
                 ("Ready", "False")
-                | ("Failing" | "Late" | "Failed" | "Expiring" | "AlertUndelivered", "True") => true,
+                | (
+                    "Failing" | "Late" | "Failed" | "Expiring" | "AlertUndelivered" | "Warning",
+                    "True",
+                ) => true,
                 ("Failing", "False") => false,
                 _ => continue,
             };

@@ -3,31 +3,36 @@
 use std::sync::Arc;
 
 use prometheus::{GaugeVec, Opts, Registry, TextEncoder};
-use xxl_scheduler::{Now, Wall};
+use xxl_scheduler::{LateCause, Now, Wall};
 
 use crate::clock::now;
 use crate::core::index::JobRecord;
 use crate::core::{Core, State};
 use crate::counters::{Counters, registered};
 
-const PER_JOB: [(&str, &str); 4] = [
+/// Each name follows `xxl_job_` and `xxl_workflow_`.
+const PER_JOB: [(&str, &str); 5] = [
     (
-        "xxl_job_last_success_timestamp_seconds",
+        "last_success_timestamp_seconds",
         "When a trigger last wholly succeeded.",
     ),
+    ("next_fire_timestamp_seconds", "When it next starts."),
     (
-        "xxl_job_next_fire_timestamp_seconds",
-        "When the job next starts.",
-    ),
-    (
-        "xxl_job_success_due_timestamp_seconds",
+        "success_due_timestamp_seconds",
         "The first fire time after the last success.",
     ),
+    ("failing", "Whether the last trigger failed for good."),
     (
-        "xxl_job_failing",
-        "Whether the last trigger failed for good.",
+        "deadline_missed",
+        "Whether a due time is past its deadline with no success. Only with a deadline.",
     ),
 ];
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Job,
+    Workflow,
+}
 
 /// How much waits in a queue.
 pub type Depth = Box<dyn Fn() -> usize + Send + Sync>;
@@ -106,7 +111,10 @@ impl Metrics {
                 load.ledger_entries as f64,
             )?;
             describe_executors(&gauges, &state)?;
-            page = describe_jobs(&gauges, &state, now, self.job_limit)?;
+            describe_pools(&gauges, &state)?;
+            for kind in [Kind::Job, Kind::Workflow] {
+                page += &describe_jobs(&gauges, &state, now, kind, self.job_limit)?;
+            }
         }
         drop(state);
         TextEncoder::new().encode_utf8(
@@ -138,19 +146,59 @@ fn describe_executors(gauges: &Gauges, state: &State) -> prometheus::Result<()> 
     Ok(())
 }
 
+fn describe_pools(gauges: &Gauges, state: &State) -> prometheus::Result<()> {
+    let labels = ["pool_namespace", "pool"];
+    let families = [
+        gauges.family("xxl_pool_limit", "A pool's slots.", &labels)?,
+        gauges.family("xxl_pool_running", "Those that are taken.", &labels)?,
+        gauges.family(
+            "xxl_pool_waiting",
+            "Runs that lack nothing but a slot.",
+            &labels,
+        )?,
+    ];
+    for (id, pool) in &state.index.pools {
+        let Some(limit) = pool
+            .limit
+            .as_ref()
+            .ok()
+            .filter(|_| state.index.serves(&pool.meta.namespace))
+        else {
+            continue;
+        };
+        let load = state.replica.engine.pool_load(id);
+        for (family, value) in families.iter().zip([*limit, load.running, load.waiting]) {
+            family
+                .with_label_values(&[&*pool.meta.namespace, &pool.meta.name])
+                .set(value as f64);
+        }
+    }
+    Ok(())
+}
+
 fn describe_jobs(
     gauges: &Gauges,
     state: &State,
     now: Now,
+    kind: Kind,
     limit: usize,
 ) -> prometheus::Result<String> {
-    let served = state.index.jobs.values().filter(|job| job.job.is_some());
+    let (word, help) = match kind {
+        Kind::Job => ("job", "XxlJobs."),
+        Kind::Workflow => ("workflow", "XxlWorkflows."),
+    };
+    let is_of_kind = |job: &JobRecord| job.is_workflow() == (kind == Kind::Workflow);
+    let served = state
+        .index
+        .jobs
+        .values()
+        .filter(|job| job.job.is_some() && is_of_kind(job));
     let mut jobs: Vec<_> = served.collect();
     let unready = jobs
         .iter()
         .filter(|job| job.problem.is_some() || job.status.is_unready);
     let (counts, unready) = (
-        gauges.family("xxl_jobs", "XxlJobs.", &["ready"])?,
+        gauges.family(&format!("xxl_{word}s"), help, &["ready"])?,
         unready.count(),
     );
     counts
@@ -158,8 +206,8 @@ fn describe_jobs(
         .set((jobs.len() - unready) as f64);
     counts.with_label_values(&["false"]).set(unready as f64);
     gauges.single(
-        "xxl_job_series_omitted",
-        "Jobs beyond --job-metrics-limit.",
+        &format!("xxl_{word}_series_omitted"),
+        "Those beyond --job-metrics-limit.",
         jobs.len().saturating_sub(limit) as f64,
     )?;
     // The oldest jobs keep their series, whichever replica leads.
@@ -168,8 +216,9 @@ fn describe_jobs(
     }
     // As text, since the library takes 5 KB for each job. Kubernetes names hold nothing that needs
     // escaping.
-    let mut families =
-        PER_JOB.map(|(name, help)| format!("# HELP {name} {help}\n# TYPE {name} gauge\n"));
+    let mut families = PER_JOB.map(|(name, help)| {
+        format!("# HELP xxl_{word}_{name} {help}\n# TYPE xxl_{word}_{name} gauge\n")
+    });
     for record in jobs.into_iter().take(limit) {
         let (namespace, job) = (&record.meta.namespace, &record.meta.name);
         for ((text, (name, _)), value) in families
@@ -178,7 +227,7 @@ fn describe_jobs(
             .zip(job_values(state, now, record))
         {
             text.extend(value.map(|value| {
-                format!("{name}{{job_name=\"{job}\",job_namespace=\"{namespace}\"}} {value}\n")
+                format!("xxl_{word}_{name}{{{word}_name=\"{job}\",{word}_namespace=\"{namespace}\"}} {value}\n")
             }));
         }
     }
@@ -186,7 +235,7 @@ fn describe_jobs(
 }
 
 /// In the order of `PER_JOB`.
-fn job_values(state: &State, now: Now, record: &JobRecord) -> [Option<i64>; 4] {
+fn job_values(state: &State, now: Now, record: &JobRecord) -> [Option<i64>; 5] {
     let summary = state.replica.engine.summary(now, record.key());
     let succeeded = record.last_success().map(Wall::second);
     let mut success_due = None;
@@ -210,10 +259,17 @@ fn job_values(state: &State, now: Now, record: &JobRecord) -> [Option<i64>; 4] {
         success_due,
     ]
     .map(|time| time.map(|second| second.0));
+    let late = state.replica.engine.late(record.key());
+    let has_missed = late.is_some_and(|late| late.cause == LateCause::Deadline);
     [
         succeeded,
         next,
         success_due,
         Some(record.is_failing().into()),
+        record
+            .job
+            .as_ref()
+            .and_then(|job| job.deadline)
+            .map(|_| has_missed.into()),
     ]
 }

@@ -37,12 +37,17 @@ impl Reporter {
             ..
         }: &Record,
     ) {
+        let is_pass = job.is_workflow();
         let (namespace, job, phase) = (&*job.namespace, &*job.name, outcome.phase.name());
         let (run, due) = (outcome.id, outcome.due.0);
         if corrects.is_some() {
             return tracing::info!(namespace, job, run, due, phase, "a result came late");
         }
-        self.counters.count_run(outcome);
+        if is_pass {
+            self.counters.count_pass(outcome);
+        } else {
+            self.counters.count_run(outcome);
+        }
         if outcome.is_trouble() {
             tracing::warn!(
                 namespace,

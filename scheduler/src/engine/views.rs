@@ -5,7 +5,8 @@ use std::sync::Arc;
 use super::Engine;
 use crate::ledger::{Run, Trigger};
 use crate::{
-    Action, Job, JobKey, Mark, Name, Now, Outcome, Phase, Record, RequestKey, Second, Wait,
+    Action, Job, JobKey, Mark, Name, Now, Outcome, Phase, Record, RequestKey, Second,
+    WORKFLOW_PREFIX, Wait,
 };
 
 /// What a job's status shows of the scheduler.
@@ -126,6 +127,20 @@ impl Engine {
         let first = triggers.find(|trigger| trigger.origin.request() == Some(key))?;
         let run = first.runs.first().filter(|_| !first.is_running())?;
         self.what_holds(now, job, first, run)
+    }
+
+    /// The same, with a sentence about it.
+    pub fn explain_request(&self, now: Now, key: RequestKey) -> Option<(Wait, String)> {
+        let (wait, request) = (self.wait_of(now, key)?, self.requests.get(key)?);
+        let sentence = match self.catalog.named(&request.namespace, &request.job) {
+            Some(job) => self.explain(now, job, wait),
+            None => format!("it {}", wait.predicate()),
+        };
+        if request.job.starts_with(WORKFLOW_PREFIX) {
+            let sentence = sentence.replace("its job", "its workflow");
+            return Some((wait, sentence.replace("the job's", "the workflow's")));
+        }
+        Some((wait, sentence))
     }
 
     /// `None` for a run that is about to leave.

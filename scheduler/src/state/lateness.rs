@@ -17,6 +17,23 @@ pub enum LateCause {
     Deadline,
 }
 
+impl LateCause {
+    pub fn reason(self) -> &'static str {
+        match self {
+            Self::Waits(wait) => wait.reason(),
+            Self::Deadline => "DeadlineMissed",
+        }
+    }
+
+    /// The rest of a sentence about the run.
+    pub fn predicate(self) -> &'static str {
+        match self {
+            Self::Waits(wait) => wait.predicate(),
+            Self::Deadline => "has not succeeded by its deadline",
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct Lateness {
     late: FxHashMap<JobKey, Late>,

@@ -85,6 +85,27 @@ spec:
                 minLength: 1
                 nullable: true
                 type: string
+              scheduledTime:
+                description: >-
+                  Run as this due time, in RFC 3339, which is what templates and
+                  XXL_SCHEDULED_TIME then give. It starts now.
+                format: date-time
+                nullable: true
+                type: string
+              shard:
+                description: "For a broadcast: run only this shard, counted from 0."
+                format: int32
+                maximum: 999.0
+                minimum: 0.0
+                nullable: true
+                type: integer
+              shardTotal:
+                description: "For a broadcast: the number of shards. By default the job's shards, or else its number of endpoints."
+                format: int32
+                maximum: 1000.0
+                minimum: 1.0
+                nullable: true
+                type: integer
               ttl:
                 description: >-
                   Delete this object so long after it has finished. Leave it unset under GitOps,
@@ -103,6 +124,8 @@ spec:
             x-kubernetes-validations:
             - message: an XxlTrigger cannot be changed; create another to run again
               rule: self == oldSelf
+            - message: backfill excludes scheduledTime, shard and shardTotal
+              rule: "!has(self.backfill) || !(has(self.scheduledTime) || has(self.shard) || has(self.shardTotal))"
           status:
             default:
               observedGeneration: -1

@@ -1,5 +1,4 @@
-//! The benchmark: the operator, and ratch-job if it is on PATH, in turn against the same counting
-//! executor.
+//! The benchmark: the operator, and in turn ratch-job and Temporal if they are on PATH.
 
 mod bursts;
 mod chart;
@@ -8,6 +7,8 @@ mod ours;
 mod peer;
 mod scale;
 mod sink;
+mod temporal;
+mod workflows;
 
 use std::os::unix::process::CommandExt;
 use std::process::Command;
@@ -28,6 +29,8 @@ enum Part {
     Endpoints,
     /// Of children
     Chain,
+    /// A chain of steps and a fan-out
+    Workflows,
     /// At 10,000 a second
     Failover,
     /// 10,000 and 100,000 idle jobs
@@ -125,7 +128,7 @@ impl Bench {
     }
 }
 
-/// The peer binds every interface, so it runs only where loopback is the only one.
+/// ratch-job binds every interface, so the peers run only where loopback is the only one.
 fn seal() {
     if std::env::var_os(SEALED).is_some() {
         process::succeed(Command::new("ip").args(["link", "set", "lo", "up"]));
@@ -145,11 +148,24 @@ fn seal() {
 
 fn main() {
     let args = Args::parse();
-    match tools::on_path(peer::PROGRAM) {
-        Some(_) => seal(),
-        None => eprintln!(
-            "Measuring the operator alone. For the peer: cargo install ratchjob --version 0.3.1 --locked"
-        ),
+    let [has_peer, has_temporal] =
+        [peer::PROGRAM, temporal::PROGRAM].map(|program| tools::on_path(program).is_some());
+    if std::env::var_os(SEALED).is_none() {
+        if !has_peer {
+            eprintln!(
+                "To measure beside ratch-job: cargo install ratchjob --version 0.3.1 --locked"
+            );
+        }
+        if has_temporal {
+            temporal::build_worker();
+        } else {
+            eprintln!(
+                "To measure beside Temporal, put Go and conda-forge's temporalio-cli on PATH"
+            );
+        }
+    }
+    if has_peer || has_temporal {
+        seal();
     }
     let files = nix::sys::resource::Resource::RLIMIT_NOFILE;
     nix::sys::resource::getrlimit(files)
@@ -177,6 +193,7 @@ fn main() {
             Part::TenThousand => bursts::every_second(&mut bench, bursts::HEAVY, 0.3),
             Part::Endpoints => bursts::hanging_endpoints(&mut bench),
             Part::Chain => dependent::chain(&mut bench),
+            Part::Workflows => workflows::chain_and_fan_out(&mut bench),
             Part::Failover => dependent::failover(&mut bench),
             Part::Scale => scale::idle_jobs(&mut bench),
         }

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use xxl_crds::compile::FieldError;
-use xxl_crds::{XxlCalendar, XxlCalendarStatus};
+use xxl_crds::{XxlCalendar, XxlCalendarStatus, XxlJobSpec};
 use xxl_scheduler::{Calendar, Engine, Now};
 
 use super::stale::{Need, Subject};
@@ -36,7 +36,7 @@ impl Indexed for XxlCalendar {
         };
         let before = index.calendars.remove(&id);
         if before.as_ref().is_none_or(|before| before.days != days) {
-            index.recompile_users_of(&meta);
+            index.recompile_users_of(&meta, calendar_of);
         }
         let status = status
             .or(before.map(|before| before.status))
@@ -53,19 +53,11 @@ impl Indexed for XxlCalendar {
             .extract_if(|_, record| record.meta.key == key)
             .next();
         if let Some((_, record)) = removed {
-            index.recompile_users_of(&record.meta);
+            index.recompile_users_of(&record.meta, calendar_of);
         }
     }
 }
 
-impl Index {
-    fn recompile_users_of(&mut self, calendar: &Meta) {
-        for key in self.jobs_in(&calendar.namespace) {
-            let spec = self.jobs.get(&key).and_then(|job| job.spec());
-            let named = spec.and_then(|spec| spec.schedule?.calendar);
-            if named.as_deref().map(str::trim) == Some(&calendar.name) {
-                self.uncompiled.insert(key);
-            }
-        }
-    }
+fn calendar_of(spec: XxlJobSpec) -> Option<String> {
+    spec.schedule?.calendar
 }

@@ -142,8 +142,13 @@ impl Index {
     }
 
     fn has_objects_in(&self, namespace: &str) -> bool {
-        let mut ids = self.executors.keys().chain(self.calendars.keys());
+        let mut ids = self
+            .executors
+            .keys()
+            .chain(self.calendars.keys())
+            .chain(self.pools.keys());
         self.job_names.contains_key(namespace)
+            || self.passes.in_namespace(namespace).next().is_some()
             || ids.any(|id| namespace_of(id) == namespace)
             || self
                 .triggers
@@ -218,6 +223,9 @@ impl Index {
             self.stale.push(Subject::Calendar(id.clone()), Need::Prompt);
         }
         let is_served = self.serves(name);
+        for pass in self.passes.in_namespace(name) {
+            pass.offer(engine, is_served);
+        }
         for (key, trigger) in &self.triggers {
             if trigger.meta.namespace == *name && trigger.status.ending().is_none() {
                 trigger.offer(engine, is_served);

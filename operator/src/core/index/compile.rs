@@ -46,8 +46,10 @@ impl Index {
         let Some(record) = self.jobs.get_mut(&key) else {
             return;
         };
+        let (namespace, name) = (record.meta.namespace.clone(), record.listed_name());
         let Some((mut job, problem)) = compiled else {
             (record.job, record.problem) = (None, None);
+            self.tell_workflows_of(namespace, name);
             return engine.remove_job(now, key);
         };
         self.texts.share(&mut job.params);
@@ -63,6 +65,7 @@ impl Index {
         (record.job, record.problem) = (Some(job.clone()), problem.map(Box::new));
         engine.set_job(now, job, record.status.mark);
         self.stale.push(Subject::Job(key), Need::Spec);
+        self.tell_workflows_of(namespace, name);
     }
 
     /// A job that has a problem keeps as much as is known of it: its due times are to be recorded,
@@ -71,7 +74,7 @@ impl Index {
         let meta = &record.meta;
         let spec = record.whole_spec();
         let own = match (&spec, &record.spec) {
-            (Some(spec), _) => spec.compile(&meta.id(), &self.zone_for(record, spec), crons),
+            (Some(spec), _) => self.compile_spec(record, spec, crons),
             (None, unreadable) => Err(FieldError {
                 reason: "Unreadable",
                 message: unreadable
@@ -90,7 +93,7 @@ impl Index {
         };
         job.key = record.key();
         job.namespace = meta.namespace.clone();
-        job.name = meta.name.clone();
+        job.name = record.listed_name();
         job.generation = meta.generation;
         job.born = meta.created;
         job.handled_at = record.handled_at;
@@ -98,19 +101,46 @@ impl Index {
         job.taken_over = self.taken_over(&meta.namespace);
         if let Some(spec) = &spec {
             job.suspended = spec.suspend;
-            if job.wire_id == 0 {
-                job.wire_id = spec.wire_id(&meta.id());
-            }
-            let of_executor = self.attach_executor(spec, &mut job).err();
-            let of_calendar = self.attach_calendar(spec, &mut job).err();
+            let of_others = if record.is_workflow() {
+                None
+            } else {
+                self.attach_to_job(record, spec, &mut job)
+            };
             problem = problem
-                .or(of_executor)
-                .or(self.conflict(record, &job))
-                .or(of_calendar);
+                .or(of_others)
+                .or(self.attach_calendar(spec, &mut job).err());
         }
         let problem = self.problem_of_namespace(&meta.namespace).or(problem);
         job.ready = problem.is_none();
         (job, problem)
+    }
+
+    fn compile_spec(
+        &self,
+        record: &JobRecord,
+        spec: &XxlJobSpec,
+        crons: &mut SharedCrons,
+    ) -> Result<Job, FieldError> {
+        let id = record.meta.id();
+        match &record.steps {
+            Some(steps) => spec.compile_workflow(&id, steps.plan.clone()?, crons),
+            None => spec.compile(&id, &self.zone_for(record, spec), crons),
+        }
+    }
+
+    /// What only a job names. Returns the first problem with that.
+    fn attach_to_job(
+        &self,
+        record: &JobRecord,
+        spec: &XxlJobSpec,
+        job: &mut Job,
+    ) -> Option<FieldError> {
+        if job.wire_id == 0 {
+            job.wire_id = spec.wire_id(&record.meta.id());
+        }
+        let of_executor = self.attach_executor(spec, job).err();
+        let of_pool = self.attach_pool(spec, job).err();
+        of_executor.or(self.conflict(record, job)).or(of_pool)
     }
 
     fn zone_for(&self, record: &JobRecord, spec: &XxlJobSpec) -> String {
@@ -146,6 +176,25 @@ impl Index {
             return Err(FieldError::new("ScriptsNotAllowed", "spec.script", problem));
         }
         Ok(())
+    }
+
+    fn attach_pool(&self, spec: &XxlJobSpec, job: &mut Job) -> Result<(), FieldError> {
+        job.pool = spec.pool.as_ref().map(|name| id_of(&job.namespace, name));
+        let (Some(name), Some(id)) = (&spec.pool, &job.pool) else {
+            return Ok(());
+        };
+        let about = |reason, problem: &str| {
+            FieldError::new(reason, "spec.pool", format!("XxlPool {name:?} {problem}"))
+        };
+        let pool = self
+            .pools
+            .get(id)
+            .ok_or_else(|| about("PoolNotFound", &missing(&job.namespace)))?;
+        job.born = job.born.max(pool.meta.created);
+        pool.limit
+            .as_ref()
+            .map(drop)
+            .map_err(|_| about("PoolInvalid", INVALID))
     }
 
     fn attach_calendar(&self, spec: &XxlJobSpec, job: &mut Job) -> Result<(), FieldError> {

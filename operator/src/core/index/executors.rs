@@ -176,6 +176,11 @@ impl Indexed for XxlExecutor {
             spec.as_ref().is_ok_and(|spec| spec.suspend),
             is_explored.then(|| usable.clone()),
         );
+        let windows = spec
+            .as_ref()
+            .ok()
+            .and_then(|spec| spec.compile_windows().ok());
+        engine.set_windows(&id, windows.unwrap_or_default());
         let record = ExecutorRecord {
             meta,
             spec,

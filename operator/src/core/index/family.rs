@@ -1,11 +1,12 @@
-//! Cycles of children. A change is followed only as far as it leads.
+//! Cycles of children, and children with several parents. A change is followed only as far as it leads.
 
-use std::collections::VecDeque;
 use std::collections::hash_map::Entry;
+use std::collections::{BTreeSet, VecDeque};
 
 use petgraph::algo::kosaraju_scc;
 use petgraph::graphmap::DiGraphMap;
 use rustc_hash::{FxHashMap, FxHashSet};
+use xxl_crds::compile::FieldError;
 use xxl_scheduler::JobKey;
 
 use super::Index;
@@ -29,7 +30,7 @@ impl Index {
         if before.is_none() || after.is_none() {
             for parent in self
                 .parents
-                .get(&place_of(&job.meta.name))
+                .get(&place_of(&job.listed_name()))
                 .into_iter()
                 .flatten()
             {
@@ -40,6 +41,14 @@ impl Index {
             [before, after].map(|record| record.map_or(&[][..], |record| &record.children));
         if old == new {
             return;
+        }
+        for child in old.iter().chain(new) {
+            if let Some(key) = self
+                .job_named(&job.meta.namespace, child)
+                .map(JobRecord::key)
+            {
+                self.stale.push(Subject::Job(key), Need::Spec);
+            }
         }
         for child in old {
             if let Entry::Occupied(mut parents) = self.parents.entry(place_of(child)) {
@@ -61,6 +70,33 @@ impl Index {
                 .insert(job.key());
         }
         self.unchecked_families.insert(job.key());
+    }
+
+    /// `added` is a parent that is about to be applied.
+    pub fn warning_of_parents(
+        &self,
+        namespace: &str,
+        child: &str,
+        added: Option<&str>,
+    ) -> Option<FieldError> {
+        let known = self
+            .parents
+            .get(&(namespace.into(), child.into()))
+            .into_iter()
+            .flatten();
+        let known = known.filter_map(|key| Some(&*self.jobs.get(key)?.meta.name));
+        let parents: BTreeSet<_> = known.chain(added).collect();
+        let names: Vec<_> = parents.iter().take(SPELT_OUT).copied().collect();
+        let message = format!(
+            "{child} is a child of {} jobs ({}), so it runs once after each. To run it once after them all, \
+             make them steps of an XxlWorkflow",
+            parents.len(),
+            names.join(", ")
+        );
+        (parents.len() > 1).then_some(FieldError {
+            reason: "SeveralParents",
+            message,
+        })
     }
 
     pub(super) fn check_families(&mut self) {

@@ -1,9 +1,13 @@
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use kube::ResourceExt;
 use xxl_crds::compile::FieldError;
-use xxl_crds::{Alert, HANDLED_AT_ANNOTATION, RunSummary, XxlJob, XxlJobSpec, XxlJobStatus};
-use xxl_scheduler::{Engine, Job, JobKey, Name, Now, Record, Second, Wall};
+use xxl_crds::{
+    Alert, HANDLED_AT_ANNOTATION, Keep, RunSummary, XxlJob, XxlJobSpec, XxlJobStatus,
+    XxlWorkflowSpec,
+};
+use xxl_scheduler::{Engine, Job, JobKey, Name, Now, Plan, Record, Second, WORKFLOW_PREFIX, Wall};
 
 use super::news::News;
 use super::packed::{Packed, ShownStatus};
@@ -16,12 +20,15 @@ use crate::cluster::{Meta, Mirrored, ObjectKey, json_bytes};
 /// Longer params and scripts are kept once, for the spec and the scheduler together.
 const LONGEST_PACKED_TEXT: usize = 256;
 
+/// An XxlJob or an XxlWorkflow.
 pub struct JobRecord {
     pub meta: Meta,
     /// Or why it cannot be read.
     pub(super) spec: Result<Packed<XxlJobSpec>, Box<str>>,
     /// Its params and its script, if they are not in `spec`.
     long_texts: Option<Box<[Name; 2]>>,
+    /// Only for a workflow.
+    pub(super) steps: Option<Box<Steps>>,
     pub(super) children: Box<[Name]>,
     pub has_alert: bool,
     /// From its annotation.
@@ -35,6 +42,56 @@ pub struct JobRecord {
     /// The names along a cycle of children that it is part of.
     pub cycle: Option<Box<str>>,
     pub(super) news: Option<Box<News>>,
+}
+
+/// What a workflow has beyond the fields of a job.
+pub(super) struct Steps {
+    pub plan: Result<Plan, FieldError>,
+    /// `None` if it cannot be read.
+    pub keep: Option<Keep>,
+}
+
+impl Steps {
+    pub fn of(spec: Result<&XxlWorkflowSpec, &String>) -> Self {
+        Self {
+            plan: spec
+                .map_err(|problem| FieldError::new("Unreadable", "spec", problem))
+                .and_then(XxlWorkflowSpec::plan),
+            keep: spec.ok().map(|spec| spec.keep),
+        }
+    }
+}
+
+/// What a watch has brought.
+pub(super) struct Source {
+    spec: Result<XxlJobSpec, String>,
+    status: XxlJobStatus,
+    handled_at: Option<Second>,
+}
+
+impl Source {
+    pub fn new(
+        annotations: &BTreeMap<String, String>,
+        spec: XxlJobSpec,
+        status: Option<XxlJobStatus>,
+    ) -> Self {
+        let handled_at = annotations
+            .get(HANDLED_AT_ANNOTATION)
+            .and_then(|time| clock::parse(time));
+        Self {
+            spec: Ok(spec),
+            status: status.unwrap_or_default(),
+            handled_at: handled_at.map(Wall::second),
+        }
+    }
+
+    pub fn unreadable(problem: String) -> Self {
+        Self {
+            spec: Err(problem),
+            status: XxlJobStatus::default(),
+            handled_at: None,
+        }
+    }
 }
 
 fn job_key(key: ObjectKey) -> JobKey {
@@ -57,6 +114,19 @@ fn take_long_texts(spec: &mut XxlJobSpec, shared: &mut SharedTexts) -> Option<Bo
 impl JobRecord {
     pub fn key(&self) -> JobKey {
         job_key(self.meta.key)
+    }
+
+    pub fn is_workflow(&self) -> bool {
+        self.steps.is_some()
+    }
+
+    /// What the scheduler and history call it.
+    pub fn listed_name(&self) -> Name {
+        if self.is_workflow() {
+            format!("{WORKFLOW_PREFIX}{}", self.meta.name).into()
+        } else {
+            self.meta.name.clone()
+        }
     }
 
     /// It may lack its params and its script's source.
@@ -105,7 +175,7 @@ impl JobRecord {
 
     /// Its executor, and its place among that executor's jobs.
     pub(super) fn wire_entry(&self) -> Option<(Name, (i32, Second, Name, JobKey))> {
-        let spec = self.spec()?;
+        let spec = self.spec().filter(|_| !self.is_workflow())?;
         let entry = (
             spec.wire_id(&self.meta.id()),
             self.meta.created,
@@ -135,25 +205,50 @@ impl Indexed for XxlJob {
         index: &mut Index,
         engine: &mut Engine,
         now: Now,
-        mut meta: Meta,
+        meta: Meta,
         content: Result<Self, String>,
     ) {
-        index.texts.share(&mut meta.namespace);
-        index.note_namespace(&meta.namespace);
-        let key = job_key(meta.key);
-        let annotation = content
-            .as_ref()
-            .ok()
-            .and_then(|job| job.annotations().get(HANDLED_AT_ANNOTATION));
-        let handled_at = annotation
-            .and_then(|time| clock::parse(time))
-            .map(Wall::second);
-        let (mut spec, status) = match content {
-            Ok(job) => (Ok(job.spec), job.status.unwrap_or_default()),
-            Err(problem) => (Err(problem), XxlJobStatus::default()),
+        let source = match content {
+            Ok(mut job) => {
+                Source::new(&std::mem::take(job.annotations_mut()), job.spec, job.status)
+            }
+            Err(problem) => Source::unreadable(problem),
         };
+        index.take_job(engine, now, meta, source, || None);
+    }
+
+    fn rewind(index: &mut Index, key: ObjectKey) {
+        index.rewind_job(key);
+    }
+
+    fn barrier_holder(index: &Index, namespace: Option<&str>) -> Option<Meta> {
+        index.job_for_a_barrier(namespace, |record| !record.is_workflow())
+    }
+
+    fn remove(index: &mut Index, engine: &mut Engine, now: Now, key: ObjectKey) {
+        index.remove_job(engine, now, key);
+    }
+}
+
+impl Index {
+    /// `steps` is called only if the spec is new.
+    pub(super) fn take_job(
+        &mut self,
+        engine: &mut Engine,
+        now: Now,
+        mut meta: Meta,
+        Source {
+            mut spec,
+            status,
+            handled_at,
+        }: Source,
+        steps: impl FnOnce() -> Option<Box<Steps>>,
+    ) {
+        self.texts.share(&mut meta.namespace);
+        self.note_namespace(&meta.namespace);
+        let key = job_key(meta.key);
         let status = ShownStatus::of(&status);
-        if let Some(record) = index.jobs.get_mut(&key) {
+        if let Some(record) = self.jobs.get_mut(&key) {
             if record.meta.key != meta.key {
                 return tracing::error!(job = %meta.id(), other = %record.meta.id(), "two UIDs hash alike; create this job anew");
             }
@@ -161,7 +256,7 @@ impl Indexed for XxlJob {
                 record.meta.bytes = meta.bytes;
                 if record.handled_at != handled_at {
                     record.handled_at = handled_at;
-                    index.uncompiled.insert(key);
+                    self.uncompiled.insert(key);
                 }
                 // The echo of our own write may come after its reply. An unreadable job shows us no
                 // status.
@@ -170,30 +265,25 @@ impl Indexed for XxlJob {
                     if spec.is_ok() && record.status != status {
                         engine.set_shown(key, status.mark);
                         record.status = status;
-                        index.stale.push(Subject::Job(key), Need::Routine);
+                        self.stale.push(Subject::Job(key), Need::Routine);
                     }
                 }
                 return;
             }
-        }
-        let namesake = index.job_named(&meta.namespace, &meta.name);
-        if let Some(earlier) = namesake.map(|record| record.meta.key)
-            && earlier != meta.key
-        {
-            Self::remove(index, engine, now, earlier);
         }
         let children = spec.iter().flat_map(|spec| &spec.children);
         let children = children.map(|child| child.name.trim().into()).collect();
         let long_texts = spec
             .as_mut()
             .ok()
-            .and_then(|spec| take_long_texts(spec, &mut index.texts));
+            .and_then(|spec| take_long_texts(spec, &mut self.texts));
         let has_alert = spec.as_ref().is_ok_and(|spec| spec.alert.is_some());
         let spec = spec.map(|spec| Packed::of(&spec)).map_err(Box::from);
         let mut record = Box::new(JobRecord {
             meta,
             spec,
             long_texts,
+            steps: steps(),
             children,
             has_alert,
             handled_at,
@@ -203,48 +293,56 @@ impl Indexed for XxlJob {
             cycle: None,
             news: None,
         });
-        let before = index.unlink(key);
-        index.note_family_change(before.as_deref(), Some(&record));
+        let namesake = self.job_named(&record.meta.namespace, &record.listed_name());
+        if let Some(earlier) = namesake.map(|namesake| namesake.meta.key)
+            && earlier != record.meta.key
+        {
+            self.remove_job(engine, now, earlier);
+        }
+        let before = self.unlink(key);
+        self.note_family_change(before.as_deref(), Some(&record));
         if let Some(before) = before {
             (record.job, record.cycle, record.news) = (before.job, before.cycle, before.news);
         }
-        index.link(record);
+        self.link(record);
     }
 
-    fn rewind(index: &mut Index, key: ObjectKey) {
-        if let Some(record) = index.jobs.get_mut(&job_key(key)) {
+    pub(super) fn rewind_job(&mut self, key: ObjectKey) {
+        if let Some(record) = self.jobs.get_mut(&job_key(key)) {
             (record.meta.version, record.meta.generation) = (0, -1);
         }
     }
 
-    fn barrier_holder(index: &Index, namespace: Option<&str>) -> Option<Meta> {
+    pub(super) fn job_for_a_barrier(
+        &self,
+        namespace: Option<&str>,
+        is_of_kind: fn(&JobRecord) -> bool,
+    ) -> Option<Meta> {
         let is_fit = |record: &&JobRecord| {
-            record.spec.is_ok()
+            is_of_kind(record)
+                && record.spec.is_ok()
                 && record.job.is_some()
                 && namespace.is_none_or(|name| *record.meta.namespace == *name)
         };
-        index
-            .jobs
+        self.jobs
             .values()
             .map(|record| &**record)
             .find(is_fit)
             .map(|record| record.meta.clone())
     }
 
-    fn remove(index: &mut Index, engine: &mut Engine, now: Now, key: ObjectKey) {
-        if index
+    pub(super) fn remove_job(&mut self, engine: &mut Engine, now: Now, key: ObjectKey) {
+        if self
             .jobs
             .get(&job_key(key))
             .is_some_and(|record| record.meta.key == key)
         {
-            let gone = index.unlink(job_key(key));
-            index.note_family_change(gone.as_deref(), None);
+            let gone = self.unlink(job_key(key));
+            self.note_family_change(gone.as_deref(), None);
             engine.remove_job(now, job_key(key));
         }
     }
-}
 
-impl Index {
     fn link(&mut self, record: Box<JobRecord>) {
         let (key, namespace) = (record.key(), record.meta.namespace.clone());
         if let Some((executor, entry)) = record.wire_entry() {
@@ -252,7 +350,8 @@ impl Index {
             self.wire_ids.entry(executor).or_default().insert(entry);
         }
         let names = self.job_names.entry(namespace).or_default();
-        names.insert(record.meta.name.clone(), key);
+        names.insert(record.listed_name(), key);
+        self.link_steps(&record);
         self.uncompiled.insert(key);
         self.jobs.insert(key, record);
     }
@@ -266,11 +365,13 @@ impl Index {
             self.recompile_holders(&executor, entry.0);
         }
         if let Some(names) = self.job_names.get_mut(&record.meta.namespace) {
-            names.remove(&record.meta.name);
+            names.remove(&record.listed_name());
             if names.is_empty() {
                 self.job_names.remove(&record.meta.namespace);
             }
         }
+        self.unlink_steps(&record);
+        self.tell_workflows_of(record.meta.namespace.clone(), record.listed_name());
         Some(record)
     }
 

@@ -8,7 +8,9 @@ mod family;
 mod jobs;
 mod news;
 mod packed;
+mod passes;
 mod pods;
+mod pools;
 mod shared;
 mod stale;
 mod statuses;
@@ -16,11 +18,13 @@ mod statuses;
 mod tests;
 mod tokens;
 mod triggers;
+mod workflows;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use xxl_crds::XxlJobSpec;
 use xxl_crds::compile::SharedCrons;
 use xxl_scheduler::{Engine, JobKey, Name, Now, Second};
 
@@ -31,7 +35,9 @@ pub use executors::{Discovered, ExecutorRecord, handlers_file};
 pub use jobs::JobRecord;
 pub use news::{brief, summarise};
 pub use packed::{CALENDAR_ENDS, ShownStatus};
+pub use passes::{PassRecord, keep_run};
 pub use pods::{Pod, PodFacts, Pods};
+pub use pools::PoolRecord;
 pub use stale::{Need, StatusQueue, Subject};
 pub use statuses::Status;
 pub use triggers::{TriggerRecord, is_corrected_by, merge_run};
@@ -65,11 +71,14 @@ pub trait Indexed: Mirrored {
 /// Maps keyed by a `Name` hold `namespace/name`.
 #[derive(Default)]
 pub struct Index {
+    /// With the workflows.
     pub jobs: FxHashMap<JobKey, Box<JobRecord>>,
     pub executors: FxHashMap<Name, ExecutorRecord>,
     pub calendars: FxHashMap<Name, CalendarRecord>,
     pub triggers: FxHashMap<ObjectKey, Box<TriggerRecord>>,
-    /// Finished triggers that have a ttl, by when it ends.
+    pub pools: FxHashMap<Name, PoolRecord>,
+    pub passes: passes::Passes,
+    /// Finished XxlTriggers and XxlWorkflowRuns, by when they are to be deleted.
     pub expiring: BTreeSet<(Second, ObjectKey)>,
     /// By namespace, for those that have an executor.
     pub pods: FxHashMap<Name, Pods>,
@@ -92,6 +101,8 @@ pub struct Index {
     wire_ids: FxHashMap<Name, BTreeSet<(i32, Second, Name, JobKey)>>,
     /// By namespace and name, the jobs that have a child so named.
     parents: FxHashMap<(Name, Name), FxHashSet<JobKey>>,
+    /// The same for the workflows that have a step with that job.
+    users: FxHashMap<(Name, Name), FxHashSet<JobKey>>,
     crons: SharedCrons,
     texts: shared::SharedTexts,
     secrets: FxHashMap<ObjectKey, tokens::TokenSecret>,
@@ -153,6 +164,7 @@ impl Index {
         self.compile_jobs(engine, now);
     }
 
+    /// A workflow's name has `WORKFLOW_PREFIX`.
     pub fn job_named(&self, namespace: &str, name: &str) -> Option<&JobRecord> {
         self.jobs
             .get(self.job_names.get(namespace)?.get(name)?)
@@ -162,6 +174,16 @@ impl Index {
     fn jobs_in(&self, namespace: &str) -> Vec<JobKey> {
         let names = self.job_names.get(namespace).into_iter();
         names.flat_map(|names| names.values().copied()).collect()
+    }
+
+    /// Has the jobs compiled again whose field names this object.
+    fn recompile_users_of(&mut self, object: &Meta, field: fn(XxlJobSpec) -> Option<String>) {
+        for key in self.jobs_in(&object.namespace) {
+            let named = self.jobs.get(&key).and_then(|job| field(job.spec()?));
+            if named.as_deref().map(str::trim) == Some(&object.name) {
+                self.uncompiled.insert(key);
+            }
+        }
     }
 
     pub fn jobs_of(&self, executor: &str) -> impl Iterator<Item = JobKey> + use<'_> {

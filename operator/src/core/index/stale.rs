@@ -14,12 +14,14 @@ pub enum Subject {
     Executor(Name),
     Trigger(ObjectKey),
     Calendar(Name),
+    Pool(Name),
+    Pass(ObjectKey),
 }
 
 /// The first three take turns, so that a flood of one kind starves neither of the others.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Need {
-    /// Someone may be waiting for this executor, trigger or calendar.
+    /// Someone may be waiting for this object, which is no job.
     Prompt,
     Spec,
     Failure,

@@ -1,7 +1,10 @@
 //! Which statuses an action of the scheduler makes stale, and those that have just been written.
 
-use xxl_crds::{Conditions, XxlCalendarStatus, XxlExecutorStatus, XxlJobStatus, XxlTriggerStatus};
-use xxl_scheduler::{Action, Engine, Now};
+use xxl_crds::{
+    Conditions, PassStatus, XxlCalendarStatus, XxlExecutorStatus, XxlJobStatus, XxlPoolStatus,
+    XxlTriggerStatus,
+};
+use xxl_scheduler::{Action, Engine, Now, Second};
 
 use super::Index;
 use super::packed::ShownStatus;
@@ -16,6 +19,8 @@ pub enum Status {
     Executor(XxlExecutorStatus),
     Trigger(XxlTriggerStatus),
     Calendar(XxlCalendarStatus),
+    Pool(XxlPoolStatus),
+    Pass(PassStatus),
 }
 
 impl Status {
@@ -25,6 +30,8 @@ impl Status {
             Self::Executor(status) => &status.conditions,
             Self::Trigger(status) => &status.conditions,
             Self::Calendar(status) => &status.conditions,
+            Self::Pool(status) => &status.conditions,
+            Self::Pass(status) => &status.conditions,
         }
     }
 }
@@ -36,12 +43,23 @@ impl Index {
             Subject::Executor(id) => self.executors.get(id).map(|record| &record.meta),
             Subject::Trigger(key) => self.triggers.get(key).map(|record| &record.meta),
             Subject::Calendar(id) => self.calendars.get(id).map(|record| &record.meta),
+            Subject::Pool(id) => self.pools.get(id).map(|record| &record.meta),
+            Subject::Pass(key) => self.passes.get(*key).map(|record| &record.meta),
         }
     }
 
     pub fn note_action(&mut self, engine: &mut Engine, now: Now, action: &Action) {
         match action {
+            Action::Record(record) if record.label.is_some() => self.passes.note_record(record),
             Action::Record(record) => self.note_trigger_record(record),
+            Action::PassEnded(namespace, name) => {
+                if let Some(key) = self.passes.key_of(namespace, name) {
+                    self.stale.push(Subject::Pass(key), Need::Prompt);
+                }
+            }
+            Action::RequestChanged(key) if self.passes.get(*key).is_some() => {
+                self.stale.push(Subject::Pass(*key), Need::Prompt)
+            }
             Action::RequestChanged(key) => self.stale.push(Subject::Trigger(*key), Need::Prompt),
             Action::Waiting(key) => self.stale.push(Subject::Job(*key), Need::Routine),
             Action::LateChanged(key) => self.stale.push(Subject::Job(*key), Need::Failure),
@@ -57,10 +75,13 @@ impl Index {
         }
     }
 
-    /// Of jobs and XxlTriggers. The few other objects are looked at all the time.
+    /// Of jobs, workflows and XxlTriggers. The few other objects are looked at all the time.
     pub fn mark_all_stale(&mut self) {
-        for key in self.jobs.keys() {
+        for (key, record) in &self.jobs {
             self.stale.push(Subject::Job(*key), Need::Spec);
+            if record.is_workflow() {
+                self.passes.review(record.meta.id());
+            }
         }
         for (key, record) in &self.triggers {
             match (record.status.ending(), record.ended) {
@@ -77,6 +98,34 @@ impl Index {
                 self.stale.push(Subject::Trigger(*key), Need::Routine);
             }
         }
+    }
+
+    /// Those that show runs coming and going.
+    pub fn mark_live_stale(&mut self) {
+        for record in self.passes.open() {
+            self.stale
+                .push(Subject::Pass(record.meta.key), Need::Prompt);
+        }
+        for id in self.pools.keys() {
+            self.stale.push(Subject::Pool(id.clone()), Need::Prompt);
+        }
+    }
+
+    /// An XxlTrigger or XxlWorkflowRun that is to be deleted.
+    pub fn next_expired(&mut self, now: Second) -> Option<(Subject, Meta)> {
+        self.expire_surplus_passes(now);
+        let &(expires, key) = self.expiring.first()?;
+        if expires > now {
+            return None;
+        }
+        self.expiring.pop_first();
+        let subject = if self.triggers.contains_key(&key) {
+            Subject::Trigger(key)
+        } else {
+            Subject::Pass(key)
+        };
+        let meta = self.meta_of(&subject)?.clone();
+        self.serves(&meta.namespace).then_some((subject, meta))
     }
 
     /// Takes a written status as stored, unless the watch has brought something newer.
@@ -114,6 +163,14 @@ impl Index {
                 if let Some(record) = self.calendars.get_mut(id) =>
             {
                 (record.meta.version, record.status) = (version, status);
+            }
+            (Subject::Pool(id), Status::Pool(status))
+                if let Some(record) = self.pools.get_mut(id) =>
+            {
+                (record.meta.version, record.status) = (version, status);
+            }
+            (Subject::Pass(key), Status::Pass(status)) => {
+                self.passes.take_status(*key, version, status)
             }
             _ => {}
         }

@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use kube::ResourceExt;
@@ -52,6 +53,15 @@ pub fn merge_run(runs: &mut Vec<RunSummary>, run: RunSummary) {
     runs.drain(..runs.len().saturating_sub(RUNS_SHOWN));
 }
 
+pub(super) fn annotated_ending(annotations: &BTreeMap<String, String>) -> Option<Phase> {
+    let phase = Phase::named(annotations.get(ENDED_ANNOTATION)?.trim());
+    Some(
+        phase
+            .filter(|phase| phase.is_over())
+            .unwrap_or(Phase::Unconfirmed),
+    )
+}
+
 pub fn is_corrected_by(run: &RunSummary, phase: &str) -> bool {
     Phase::named(phase)
         .zip(Phase::named(&run.phase))
@@ -82,15 +92,10 @@ impl Indexed for XxlTrigger {
     ) {
         let key = meta.key;
         index.note_namespace(&meta.namespace);
-        let annotation = content
+        let ended = content
             .as_ref()
             .ok()
-            .and_then(|trigger| trigger.annotations().get(ENDED_ANNOTATION));
-        let ended = annotation.map(|text| {
-            Phase::named(text.trim())
-                .filter(|phase| phase.is_over())
-                .unwrap_or(Phase::Unconfirmed)
-        });
+            .and_then(|trigger| annotated_ending(trigger.annotations()));
         let is_readable = content.is_ok();
         let (parsed, status) = match content {
             Ok(trigger) => (trigger.spec.compile(), trigger.status),
@@ -219,16 +224,5 @@ impl Index {
             merge_run(&mut trigger.runs, summarise(&record.outcome));
         }
         self.stale.push(Subject::Trigger(key), Need::Prompt);
-    }
-
-    pub fn next_expired(&mut self, now: Second) -> Option<Meta> {
-        let &(expires, key) = self.expiring.first()?;
-        if expires > now {
-            return None;
-        }
-        self.expiring.pop_first();
-        let record = self.triggers.get(&key)?;
-        self.serves(&record.meta.namespace)
-            .then(|| record.meta.clone())
     }
 }

@@ -224,7 +224,7 @@ fn notice(
     run: Option<RunSummary>,
     receipt: Arc<Receipt>,
 ) -> Notice {
-    let (namespace, job) = (record.meta.namespace.clone(), record.meta.name.clone());
+    let (namespace, job) = (record.meta.namespace.clone(), record.listed_name());
     let command = match run.as_ref().filter(|_| event != News::Recovered) {
         Some(_) if event == News::Late => format!("kubectl xxl -n {namespace} why {job}"),
         Some(run) => format!(

@@ -102,11 +102,14 @@ fn is_plain(
         outcome,
         log_tail,
         corrects,
+        label,
         ..
     }: &Record,
 ) -> bool {
-    let is_single =
-        outcome.origin == Origin::Schedule && outcome.shards == 1 && outcome.attempt == 1;
+    let is_single = outcome.origin == Origin::Schedule
+        && outcome.shards == 1
+        && outcome.attempt == 1
+        && label.is_none();
     let is_silent = outcome.message.is_empty() && outcome.said.is_empty() && log_tail.is_empty();
     outcome.phase == Phase::Succeeded && is_single && is_silent && corrects.is_none()
 }

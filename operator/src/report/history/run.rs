@@ -29,9 +29,12 @@ pub struct Run {
     pub origin: Cow<'static, str>,
     #[serde(skip_serializing_if = "is_default")]
     pub trigger: Option<Name>,
-    /// For a child: the run whose success started it.
+    /// For a child: the run whose success started it. For a step: its pass.
     #[serde(skip_serializing_if = "is_default")]
     pub cause: i64,
+    /// For a pass and its steps: the namespace and name of the XxlWorkflowRun, and the step.
+    #[serde(skip_serializing_if = "is_default")]
+    pub pass: Option<Box<(Name, Name, Option<Name>)>>,
     pub due: i64,
     /// For a gap: its last due time, and how many it has.
     #[serde(skip_serializing_if = "is_default")]
@@ -97,6 +100,13 @@ impl Run {
             origin: outcome.origin.name().into(),
             trigger: request.as_ref().map(|request| request.name.clone()),
             cause: outcome.cause as i64,
+            pass: record.label.as_ref().map(|label| {
+                Box::new((
+                    label.namespace.clone(),
+                    label.name.clone(),
+                    label.step.clone(),
+                ))
+            }),
             due: outcome.due.0,
             gap: (outcome.count > 1).then_some((outcome.until.0, outcome.count)),
             shard: outcome.shard,

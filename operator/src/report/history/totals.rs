@@ -141,6 +141,10 @@ impl Tallies {
     }
 
     pub fn count(&mut self, record: &Record) {
+        // Its steps are counted.
+        if record.job.is_workflow() {
+            return;
+        }
         let (counts, has_changed) = self.counts.entry(key_of(record, self.origin)).or_default();
         count(counts, record);
         if !*has_changed {

@@ -1,7 +1,7 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use xxl_crds::compile::FieldError;
 use xxl_crds::{Condition, Conditions};
-use xxl_scheduler::Now;
+use xxl_scheduler::{Engine, Now, Phase, RequestKey};
 
 use crate::core::index::brief;
 
@@ -39,6 +39,28 @@ impl<'a> Builder<'a> {
                 before.last_transition_time.clone()
             }),
         });
+    }
+
+    /// For an XxlTrigger or XxlWorkflowRun.
+    pub fn end(&mut self, phase: Phase, reason: &str, message: &str) {
+        let reason = if reason.is_empty() {
+            phase.name()
+        } else {
+            reason
+        };
+        let kind = if phase == Phase::Succeeded {
+            "Complete"
+        } else {
+            "Failed"
+        };
+        self.set(kind, true, reason, message);
+    }
+
+    /// The same while it has not begun.
+    pub fn wait(&mut self, engine: &Engine, request: RequestKey) {
+        if let Some((wait, message)) = engine.explain_request(self.now, request) {
+            self.set("Waiting", true, wait.reason(), &message);
+        }
     }
 
     /// For what only an edit can cure.

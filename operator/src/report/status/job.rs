@@ -1,4 +1,4 @@
-//! What an XxlJob's status should say.
+//! What the status of an XxlJob or XxlWorkflow should say.
 
 use xxl_crds::compile::FieldError;
 use xxl_crds::{RunSummary, XxlJobSpec, XxlJobStatus};
@@ -32,7 +32,13 @@ pub fn look(state: &State, alerts: &Alerts, now: Now, key: JobKey, may_annotate:
     let (shown, last_failure) = (record.status.whole.unpack(), record.last_failure());
 
     let mut conditions = Builder::new(&shown.conditions, record.meta.generation, now);
-    match (&record.problem, warning(&state.index, alerts, now, record)) {
+    let obstacle = engine
+        .obstacle(job)
+        .map(|(reason, problem)| FieldError::new(reason, "spec.steps", problem));
+    match (
+        record.problem.as_deref().or(obstacle.as_ref()),
+        warning(&state.index, alerts, now, record),
+    ) {
         (Some(problem), _) => conditions.stall(problem),
         (None, Some(warning)) => conditions.set("Ready", false, warning.reason, &warning.message),
         (None, None) => set_ready(&mut conditions, job, &summary),
@@ -48,11 +54,22 @@ pub fn look(state: &State, alerts: &Alerts, now: Now, key: JobKey, may_annotate:
         let message = "its last alert did not reach every recipient; the operator's log says why";
         conditions.set("AlertUndelivered", true, "DeliveryFailed", message);
     }
+    let spec = record.spec();
+    let of_schedule = spec
+        .as_ref()
+        .and_then(|spec| spec.schedule.as_ref()?.warning());
+    if let Some(doubt) = of_schedule.or_else(|| {
+        state
+            .index
+            .warning_of_parents(&job.namespace, &job.name, None)
+    }) {
+        conditions.set("Warning", true, doubt.reason, &doubt.message);
+    }
     let wanted = XxlJobStatus {
         conditions: conditions.built,
         observed_generation: Some(record.meta.generation),
         job_id: Some(job.wire_id).filter(|id| *id != 0),
-        schedule: record.spec().and_then(|spec| in_words(&spec, job)),
+        schedule: spec.and_then(|spec| in_words(&spec, job)),
         schedule_hash: Some(format!("{:x}", summary.mark.fingerprint)),
         scheduled_since: Some(summary.mark.since.to_string()),
         next_fire_time: summary.next_fire.map(|time| time.to_string()),
@@ -68,8 +85,12 @@ pub fn look(state: &State, alerts: &Alerts, now: Now, key: JobKey, may_annotate:
 }
 
 fn set_ready(conditions: &mut Builder, job: &Job, summary: &Summary) {
-    let (reason, message) = if job.suspended {
+    let (reason, message) = if job.is_held {
+        ("Held", "it is on hold, so its triggers wait")
+    } else if job.suspended {
         ("Suspended", "the schedule is suspended")
+    } else if job.schedule.is_none() && job.is_workflow() {
+        ("Unscheduled", "it runs on request")
     } else if job.schedule.is_none() {
         ("Unscheduled", "it runs on request or as a child")
     } else if summary.will_miss {
@@ -79,6 +100,8 @@ fn set_ready(conditions: &mut Builder, job: &Job, summary: &Summary) {
         )
     } else if summary.next_fire.is_none() && summary.active == 0 {
         ("ScheduleEnded", "the schedule has no further due time")
+    } else if job.is_workflow() {
+        ("Scheduled", "the workflow is scheduled")
     } else {
         ("Scheduled", "the job is scheduled")
     };
@@ -124,7 +147,13 @@ fn gist(status: &XxlJobStatus) -> impl PartialEq {
         .iter()
         .map(|condition| (&condition.type_, &condition.status))
         .collect();
-    let readiness = status.conditions.get("Ready").map(|ready| &ready.message);
+    let message_of = |kind| {
+        status
+            .conditions
+            .get(kind)
+            .map(|condition| &condition.message)
+    };
+    let readiness = ["Ready", "Warning"].map(message_of);
     let facts = ShownStatus::of(status);
     let awaits_retry = facts.last_run_failed && !facts.is_failing;
     (turns, readiness, facts.mark, &status.alerted, awaits_retry)
@@ -133,8 +162,11 @@ fn gist(status: &XxlJobStatus) -> impl PartialEq {
 /// What will go wrong when the job runs, though it stays scheduled.
 fn warning(index: &Index, alerts: &Alerts, now: Now, record: &JobRecord) -> Option<FieldError> {
     let job = record.job.as_ref()?;
-    let handlers = &index.executors.get(&job.executor)?.handlers;
     if let Task::Handler(name) = &job.task
+        && let Some(handlers) = index
+            .executors
+            .get(&job.executor)
+            .map(|executor| &executor.handlers)
         && handlers.are_all
         && !handlers.names.contains(&**name)
     {

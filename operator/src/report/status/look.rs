@@ -20,7 +20,7 @@ pub enum Write {
         executor: Meta,
         chore: SecretChore,
     },
-    DeleteTrigger(Meta),
+    Delete(Subject, Meta),
 }
 
 pub enum Look {

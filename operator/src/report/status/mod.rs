@@ -5,6 +5,7 @@ mod job;
 mod large;
 mod look;
 mod others;
+mod pass;
 mod secrets;
 #[cfg(test)]
 mod tests;
@@ -37,6 +38,8 @@ const WRITES_IN_FLIGHT: usize = 16;
 /// Statuses compared in one turn.
 const LOOKS_AT_ONCE: usize = 200;
 const SWEEP_EVERY: Millis = 10_000;
+/// For open passes and for pools.
+const LIVE_EVERY: Millis = 500;
 
 /// Decides what to write next.
 pub struct Statuses {
@@ -51,6 +54,7 @@ pub struct Statuses {
 struct Memory {
     term: u64,
     sweep_at: Mono,
+    live_at: Mono,
     large: LargeQueue,
     chores: Chores,
     /// The generation of each object whose annotation the API server refuses us, so that its status
@@ -130,6 +134,10 @@ impl Statuses {
         if now.mono >= memory.sweep_at {
             self.sweep(memory, now);
         }
+        if now.mono >= memory.live_at {
+            memory.live_at = now.mono + LIVE_EVERY;
+            self.core.mark_live_stale();
+        }
         let (mut later, mut write) = (Vec::new(), None);
         for _ in 0..LOOKS_AT_ONCE {
             let large = memory.large.pop(now, routine_too);
@@ -172,7 +180,11 @@ impl Statuses {
             }
         }
         self.core.mark_stale(later);
-        write.or_else(|| self.core.next_expired().map(Write::DeleteTrigger))
+        write.or_else(|| {
+            self.core
+                .next_expired()
+                .map(|(subject, meta)| Write::Delete(subject, meta))
+        })
     }
 
     fn look_at(&self, state: &State, memory: &mut Memory, now: Now, subject: &Subject) -> Look {
@@ -185,10 +197,10 @@ impl Statuses {
         match subject {
             Subject::Job(key) => job::look(state, &self.alerts, now, *key, may_annotate),
             Subject::Trigger(key) => trigger::look(state, now, *key, may_annotate),
-            Subject::Executor(id) => {
-                others::look_at_executor(&state.index, &mut memory.chores, now, id)
-            }
+            Subject::Executor(id) => others::look_at_executor(state, &mut memory.chores, now, id),
             Subject::Calendar(id) => others::look_at_calendar(&state.index, now, id),
+            Subject::Pool(id) => others::look_at_pool(state, now, id),
+            Subject::Pass(key) => pass::look(state, now, *key, may_annotate),
         }
     }
 

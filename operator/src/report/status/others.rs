@@ -1,19 +1,20 @@
-//! What the statuses of executors and calendars should say.
+//! What the statuses of executors, calendars and pools should say.
 
-use xxl_crds::{XxlCalendarStatus, XxlExecutorStatus};
+use xxl_crds::{XxlCalendarStatus, XxlExecutorStatus, XxlPoolStatus};
 use xxl_scheduler::{Name, Now};
 
 use super::conditions::Builder;
 use super::look::{Look, Write, compare};
 use super::secrets::Chores;
+use crate::core::State;
 use crate::core::index::{CalendarRecord, Index, Status};
 
 const ENDPOINTS_SHOWN: usize = 50;
 const HANDLERS_SHOWN: usize = 500;
 const EXPIRY_WARNING_DAYS: i32 = 30;
 
-pub fn look_at_executor(index: &Index, chores: &mut Chores, now: Now, id: &Name) -> Look {
-    let Some(record) = index.executors.get(id) else {
+pub fn look_at_executor(state: &State, chores: &mut Chores, now: Now, id: &Name) -> Look {
+    let Some(record) = state.index.executors.get(id) else {
         return Look::Fine;
     };
     if let Some(chore) = chores.next(record, now) {
@@ -83,6 +84,14 @@ pub fn look_at_executor(index: &Index, chores: &mut Chores, now: Now, id: &Name)
             );
         }
     }
+    if let Some(end) = state.replica.engine.end_of_window(id, now.second()) {
+        conditions.set(
+            "InWindow",
+            true,
+            "Window",
+            &format!("nothing new starts until {end}"),
+        );
+    }
     let wanted = XxlExecutorStatus {
         conditions: conditions.built,
         observed_generation: Some(record.meta.generation),
@@ -132,6 +141,33 @@ pub fn look_at_calendar(index: &Index, now: Now, id: &Name) -> Look {
         observed_generation: Some(record.meta.generation),
     };
     compare(&record.meta, &record.status, wanted, true, Status::Calendar)
+}
+
+pub fn look_at_pool(state: &State, now: Now, id: &Name) -> Look {
+    let Some(record) = state.index.pools.get(id) else {
+        return Look::Fine;
+    };
+    let mut conditions = Builder::new(&record.status.conditions, record.meta.generation, now);
+    match &record.limit {
+        Ok(0) => conditions.set("Ready", true, "Closed", "its limit is 0, so its jobs wait"),
+        Ok(_) => conditions.set("Ready", true, "Open", "its limit is in force"),
+        Err(problem) => conditions.stall(problem),
+    }
+    let load = state.replica.engine.pool_load(id);
+    let wanted = XxlPoolStatus {
+        conditions: conditions.built,
+        observed_generation: Some(record.meta.generation),
+        running: Some(load.running as i32),
+        waiting: Some(load.waiting as i32),
+    };
+    let is_urgent = wanted.conditions != record.status.conditions;
+    compare(
+        &record.meta,
+        &record.status,
+        wanted,
+        is_urgent,
+        Status::Pool,
+    )
 }
 
 /// By UTC, since a calendar has no zone of its own.

@@ -17,18 +17,16 @@ fn end(
     reason: &str,
     message: &str,
 ) {
-    let reason = if reason.is_empty() {
-        phase.name()
-    } else {
-        reason
-    };
-    match phase {
-        Phase::Succeeded if reason == "Succeeded" => {
-            conditions.set("Complete", true, reason, "every run succeeded")
-        }
-        Phase::Succeeded => conditions.set("Complete", true, reason, message),
-        _ => conditions.set("Failed", true, reason, message),
-    }
+    let is_plain_success = phase == Phase::Succeeded && ["", "Succeeded"].contains(&reason);
+    conditions.end(
+        phase,
+        reason,
+        if is_plain_success {
+            "every run succeeded"
+        } else {
+            message
+        },
+    );
     (status.phase, status.conditions) = (Some(phase.name().to_owned()), conditions.built);
     // A sidecar has handed these back, and they went on under other ids.
     status.runs.retain(|run| run.finish_time.is_some());
@@ -107,14 +105,7 @@ fn under_way(engine: &Engine, now: Now, record: &TriggerRecord) -> XxlTriggerSta
         .to_owned(),
     );
     let mut conditions = Builder::new(&record.status.conditions, record.meta.generation, now);
-    if let Some(wait) = engine.wait_of(now, record.meta.key) {
-        conditions.set(
-            "Waiting",
-            true,
-            wait.reason(),
-            &format!("it {}", wait.predicate()),
-        );
-    }
+    conditions.wait(engine, record.meta.key);
     status.conditions = conditions.built;
     if let Some(progress) = refused.as_ref().or(engine.progress(record.meta.key)) {
         [status.total, status.finished, status.succeeded] =

@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use kube::api::{ApiResource, DeleteParams, DynamicObject, Patch, PatchParams, Preconditions};
 use kube::{Api, ResourceExt};
-use serde_json::json;
+use serde_json::{Value, json};
 use xxl_crds::{
-    ENDED_ANNOTATION, HANDLED_AT_ANNOTATION, XxlCalendar, XxlExecutor, XxlJob, XxlTrigger,
+    ENDED_ANNOTATION, HANDLED_AT_ANNOTATION, XxlCalendar, XxlExecutor, XxlJob, XxlPool, XxlTrigger,
+    XxlWorkflow, XxlWorkflowRun,
 };
 use xxl_scheduler::Seconds;
 
@@ -32,13 +33,22 @@ pub struct Writer {
     pub counters: Arc<Counters>,
 }
 
-fn resource_of(subject: &Subject) -> ApiResource {
-    match subject {
-        Subject::Job(_) => ApiResource::erase::<XxlJob>(&()),
-        Subject::Executor(_) => ApiResource::erase::<XxlExecutor>(&()),
-        Subject::Trigger(_) => ApiResource::erase::<XxlTrigger>(&()),
-        Subject::Calendar(_) => ApiResource::erase::<XxlCalendar>(&()),
+/// The version keeps a deposed leader's late write from undoing a newer status.
+fn patch_for(meta: &Meta, status: &Status) -> Patch<()> {
+    let mut operations = vec![
+        json!({"op": "replace", "path": "/metadata/resourceVersion", "value": meta.version.to_string()}),
+    ];
+    match (status, json!(status)) {
+        // Its plan and outputs lie beside these fields.
+        (Status::Pass(_), Value::Object(fields)) => {
+            for (name, value) in fields {
+                operations
+                    .push(json!({"op": "add", "path": format!("/status/{name}"), "value": value}));
+            }
+        }
+        (_, value) => operations.push(json!({"op": "add", "path": "/status", "value": value})),
     }
+    Patch::Json(serde_json::from_value(operations.into()).unwrap_or_default())
 }
 
 impl Writer {
@@ -61,9 +71,29 @@ impl Writer {
                 self.core
                     .mark_stale([(Subject::Executor(executor.id()), Need::Prompt)]);
             }
-            Write::DeleteTrigger(meta) => self.delete_trigger(meta).await,
+            Write::Delete(subject, meta) => self.delete(&subject, meta).await,
         }
         None
+    }
+
+    fn resource_of(&self, subject: &Subject) -> ApiResource {
+        let is_workflow = |key| {
+            self.core
+                .read()
+                .index
+                .jobs
+                .get(key)
+                .is_some_and(|record| record.is_workflow())
+        };
+        match subject {
+            Subject::Job(key) if is_workflow(key) => ApiResource::erase::<XxlWorkflow>(&()),
+            Subject::Job(_) => ApiResource::erase::<XxlJob>(&()),
+            Subject::Executor(_) => ApiResource::erase::<XxlExecutor>(&()),
+            Subject::Trigger(_) => ApiResource::erase::<XxlTrigger>(&()),
+            Subject::Calendar(_) => ApiResource::erase::<XxlCalendar>(&()),
+            Subject::Pool(_) => ApiResource::erase::<XxlPool>(&()),
+            Subject::Pass(_) => ApiResource::erase::<XxlWorkflowRun>(&()),
+        }
     }
 
     fn objects(&self, meta: &Meta, resource: &ApiResource) -> Api<DynamicObject> {
@@ -71,16 +101,8 @@ impl Writer {
     }
 
     async fn write_status(&self, subject: Subject, need: Need, meta: Meta, status: Status) {
-        let resource = resource_of(&subject);
-        // The version keeps a deposed leader's late write from undoing a newer status.
-        let patch = serde_json::from_value(json!([
-            {"op": "replace", "path": "/metadata/resourceVersion", "value": meta.version.to_string()},
-            {"op": "add", "path": "/status", "value": status},
-        ]));
-        let (objects, patch) = (
-            self.objects(&meta, &resource),
-            Patch::<()>::Json(patch.unwrap_or_default()),
-        );
+        let resource = self.resource_of(&subject);
+        let (objects, patch) = (self.objects(&meta, &resource), patch_for(&meta, &status));
         let written = within(
             WRITE_TIMEOUT,
             objects.patch_status(&meta.name, &PatchParams::default(), &patch),
@@ -119,7 +141,7 @@ impl Writer {
         meta: Meta,
         value: String,
     ) -> Option<(Subject, i64)> {
-        let resource = resource_of(&subject);
+        let resource = self.resource_of(&subject);
         let name = if let Subject::Job(_) = subject {
             HANDLED_AT_ANNOTATION
         } else {
@@ -147,16 +169,17 @@ impl Writer {
         None
     }
 
-    async fn delete_trigger(&self, meta: Meta) {
-        let triggers = self.cluster.api::<XxlTrigger>(&meta.namespace);
+    async fn delete(&self, subject: &Subject, meta: Meta) {
+        let resource = self.resource_of(subject);
+        let objects = self.objects(&meta, &resource);
         let params = DeleteParams::default().preconditions(Preconditions {
             uid: Some(meta.uid.to_string()),
             resource_version: None,
         });
-        if let Err(error) = within(WRITE_TIMEOUT, triggers.delete(&meta.name, &params)).await
+        if let Err(error) = within(WRITE_TIMEOUT, objects.delete(&meta.name, &params)).await
             && !has_code(&error, &[404, 409])
         {
-            tracing::warn!(trigger = %meta.id(), %error, "cannot delete a trigger whose ttl has passed");
+            tracing::warn!(kind = resource.kind, name = %meta.id(), %error, "cannot delete an object that has expired");
             self.core
                 .expire_at(now().second() + DELETE_AGAIN_AFTER, meta.key);
         }

@@ -53,17 +53,14 @@ fn take_results(
             .find_map(|id| index.executors.get(id)?.credentials.clone().ok())
             .unwrap_or_default()
     };
-    let mut ticket = core.take_results(executors, Vec::new())?;
+    let mut taken = Ok(core.take_results(executors, Vec::new())?);
     for chunk in callbacks.chunks(CHUNK) {
-        ticket = core.take_results(
-            executors,
-            chunk
-                .iter()
-                .filter_map(|callback| result_in(callback, &credentials))
-                .collect(),
-        )?;
+        let results = chunk
+            .iter()
+            .filter_map(|callback| result_in(callback, &credentials));
+        taken = taken.and(core.take_results(executors, results.collect()));
     }
-    Ok(ticket)
+    taken
 }
 
 fn result_in(callback: &Callback, credentials: &Credentials) -> Option<(RunId, Report)> {

@@ -218,7 +218,7 @@ impl Relay {
                         () = replaced => continue,
                     }
                 }
-                (Err(Refusal::NotLeading), None) => {}
+                (Err(Refusal::NotLeading), None) | (Err(Refusal::StoringOutput), _) => {}
             }
             let _ = timeout(RETRY_AFTER, progress.changed()).await;
         }

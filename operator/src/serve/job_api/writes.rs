@@ -237,7 +237,16 @@ impl Writer<'_> {
                             .insert(usual.to_owned(), self.fields.text(other).to_owned());
                     }
                 }
-                job.spec = self.spec(&fields, id).await?;
+                let spec = self.spec(&fields, id).await?;
+                // The admin's form has no word for these, so it cannot mean to drop them.
+                job.spec = XxlJobSpec {
+                    params_template: job.spec.params_template.filter(|_| spec.params.is_empty()),
+                    hold: job.spec.hold,
+                    pool: job.spec.pool,
+                    deadline: job.spec.deadline,
+                    allow_from: job.spec.allow_from,
+                    ..spec
+                };
             } else {
                 job.spec.suspend = operation == Operation::Stop;
             }

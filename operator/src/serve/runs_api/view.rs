@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::api::ObjectMeta;
 use serde_json::{Value, json};
 use xxl_crds::{RUNS_API_VERSION, XxlRun, XxlRunSpec, XxlRunStatus};
-use xxl_scheduler::{Second, Wall};
+use xxl_scheduler::{Origin, Second, Wall};
 
 use super::selectors::{JOB_LABEL, PHASE_LABEL};
 use crate::report::history::Run;
@@ -24,7 +24,8 @@ pub fn resources() -> Value {
 pub fn run(run: &Run) -> XxlRun {
     let labels = [(JOB_LABEL, &*run.job), (PHASE_LABEL, &run.phase)]
         .into_iter()
-        .filter(|(_, value)| value.len() <= LONGEST_LABEL);
+        .filter(|(_, value)| value.len() <= LONGEST_LABEL && !value.contains('/'));
+    let pass = run.pass.as_deref();
     XxlRun {
         api_version: RUNS_API_VERSION.to_owned(),
         kind: "XxlRun".to_owned(),
@@ -51,7 +52,13 @@ pub fn run(run: &Run) -> XxlRun {
                 .to_owned(),
             origin: run.origin.to_string(),
             trigger: run.trigger.as_deref().map(str::to_owned),
-            parent_run: (run.cause != 0).then(|| run.cause.to_string()),
+            parent_run: (run.cause != 0 && run.origin == Origin::Parent.name())
+                .then(|| run.cause.to_string()),
+            workflow_run: pass.map(|(_, name, _)| name.to_string()),
+            workflow_namespace: pass
+                .filter(|(home, ..)| *home != run.namespace)
+                .map(|(home, ..)| home.to_string()),
+            step: pass.and_then(|(.., step)| step.as_deref().map(str::to_owned)),
             scheduled_time: Second(run.due).to_string(),
             scheduled_until: run.gap.map(|(until, _)| Second(until).to_string()),
             count: run.gap.map(|(_, count)| count),

@@ -15,8 +15,12 @@ use kube::core::admission::{AdmissionRequest, AdmissionResponse, AdmissionReview
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use xxl_crds::compile::FieldError;
-use xxl_crds::{XxlCalendarSpec, XxlExecutorSpec, XxlJobSpec, XxlTriggerSpec};
+use xxl_crds::{
+    Schedule, XxlCalendarSpec, XxlExecutorSpec, XxlJobSpec, XxlTriggerSpec, XxlWorkflowRunSpec,
+    XxlWorkflowSpec,
+};
 
+use crate::core::Core;
 pub use inject::Injector;
 
 /// An object and its old version, each as large as the API server takes.
@@ -61,7 +65,7 @@ async fn mutate(Shared(injector): Shared<Arc<Injector>>, review: Review) -> Revi
     .await
 }
 
-async fn validate(review: Review) -> Review {
+async fn validate(Shared(injector): Shared<Arc<Injector>>, review: Review) -> Review {
     answer(review, async move |request| {
         let spec = |object: &Option<DynamicObject>| {
             object
@@ -71,26 +75,51 @@ async fn validate(review: Review) -> Review {
         // An object that got in while the webhook was down can still be labelled and deleted.
         let changed =
             spec(&request.object).filter(|new| Some(new) != spec(&request.old_object).as_ref());
-        match changed.map_or(Ok(()), |spec| check(&request.kind.kind, spec)) {
-            Ok(()) => AdmissionResponse::from(request),
-            Err(problem) => AdmissionResponse::from(request).deny(problem),
+        let mut response = AdmissionResponse::from(request);
+        match changed.map_or(Ok(None), |spec| check(&request.kind.kind, spec)) {
+            Ok(None) => response,
+            Ok(Some(job)) => {
+                let namespace = request.namespace.as_deref().unwrap_or_default();
+                response.warnings = Some(warnings(&injector.core, namespace, &request.name, &job));
+                response
+            }
+            Err(problem) => response.deny(problem),
         }
     })
     .await
 }
 
-/// What is wrong with a spec in itself. What it names may well be applied after it.
-fn check(kind: &str, spec: Value) -> Result<(), FieldError> {
+/// What is wrong with a spec in itself. What it names may well be applied after it. For a job or a
+/// workflow, it returns what may deserve a warning.
+fn check(kind: &str, spec: Value) -> Result<Option<XxlJobSpec>, FieldError> {
     fn read<T: DeserializeOwned>(spec: Value) -> Result<T, FieldError> {
         serde_json::from_value(spec).map_err(|error| FieldError::new("Unreadable", "spec", error))
     }
     match kind {
-        "XxlJob" => read::<XxlJobSpec>(spec)?
-            .compile("", "UTC", &mut Default::default())
-            .map(drop),
-        "XxlExecutor" => read::<XxlExecutorSpec>(spec)?.check(),
-        "XxlCalendar" => read::<XxlCalendarSpec>(spec)?.compile().map(drop),
-        "XxlTrigger" => read::<XxlTriggerSpec>(spec)?.compile().map(drop),
-        _ => Ok(()),
+        "XxlJob" => {
+            let job = read::<XxlJobSpec>(spec)?;
+            job.compile("", "UTC", &mut Default::default())?;
+            return Ok(Some(job));
+        }
+        "XxlWorkflow" => {
+            let workflow = read::<XxlWorkflowSpec>(spec)?;
+            workflow.check()?;
+            return Ok(Some(workflow.timing()));
+        }
+        "XxlExecutor" => read::<XxlExecutorSpec>(spec)?.check()?,
+        "XxlCalendar" => drop(read::<XxlCalendarSpec>(spec)?.compile()?),
+        "XxlTrigger" => drop(read::<XxlTriggerSpec>(spec)?.compile()?),
+        "XxlWorkflowRun" => drop(read::<XxlWorkflowRunSpec>(spec)?.compile()?),
+        _ => {}
     }
+    Ok(None)
+}
+
+fn warnings(core: &Core, namespace: &str, name: &str, job: &XxlJobSpec) -> Vec<String> {
+    let mut found = Vec::from_iter(job.schedule.as_ref().and_then(Schedule::warning));
+    let index = &core.read().index;
+    for child in &job.children {
+        found.extend(index.warning_of_parents(namespace, child.name.trim(), Some(name)));
+    }
+    found.into_iter().map(|warning| warning.message).collect()
 }

@@ -104,11 +104,22 @@ fn a_spec_of_any_shape_passes_or_is_refused_with_its_field() {
             json!({"exclude": ["2027-10-01"], "validThrough": "2027-12-31"}),
         ),
         (
+            "XxlWorkflow",
+            json!({"schedule": {"cron": "0 0 2 * * ?"}, "deadline": "4h", "inputs": {"region": "east"}, "steps": [
+                {"name": "split", "job": "a", "paramsTemplate": "{{ inputs.region }}"},
+                {"name": "load", "job": "b", "after": ["split"], "forEach": "steps.split.json", "if": "true", "parallelism": 3},
+            ]}),
+        ),
+        (
+            "XxlWorkflowRun",
+            json!({"workflow": "a", "ttl": "1h", "scheduledTime": "2027-01-01T00:00:00Z"}),
+        ),
+        (
             "XxlTrigger",
             json!({"job": "a", "ttl": "1h", "backfill": range}),
         ),
     ] {
-        assert_eq!(check(kind, spec.clone()), Ok(()));
+        assert_eq!(check(kind, spec.clone()).map(drop), Ok(()));
         let problems: Vec<_> = deformed(&spec)
             .into_iter()
             .filter_map(|spec| check(kind, spec).err())

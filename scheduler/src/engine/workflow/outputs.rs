@@ -7,7 +7,7 @@ use crate::engine::Engine;
 use crate::ledger::{Cause, Claim, Stage, StepState, Trigger};
 use crate::{
     Action, Filed, Filing, Job, Kind, Name, Now, Origin, Outcome, Output, Phase, Report, RunId,
-    limits,
+    RunOutput, limits,
 };
 
 fn lost(why: &str) -> Cause {
@@ -22,20 +22,24 @@ fn too_long(bound: String) -> Cause {
 
 /// As `$(…)` does in a shell, it drops the line ends that `echo` and `print` leave.
 fn text_in(report: &mut Report, kind: Kind) -> Result<Name, Cause> {
+    let over_the_limit = || {
+        too_long(format!(
+            "its output is over {} KiB",
+            limits::OUTPUT_BYTES >> 10
+        ))
+    };
     let text = match report.output.take() {
         _ if kind == Kind::Stock => report.said.clone(),
-        Some(Ok(text)) => text,
-        Some(Err(why)) => return Err(lost(&why)),
+        Some(RunOutput::Text(text)) => text,
+        Some(RunOutput::TooLong) => return Err(over_the_limit()),
+        Some(RunOutput::Missing(why)) => return Err(lost(&why)),
         None => return Err(lost("its sidecar gave none")),
     };
     let kept = text
         .trim_start_matches('\u{feff}')
         .trim_end_matches(['\r', '\n']);
     if kept.len() > limits::OUTPUT_BYTES {
-        return Err(too_long(format!(
-            "its output is over {} KiB",
-            limits::OUTPUT_BYTES >> 10
-        )));
+        return Err(over_the_limit());
     }
     Ok(kept.into())
 }

@@ -4,7 +4,7 @@ use crate::engine::Engine;
 use crate::ledger::{Cause, StepState};
 use crate::{Action, Job, Name, Now, Outcome, Parts, Phase, RunId, Second, Sheet, StepLabel};
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct PassView {
     pub id: RunId,
     pub due: Second,

@@ -350,7 +350,7 @@ impl World {
                 start.result = phase;
                 if let Some(result) = result.as_mut().filter(|_| start.order.wants_output) {
                     result.said = (world.output)(start);
-                    result.output = Some(Ok(result.said.clone()));
+                    result.output = Some(xxl_scheduler::RunOutput::Text(result.said.clone()));
                 }
             }
             world.end_run(index, id, result);

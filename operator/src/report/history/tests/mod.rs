@@ -104,6 +104,7 @@ fn ended(job: u64, second: Seconds, phase: Phase, said: &str) -> Record {
     Record {
         job: job.into(),
         request: None,
+        label: None,
         outcome,
         log_tail: said.into(),
         replayed: false,
