@@ -101,12 +101,12 @@ fn a_deadline_alerts_for_a_run_that_never_started_and_for_a_slow_pass() {
             condition(object, "Late")["reason"] == "DeadlineMissed"
         });
     }
-    let alerts: String = receiver
-        .wait_for("/", 2)
-        .iter()
-        .map(|alert| text(&alert.json()["text"]).to_owned())
-        .collect();
-    assert_has(&alerts, &["settle", "workflow/nightly", "deadline"]);
+    // Alerts of the same moment come as one message.
+    let alerts = wait_for("both alerts", || {
+        let bodies: String = receiver.requests("/").into_iter().map(|alert| alert.body).collect();
+        (bodies.contains("settle") && bodies.contains("workflow/nightly")).then_some(bodies)
+    });
+    assert_has(&alerts, &["has not succeeded by its deadline"]);
     let missed =
         || ["job", "workflow"].map(|kind| operator.metric(&format!("xxl_{kind}_deadline_missed")));
     assert_eq!(missed(), [1.0, 1.0]);

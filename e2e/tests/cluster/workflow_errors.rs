@@ -88,7 +88,7 @@ fn a_bad_output_fails_a_step_by_name_and_starts_no_item() {
     };
     for (command, culprit, reason) in [
         ("true", "split", "OutputLost"),
-        ("echo a,b >$XXL_OUTPUT", "split", "OutputNotJson"),
+        ("echo a,b >$XXL_OUTPUT", "load", "OutputNotJson"),
         (
             "echo [$(seq -s, 9999)] >$XXL_OUTPUT",
             "split",
