@@ -107,6 +107,22 @@ fn upgrade(programs: PathBuf, leader_goes_first: bool) {
         "{counted} of {} runs are counted",
         runs.len()
     );
+
+    // The released sidecar runs a workflow's steps, but has no output to give.
+    let steps = json!([
+        {"name": "plain", "job": "settle"},
+        {"name": "read", "job": "settle", "after": ["plain"]},
+        {"name": "reader", "job": "settle", "after": ["read"], "paramsTemplate": "{{ steps.read.output }}"},
+    ]);
+    cluster.create("XxlWorkflow", "nightly", json!({"steps": steps}));
+    let status = cluster.pass_outcome(&cluster.start_pass(json!({"workflow": "nightly"})));
+    let [plain, read] = [0, 1].map(|index| &status["steps"][index]);
+    assert_eq!(
+        [&plain["phase"], &read["reason"]],
+        ["Succeeded", "SidecarOutdated"],
+        "{status}"
+    );
+    assert_eq!(cluster.recorded("settle").len(), 2, "{status}");
     println!(
         "{} runs, each once and in the history; {counted} in the totals",
         runs.len()

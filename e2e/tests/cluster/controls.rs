@@ -103,7 +103,11 @@ fn a_deadline_alerts_for_a_run_that_never_started_and_for_a_slow_pass() {
     }
     // Alerts of the same moment come as one message.
     let alerts = wait_for("both alerts", || {
-        let bodies: String = receiver.requests("/").into_iter().map(|alert| alert.body).collect();
+        let bodies: String = receiver
+            .requests("/")
+            .into_iter()
+            .map(|alert| alert.body)
+            .collect();
         (bodies.contains("settle") && bodies.contains("workflow/nightly")).then_some(bodies)
     });
     assert_has(&alerts, &["has not succeeded by its deadline"]);

@@ -67,6 +67,15 @@ fn a_backfill_across_a_holiday_tells_a_stock_executor_each_business_date() {
     );
     cluster.plugin(&[&rerun[..], &["--again"]].concat());
     expected.push("started 2025-10-09 for 20250930");
+
+    // A workflow with no schedule goes by its jobs' zone, in which this is late in the day.
+    cluster.create(
+        "XxlWorkflow",
+        "redo",
+        json!({"steps": [{"name": "settle", "job": "settle"}]}),
+    );
+    cluster.plugin(&["workflow", "run", "redo", "--at=2025-10-09 23:00", "--wait"]);
+    expected.push("started 2025-10-09 for 20250930");
     assert_eq!(executor.seen(), expected);
 }
 

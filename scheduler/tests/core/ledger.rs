@@ -8,6 +8,7 @@ use crate::world::*;
 const FORMAT_1: &[u8] = include_bytes!("../fixtures/ledger-1.bin");
 const FORMAT_1_WITH_EXTRAS: &[u8] = include_bytes!("../fixtures/ledger-1-extras.bin");
 const FORMAT_2: &[u8] = include_bytes!("../fixtures/ledger-2.bin");
+const FORMAT_2_WITH_BATCHES: &[u8] = include_bytes!("../fixtures/ledger-2-batches.bin");
 
 fn store(world: &mut World, format: u32, payload: &[u8]) {
     let ledger = world.api.ledger.as_mut().unwrap();
@@ -94,6 +95,57 @@ fn a_new_leader_carries_on_from_format_2() {
     let ids = world.starts_of("parent").into_iter().map(|start| start.id);
     let causes = world.outcomes("child").into_iter().map(|child| child.cause);
     assert_eq!(causes.collect::<Vec<_>>(), ids.collect::<Vec<_>>());
+}
+
+/// At 5.5 s the ledger holds a pass with an item in a pool, and a due time that owes a success.
+fn world_with_batches() -> World {
+    let mut world = World::new(1, 0);
+    world.handler = Box::new(|start| match &*start.job {
+        "load" => (4000, Some(Phase::Succeeded)),
+        "settle" => (10, Some(Phase::Failed)),
+        _ => (10, Some(Phase::Succeeded)),
+    });
+    world.api.pools.insert("shop/db".into(), 1);
+    world.apply(Job {
+        pool: Some("shop/db".into()),
+        ..job("load")
+    });
+    world.apply(job("join"));
+    world.apply(Job {
+        deadline: Some(10_000),
+        ..once("settle", 1)
+    });
+    let load = Step {
+        for_each: Some("[1, 2, 3]".into()),
+        ..step("load", &[])
+    };
+    world.apply(workflow("nightly", vec![load, step("join", &["load"])]));
+    world.ask_for_pass("nightly", None);
+    world.run_until(5500);
+    world
+}
+
+#[test]
+fn a_new_leader_carries_on_from_the_batches_of_format_2() {
+    let mut world = world_with_batches();
+    world.outage(5600, |world| store(world, 2, FORMAT_2_WITH_BATCHES));
+    world.run_until(30_000);
+    let loads = world.starts_of("load");
+    assert_eq!(
+        loads
+            .iter()
+            .map(|start| start.order.shard)
+            .collect::<Vec<_>>(),
+        [0, 1, 2]
+    );
+    assert!(
+        loads
+            .windows(2)
+            .all(|pair| pair[0].ended <= Some(pair[1].at))
+    );
+    assert_eq!(world.endings("workflow/nightly"), ["Succeeded"]);
+    let late = world.as_leader(|engine, _| engine.late(key("settle")));
+    assert_eq!(late.map(|late| late.cause), Some(LateCause::Deadline));
 }
 
 #[test]

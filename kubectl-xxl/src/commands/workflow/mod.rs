@@ -2,14 +2,14 @@
 
 mod tree;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, bail, ensure};
 use kube::ResourceExt;
 use serde_json::json;
 use xxl_crds::lookup::checked_name;
 use xxl_crds::{PassStatus, XxlWorkflow, XxlWorkflowRun, XxlWorkflowRunSpec};
-use xxl_scheduler::WORKFLOW_PREFIX;
+use xxl_scheduler::{Second, WORKFLOW_PREFIX};
 
 use crate::args::{Output, Pass, Workflow};
 use crate::cluster::Cluster;
@@ -77,21 +77,39 @@ async fn request(
             "--input {input} is given twice"
         );
     }
-    let (name, zone) = (
-        workflow.name_any(),
-        cluster.zone_of(&workflow.as_job()).await?,
-    );
-    let due = at
-        .map(|time| typed_time(time, &zone))
-        .transpose()
-        .context("--at")?;
+    let due = match at {
+        Some(time) => Some(due_time(cluster, &workflow, time).await.context("--at")?),
+        None => None,
+    };
     Ok(XxlWorkflowRunSpec {
-        workflow: name,
+        workflow: workflow.name_any(),
         scheduled_time: due.map(|due| due.to_string()),
         inputs,
         ttl: Some(TTL.into()),
         ..XxlWorkflowRunSpec::default()
     })
+}
+
+/// Without a schedule, each step's dates are in its own job's zone, and those may differ.
+async fn due_time(cluster: &Cluster, workflow: &XxlWorkflow, text: &str) -> anyhow::Result<Second> {
+    if workflow.spec.schedule.is_some() || text.trim().parse::<jiff::Timestamp>().is_ok() {
+        return typed_time(text, &cluster.zone_of(&workflow.clone().as_job()).await?);
+    }
+    let mut times = BTreeSet::new();
+    for step in &workflow.spec.steps {
+        let mut home = cluster.clone();
+        home.namespace = step.namespace.clone().unwrap_or(home.namespace);
+        let zone = async { home.zone_of(&home.get(&step.job).await?).await }.await;
+        let zone = zone.with_context(|| {
+            format!(
+                "the zone of step {} is not known; add an offset, like +08:00",
+                step.name
+            )
+        })?;
+        times.insert(typed_time(text, &zone)?);
+    }
+    let only = times.pop_first().filter(|_| times.is_empty());
+    only.context("the steps' jobs are in different zones; add an offset, like +08:00")
 }
 
 async fn resume(cluster: &Cluster, pass: &XxlWorkflowRun) -> anyhow::Result<String> {
