@@ -1,8 +1,8 @@
 // How things stand. Each part loads by itself, so that one refusal leaves the others working.
 
-/** @import {DailyTotal, Executor, Job} from './types.js' */
+/** @import {DailyTotal, Executor, Scheduled} from './types.js' */
 /** @import {View} from './view.js' */
-import { context, dailyTotals, listExecutors } from './api.js';
+import { context, dailyTotals, listExecutors, listWorkflows } from './api.js';
 import { lastDays, latenessChart, latenessOf, outcomeChart, outcomeLegend, sum } from './charts.js';
 import { h, patch } from './dom.js';
 import { endpointCount, executorBadge, isDown } from './executors-page.js';
@@ -10,7 +10,7 @@ import { count, percent } from './format.js';
 import { t } from './i18n.js';
 import { isFailing, isLate, isNotReady, problemOf, stateBadge } from './job-state.js';
 import { allJobs, loadJobs, RELOAD_CHECK_MS } from './job-store.js';
-import { executorLink, idOf, jobLink, jobsLink } from './links.js';
+import { executorLink, idOf, jobLink, jobsLink, workflowLink } from './links.js';
 import { empty } from './notices.js';
 import { ago, card, condition, line, nameLink, pageHeader, table } from './widgets.js';
 
@@ -29,12 +29,14 @@ function tile(name, href) {
   return { element: h('a', { class: 'card tile', href }, h('span', {}, name), value, note), show };
 }
 
-/** @param {Job} job */
+/** @param {Scheduled} job */
+const isInTrouble = (job) => isFailing(job) || isLate(job) || isNotReady(job);
+
+/** @param {Scheduled} job */
 const troubleSince = (job) => condition(job, isNotReady(job) ? 'Ready' : isFailing(job) ? 'Failing' : 'Late')?.lastTransitionTime ?? '';
 
-/** @param {Job[]} jobs */
-function troubleTable(jobs) {
-  if (!jobs.length) return empty(t('No job is failing.'));
+/** @param {Scheduled[]} jobs @param {string} kind @param {typeof jobLink} linkOf */
+function troubleTable(jobs, kind, linkOf) {
   const rows = jobs
     .toSorted((a, b) => troubleSince(b).localeCompare(troubleSince(a)))
     .slice(0, ROWS)
@@ -42,13 +44,13 @@ function troubleTable(jobs) {
       h(
         'tr',
         { 'data-key': idOf(job.metadata) },
-        h('td', {}, h('div', { class: 'line' }, nameLink(job.metadata, jobLink(job.metadata))), line(problemOf(job), 'sub')),
+        h('td', {}, h('div', { class: 'line' }, nameLink(job.metadata, linkOf(job.metadata))), line(problemOf(job), 'sub')),
         h('td', {}, stateBadge(job)),
         h('td', { class: 'muted' }, ago(troubleSince(job))),
       ),
     );
   const more = jobs.length > ROWS && h('p', { class: 'footnote' }, t('{0} more are not shown.', jobs.length - ROWS));
-  return [table('trouble', [t('Job'), t('State'), t('Since')], rows), more];
+  return [table('trouble', [kind, t('State'), t('Since')], rows), more];
 }
 
 /** @param {Executor[]} executors */
@@ -104,7 +106,13 @@ export function overviewPage(view) {
     const failing = jobs.filter(isFailing).length;
     tiles.jobs.show(count(jobs.length), t('{0} suspended', jobs.filter((job) => job.spec.suspend).length));
     tiles.failing.show(count(failing), t('{0} not ready', jobs.filter(isNotReady).length), failing > 0);
-    return troubleTable(jobs.filter((job) => isFailing(job) || isLate(job) || isNotReady(job)));
+    const troubled = jobs.filter(isInTrouble);
+    return troubled.length ? troubleTable(troubled, t('Job'), jobLink) : empty(t('No job is failing.'));
+  });
+
+  const workflowTrouble = view.live(10_000, async () => {
+    const troubled = (await listWorkflows()).filter(isInTrouble);
+    return troubled.length > 0 && troubleTable(troubled, t('Workflow'), workflowLink);
   });
 
   const health = view.live(10_000, async () => {
@@ -130,7 +138,7 @@ export function overviewPage(view) {
     h(
       'div',
       { class: 'columns' },
-      card(t('Needs attention'), h('a', { href: '#/runs?result=failed' }, t('All failures')), trouble.element),
+      card(t('Needs attention'), h('a', { href: '#/runs?result=failed' }, t('All failures')), workflowTrouble.element, trouble.element),
       card(t('Executors'), h('a', { href: '#/executors' }, t('All executors')), health.element),
     ),
   ];

@@ -1,10 +1,9 @@
 //! What the scheduler asks of the world, and the answers it takes.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use crate::{
-    Filing, Job, JobKey, LedgerError, Millis, Name, Phase, Record, RequestKey, RunId, Second,
+    Filing, Job, JobKey, LedgerError, Millis, Name, Record, Report, RequestKey, RunId, Second,
     Stamp, Target, Wall,
 };
 
@@ -137,39 +136,4 @@ pub enum Answer {
     Refused,
     /// No usable reply, which proves nothing.
     Silent,
-}
-
-/// A run's result.
-#[derive(Clone, Debug, Default)]
-pub struct Report {
-    pub phase: Phase,
-    pub reason: Cow<'static, str>,
-    pub message: String,
-    /// The executor's own words, which may hold a team's output.
-    pub said: String,
-    /// When it started and finished, if the executor says.
-    pub times: Option<(Wall, Wall)>,
-    /// The end of its output, passed on to the record.
-    pub log_tail: String,
-    /// From a sidecar that was asked for it: the run's output.
-    pub output: Option<RunOutput>,
-}
-
-#[derive(Clone, Debug)]
-pub enum RunOutput {
-    Text(String),
-    TooLong,
-    /// With the reason.
-    Missing(String),
-}
-
-impl Report {
-    pub fn new(phase: Phase, reason: &'static str, message: impl Into<String>) -> Self {
-        Self {
-            phase,
-            reason: reason.into(),
-            message: message.into(),
-            ..Self::default()
-        }
-    }
 }

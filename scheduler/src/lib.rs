@@ -10,6 +10,7 @@ mod cron;
 mod election;
 mod engine;
 mod freshness;
+mod graph;
 mod ids;
 mod ledger;
 pub mod limits;
@@ -19,6 +20,7 @@ mod phase;
 mod replica;
 mod schedule;
 mod selector;
+mod sheet;
 mod spec;
 mod state;
 mod target;
@@ -26,29 +28,26 @@ mod template;
 mod time;
 mod wait;
 mod window;
-mod workflow;
 
-pub use action::{Action, Answer, Call, CallKind, Order, Report, RunOutput};
+pub use action::{Action, Answer, Call, CallKind, Order};
 pub use calendar::{Calendar, DayOff};
 pub use cron::{Cron, CronError};
 pub use election::{Lease, Written};
 pub use engine::{
     Container, Death, Engine, Late, LateCause, Load, PassView, PoolLoad, StepView, Summary,
 };
+pub use graph::{Graph, GraphError, Plan, RunOn, Step, WORKFLOW_PREFIX};
 pub use ids::{JobKey, Name, RequestKey, RunId, stable_hash};
 pub use ledger::{LEDGER_FORMAT, Ledger, LedgerError, Progress, Stamp, Stored};
-pub use outcome::{Origin, Outcome, Record, StepLabel};
+pub use outcome::{Origin, Outcome, Record, Report, RunOutput, StepLabel};
 pub use phase::Phase;
 pub use replica::{Replica, Ticket};
 pub use schedule::{Cadence, Schedule, UnknownZone, last_through, share_of_jitter, time_zone};
 pub use selector::{Labels, Requirement, Selector};
+pub use sheet::{Filed, Filing, Output, Parts, Sheet};
 pub use spec::{Backfill, Block, Job, Mark, Misfire, Request, Retry, Route, Scope, Script, Task};
 pub use target::{Endpoint, Kind, PodRef, Target};
-pub use template::{TemplateError, check_job_template};
+pub use template::{Inputs, TemplateError, check_job_template};
 pub use time::{Millis, Mono, Now, Second, Seconds, Wall};
 pub use wait::Wait;
 pub use window::Window;
-pub use workflow::{
-    Filed, Filing, Graph, GraphError, Inputs, Output, Parts, Plan, RunOn, Sheet, Step,
-    WORKFLOW_PREFIX,
-};

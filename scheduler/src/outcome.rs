@@ -177,3 +177,38 @@ impl Record {
             .unwrap_or(&self.job.params)
     }
 }
+
+/// A run's result.
+#[derive(Clone, Debug, Default)]
+pub struct Report {
+    pub phase: Phase,
+    pub reason: Cow<'static, str>,
+    pub message: String,
+    /// The executor's own words, which may hold a team's output.
+    pub said: String,
+    /// When it started and finished, if the executor says.
+    pub times: Option<(Wall, Wall)>,
+    /// The end of its output, passed on to the record.
+    pub log_tail: String,
+    /// From a sidecar that was asked for it: the run's output.
+    pub output: Option<RunOutput>,
+}
+
+#[derive(Clone, Debug)]
+pub enum RunOutput {
+    Text(String),
+    TooLong,
+    /// With the reason.
+    Missing(String),
+}
+
+impl Report {
+    pub fn new(phase: Phase, reason: &'static str, message: impl Into<String>) -> Self {
+        Self {
+            phase,
+            reason: reason.into(),
+            message: message.into(),
+            ..Self::default()
+        }
+    }
+}

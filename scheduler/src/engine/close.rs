@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::Engine;
 use super::reasons::stopped;
+use super::shards::INVALID_SHARD;
 use crate::ledger::{Claim, Need, Run, Stop, Trigger, brief};
 use crate::{Action, Job, Name, Now, Origin, Outcome, Phase, Record, Report, limits};
 
@@ -12,11 +13,13 @@ use crate::{Action, Job, Name, Now, Origin, Outcome, Phase, Record, Report, limi
 struct Context {
     pool: Option<Name>,
     is_replay: bool,
+    is_partial: bool,
 }
 
-fn is_worth_a_retry(job: &Job, run: &Run, result: Phase) -> bool {
-    let may_help = match result {
-        Phase::Failed | Phase::TimedOut | Phase::Lost => true,
+fn is_worth_a_retry(job: &Job, run: &Run, result: &Report) -> bool {
+    let may_help = match result.phase {
+        Phase::Failed => result.reason != INVALID_SHARD,
+        Phase::TimedOut | Phase::Lost => true,
         Phase::Unconfirmed => job.retry.unconfirmed,
         _ => false,
     };
@@ -38,8 +41,7 @@ impl Engine {
             return;
         };
         let mut outcome = self.describe(job, trigger, run);
-        outcome.retrying =
-            is_worth_a_retry(job, run, report.phase) && !self.catalog.is_deleted(job.key);
+        outcome.retrying = is_worth_a_retry(job, run, &report) && !self.catalog.is_deleted(job.key);
         let mut run = trigger.runs.remove(position);
         let pool = run.claim.as_ref().and_then(|claim| claim.pool.clone());
         self.unclaim(&mut run);
@@ -61,23 +63,29 @@ impl Engine {
                 outcome.verdict = Some((trigger.worst, trigger.unsuccessful));
             }
         }
-        if outcome.completes_trigger() && !job.children.is_empty() {
+        let is_partial = self.is_one_shard_of_several(trigger);
+        // One shard says nothing of the others.
+        if outcome.completes_trigger() && !job.children.is_empty() && !is_partial {
             self.spawn_children(now, job, trigger, &outcome);
         }
         let context = Context {
             pool,
             is_replay: trigger.is_replay(),
+            is_partial,
         };
         self.conclude(now, job, outcome, report, context);
     }
 
+    fn is_one_shard_of_several(&self, trigger: &Trigger) -> bool {
+        let names_a_shard = || {
+            let request = self.requests.behind(trigger.origin);
+            request.is_none_or(|request| request.shard.is_some())
+        };
+        matches!(trigger.origin, Origin::Rerun(_)) && trigger.shards > 1 && names_a_shard()
+    }
+
     fn spawn_children(&mut self, now: Now, job: &Job, trigger: &Trigger, outcome: &Outcome) {
-        // One shard says nothing of the others.
-        let request = self.requests.behind(trigger.origin);
-        let is_partial = matches!(trigger.origin, Origin::Rerun(_))
-            && trigger.shards > 1
-            && request.is_none_or(|request| request.shard.is_some());
-        if is_partial || trigger.origin.step().is_some() || self.catalog.is_deleted(job.key) {
+        if trigger.origin.step().is_some() || self.catalog.is_deleted(job.key) {
             return;
         }
         for name in &job.children {
@@ -180,7 +188,7 @@ impl Engine {
         let log_tail = take_in(now, &mut outcome, report);
         self.note_progress(&outcome);
         self.note_step(&outcome);
-        self.note_for_deadline(job, &outcome, context.is_replay);
+        self.note_for_deadline(job, &outcome, context.is_replay, context.is_partial);
         self.note_doubt(now, &outcome, context.pool);
         self.begin_inactive_rest(now, job, &outcome);
         self.publish(Record {

@@ -82,7 +82,7 @@ impl Engine {
             self.acquit_shard(&outcome);
         }
         self.correct_progress(&outcome);
-        self.note_for_deadline(&job, &outcome, true);
+        self.note_for_deadline(&job, &outcome, true, false);
         self.lead.ledger.recent.forget_doubted(id);
         self.publish(Record {
             log_tail,

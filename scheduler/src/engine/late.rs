@@ -64,14 +64,24 @@ impl Engine {
     }
 
     /// A due time that has ended otherwise is owed until it, or a later one, has succeeded.
-    pub(super) fn note_for_deadline(&mut self, job: &Job, outcome: &Outcome, is_replay: bool) {
-        if job.deadline.is_none() || outcome.verdict.is_none() {
+    pub(super) fn note_for_deadline(
+        &mut self,
+        job: &Job,
+        outcome: &Outcome,
+        is_replay: bool,
+        is_partial: bool,
+    ) {
+        let (Some(_), Some((_, unsuccessful))) = (job.deadline, outcome.verdict) else {
             return;
-        }
+        };
         let all = &mut self.lead.ledger.owed;
         let (due, until) = (outcome.due, outcome.until);
         if outcome.completes_trigger() {
             match all.get_mut(&job.key) {
+                Some(owed) if is_partial && due > owed.latest => {}
+                Some(owed) if is_partial && due == owed.latest && owed.shards > 1 => {
+                    owed.shards -= 1
+                }
                 Some(owed) if due >= owed.latest => drop(all.remove(&job.key)),
                 Some(owed) if due == owed.oldest => owed.oldest = owed.latest,
                 _ => {}
@@ -83,7 +93,11 @@ impl Engine {
             let owed = all.entry(job.key).or_insert(Owed {
                 oldest: due,
                 latest: until,
+                shards: 0,
             });
+            if until >= owed.latest {
+                owed.shards = unsuccessful;
+            }
             (owed.oldest, owed.latest) = (owed.oldest.min(due), owed.latest.max(until));
         }
         self.lead.agenda.touch(job.key);

@@ -4,11 +4,10 @@ use std::sync::Arc;
 
 use super::Engine;
 use super::routes::{Needs, Placement};
-use super::turns::is_in_single_file;
+use super::turns::{is_in_single_file, patience};
 use crate::ledger::{Claim, Probe, Run, Stage, Trigger};
 use crate::{
-    Action, Call, CallKind, Job, Millis, Misfire, Name, Now, Order, Phase, Report, Target, Wall,
-    limits,
+    Action, Call, CallKind, Job, Misfire, Name, Now, Order, Phase, Report, Target, Wall, limits,
 };
 
 impl Engine {
@@ -256,15 +255,6 @@ impl Engine {
             }
             self.unclaim(run);
         }
-    }
-}
-
-/// How long it waits while it has nowhere to go.
-pub(super) fn patience(job: &Job, trigger: &Trigger) -> Millis {
-    if trigger.origin.is_asked_for() {
-        limits::REQUEST_ENDPOINT_PATIENCE
-    } else {
-        job.allowance(trigger.due)
     }
 }
 

@@ -4,7 +4,21 @@ use std::sync::Arc;
 
 use super::Engine;
 use crate::ledger::{Run, Trigger};
-use crate::{Job, Now, Phase, Report, Route, Wall, limits};
+use crate::{Job, Now, Phase, Report, Request, Route, Wall, limits};
+
+pub const INVALID_SHARD: &str = "InvalidShard";
+
+/// Why a trigger of `total` shards is not what was asked for. 0 is a total that is not yet known.
+fn misfit(request: &Request, total: u16) -> Option<String> {
+    let last = total.checked_sub(1)?;
+    if request.shards.is_some_and(|asked| asked != total) {
+        return Some("spec.shardTotal: the job is no broadcast".to_owned());
+    }
+    let shard = request.shard.filter(|shard| *shard > last)?;
+    Some(format!(
+        "spec.shard: the job has shards 0 to {last}, and no {shard}"
+    ))
+}
 
 impl Engine {
     /// False if it can go no further just now.
@@ -13,16 +27,10 @@ impl Engine {
             return true;
         }
         let total = self.shard_total(job, trigger);
-        let only = self
-            .requests
-            .behind(trigger.origin)
-            .and_then(|request| request.shard);
-        if let Some(shard) = only.filter(|shard| (1..=*shard).contains(&total)) {
-            let message = format!(
-                "spec.shard: the job has shards 0 to {}, and no {shard}",
-                total - 1
-            );
-            let report = Report::new(Phase::Failed, "InvalidShard", message);
+        let request = self.requests.behind(trigger.origin);
+        let only = request.and_then(|request| request.shard);
+        if let Some(message) = request.and_then(|request| misfit(request, total)) {
+            let report = Report::new(Phase::Failed, INVALID_SHARD, message);
             self.close_unsent(now, job, trigger, &report);
             return false;
         }

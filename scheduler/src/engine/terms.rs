@@ -27,7 +27,7 @@ impl<'a> Source<'a> {
     }
 }
 
-/// For a job's own template.
+/// With the job's own zone and calendar.
 pub fn facts_of(job: Option<&Job>, due: Second) -> Facts<'static> {
     Facts {
         due,
@@ -121,7 +121,7 @@ impl Engine {
             Some(step) if self.requested_params(trigger).is_some() => {
                 self.facts_of_step(step, Some(job), trigger.due)
             }
-            _ => facts_of(Some(job), trigger.due),
+            _ => self.facts_for_own_template(job, trigger),
         };
         let facts = Facts {
             shard: run.shard,
@@ -130,6 +130,20 @@ impl Engine {
             ..facts
         };
         Some(facts.render(source.text))
+    }
+
+    /// A job without a schedule has the date that its pass or its parent has.
+    fn facts_for_own_template(&self, job: &Job, trigger: &Trigger) -> Facts<'static> {
+        let mut facts = facts_of(Some(job), trigger.due);
+        let of_pass = trigger
+            .origin
+            .step()
+            .and_then(|(id, _)| self.zone_of_pass(id));
+        let inherited = of_pass.or_else(|| self.catalog.source_of_due_times(job)?.zone.clone());
+        if let (None, Some(zone)) = (&job.schedule, inherited) {
+            facts.zone = zone;
+        }
+        facts
     }
 
     pub(super) fn render_for_claim(

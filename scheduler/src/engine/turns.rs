@@ -3,10 +3,11 @@
 use std::collections::VecDeque;
 
 use super::Engine;
-use super::place::patience;
 use super::reasons::no_endpoints;
 use crate::ledger::Trigger;
-use crate::{Block, Job, Misfire, Name, Now, Origin, Phase, Report, Route, Scope, Wall, limits};
+use crate::{
+    Block, Job, Millis, Misfire, Name, Now, Origin, Phase, Report, Route, Scope, Wall, limits,
+};
 
 /// What a walk knows of the job's triggers other than the one at hand.
 #[derive(Default)]
@@ -223,6 +224,15 @@ impl Engine {
                 .requests
                 .behind(trigger.origin)
                 .is_some_and(|request| request.pod.is_some())
+    }
+}
+
+/// How long it waits while it has nowhere to go.
+pub(super) fn patience(job: &Job, trigger: &Trigger) -> Millis {
+    if trigger.origin.is_asked_for() {
+        limits::REQUEST_ENDPOINT_PATIENCE
+    } else {
+        job.allowance(trigger.due)
     }
 }
 

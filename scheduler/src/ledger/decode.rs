@@ -253,7 +253,15 @@ impl<'a> Decoder<'a> {
         format.each_job(self.open(sections::OWED), |key, row| {
             let oldest = Second(row.relative(0)?);
             let latest = Second(row.relative(oldest.0)?);
-            self.ledger.owed.insert(key, Owed { oldest, latest });
+            let shards = if row.is_empty() { 1 } else { row.unsigned()? };
+            self.ledger.owed.insert(
+                key,
+                Owed {
+                    oldest,
+                    latest,
+                    shards,
+                },
+            );
             Ok(())
         })?;
         format.each_row(self.open(sections::PASSES), |row| {

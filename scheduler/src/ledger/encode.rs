@@ -155,6 +155,9 @@ impl Ledger {
                 out.unsigned(key);
                 out.signed(owed.oldest.0);
                 out.signed(owed.latest - owed.oldest);
+                if owed.shards > 1 {
+                    out.unsigned(owed.shards);
+                }
             });
         }
     }

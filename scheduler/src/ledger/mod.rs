@@ -87,6 +87,8 @@ pub(crate) struct Rest {
 pub(crate) struct Owed {
     pub oldest: Second,
     pub latest: Second,
+    /// Those of the latest that have not succeeded. They can be rerun singly.
+    pub shards: u16,
 }
 
 /// What a leader needs to follow the runs of a job that has been deleted.

@@ -1,5 +1,6 @@
 //! The jobs, which every replica knows.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -16,6 +17,8 @@ pub struct Catalog {
     /// The version of a job that its status still describes, whose due times a new leader may have
     /// to report as missed.
     superseded: FxHashMap<JobKey, Arc<Job>>,
+    /// The names of the jobs that list a name among their children.
+    parents: FxHashMap<(Name, Name), BTreeSet<Name>>,
 }
 
 struct Known {
@@ -56,6 +59,11 @@ impl Catalog {
     /// Returns the version that it replaces.
     pub fn insert(&mut self, job: Arc<Job>) -> Option<Arc<Job>> {
         self.strike_off_departed(&job);
+        self.disown_children(&job);
+        for child in &job.children {
+            let parents = self.parents.entry((job.namespace.clone(), child.clone()));
+            parents.or_default().insert(job.name.clone());
+        }
         self.names.insert(name_of(&job), job.key);
         let shown = self.shown(job.key);
         self.jobs
@@ -73,14 +81,42 @@ impl Catalog {
     /// Leaves a version that starts nothing, and returns that and the one before.
     pub fn delete(&mut self, key: JobKey) -> Option<(Arc<Job>, Arc<Job>)> {
         let before = self.get(key).filter(|_| !self.is_deleted(key))?.clone();
-        let gone = self.insert_deleted(Job::clone(&before));
-        let name = name_of(&gone);
+        let name = name_of(&before);
         // Another job may have taken the name already.
         if self.names.get(&name) == Some(&key) {
+            self.disown_children(&before);
             self.names.remove(&name);
         }
+        let gone = self.insert_deleted(Job::clone(&before));
         self.superseded.remove(&key);
         Some((gone, before))
+    }
+
+    /// Those of whichever job has this one's name.
+    fn disown_children(&mut self, job: &Job) {
+        let holder = self.names.get(&name_of(job));
+        let holder = holder.and_then(|key| self.jobs.get(key));
+        for child in holder.iter().flat_map(|known| &known.job.children) {
+            let place = (job.namespace.clone(), child.clone());
+            if let Some(parents) = self.parents.get_mut(&place) {
+                parents.remove(&job.name);
+                if parents.is_empty() {
+                    self.parents.remove(&place);
+                }
+            }
+        }
+    }
+
+    /// The job itself if it has a schedule, or else the nearest ancestor that has one. Of several
+    /// parents, the first by name counts.
+    pub fn source_of_due_times<'a>(&'a self, job: &'a Job) -> Option<&'a Job> {
+        let parent_of = |child: &&Job| {
+            let name = self.parents.get(&name_of(child))?.first()?;
+            Some(&**self.named(&job.namespace, name)?)
+        };
+        // The bound is for a cycle.
+        let mut line = std::iter::successors(Some(job), parent_of).take(self.parents.len() + 1);
+        line.find(|job| job.schedule.is_some())
     }
 
     pub fn insert_deleted(&mut self, job: Job) -> Arc<Job> {

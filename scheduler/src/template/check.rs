@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 
 use jiff::civil::Weekday;
 use jiff::tz::TimeZone;
-use minijinja::machinery::{Instruction, Instructions, get_compiled_template, tokenize};
+use minijinja::machinery::{Instruction, Instructions, Token, get_compiled_template, tokenize};
 use minijinja::{Environment, ErrorKind};
 
+use super::dates::UNITS;
 use super::{Facts, TemplateError, engine};
 use crate::{Calendar, Inputs, Name, Second, limits};
 
@@ -34,6 +35,7 @@ pub struct Reads {
     pub steps: BTreeSet<Name>,
     /// Those of them whose outputs it may need.
     pub outputs: BTreeSet<Name>,
+    pub calendar: bool,
 }
 
 pub fn check_job_template(source: &str, has_calendar: bool) -> Result<(), TemplateError> {
@@ -84,7 +86,10 @@ fn inspect(
         Form::Expression => (format!("{OPENING}{source} }}}}"), OPENING.len()),
     };
     let tokens = tokenize(&whole, false, environment.syntax().clone());
-    if tokens.take_while(Result::is_ok).count() > limits::TEMPLATE_TOKENS {
+    let tokens = tokens.map_while(|found| found.ok());
+    let tokens = tokens.map(|(token, span)| (token, span.start_offset));
+    let tokens: Vec<_> = tokens.take(limits::TEMPLATE_TOKENS + 1).collect();
+    if tokens.len() > limits::TEMPLATE_TOKENS {
         let problem = format!(
             "it has over {} names, signs and values",
             limits::TEMPLATE_TOKENS
@@ -99,6 +104,16 @@ fn inspect(
     let outside = template.undeclared_variables(false);
     let code = &get_compiled_template(&template).instructions;
     let (mut reads, mut needs_a_pass) = (Reads::default(), false);
+    let error_at = |offset: u32, problem: &str| {
+        TemplateError::at(source, (offset as usize).saturating_sub(skipped), problem)
+    };
+    for (unit, offset) in units_of_shifts(&tokens) {
+        if !UNITS.contains(&unit) {
+            let problem = format!("shift has {}, and no {unit:?}", UNITS.join(", "));
+            return Err(error_at(offset, &problem));
+        }
+        reads.calendar |= unit == "workdays";
+    }
     for (at, instruction) in (0..).map_while(|at| Some((at, code.get(at)?))) {
         let checked = match instruction {
             Instruction::Lookup(name) | Instruction::CallFunction(name, _)
@@ -119,10 +134,31 @@ fn inspect(
         };
         checked.map_err(|problem| {
             let offset = code.get_span(at).map_or(0, |span| span.start_offset);
-            TemplateError::at(source, (offset as usize).saturating_sub(skipped), &problem)
+            error_at(offset, &problem)
         })?;
     }
     Ok((reads, needs_a_pass))
+}
+
+/// The keywords of each `shift(…)`, with their offsets. A template that reads an output cannot be
+/// tried beforehand.
+fn units_of_shifts<'a>(tokens: &[(Token<'a>, u32)]) -> Vec<(&'a str, u32)> {
+    let (mut units, mut is_in_shift) = (Vec::new(), Vec::new());
+    for pair in tokens.windows(2) {
+        match pair {
+            [(before, _), (Token::ParenOpen, _)] => {
+                is_in_shift.push(matches!(before, Token::Ident("shift")));
+            }
+            [_, (Token::ParenClose, _)] => drop(is_in_shift.pop()),
+            [(Token::Ident(unit), offset), (Token::Assign, _)]
+                if is_in_shift.last() == Some(&true) =>
+            {
+                units.push((*unit, *offset));
+            }
+            _ => {}
+        }
+    }
+    units
 }
 
 fn is_always_known(environment: &Environment, name: &str) -> bool {

@@ -15,6 +15,7 @@ use crate::Calendar;
 /// Where the filters find their `Days`. No template can spell it.
 pub const DAYS: &str = "the days";
 const LONGEST_FORMAT: usize = 256;
+pub const UNITS: [&str; 5] = ["months", "days", "workdays", "hours", "minutes"];
 
 #[derive(Debug)]
 pub struct Days {

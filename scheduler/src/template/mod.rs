@@ -6,13 +6,14 @@ mod engine;
 mod json;
 mod steps;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::tz::TimeZone;
 use minijinja::Value;
 use minijinja::value::ValueKind;
 
-use crate::{Calendar, Inputs, Name, Second, limits};
+use crate::{Calendar, Name, Second, limits};
 pub use check::{Form, Names, check, check_job_template};
 use dates::{DAYS, Days};
 pub use engine::TemplateError;
@@ -21,6 +22,9 @@ pub use steps::Ended;
 
 /// Fuel that counts as one of a tick's steps.
 const FUEL_PER_STEP: u64 = 50;
+
+/// A workflow's, by name.
+pub type Inputs = BTreeMap<String, String>;
 
 /// What a template can name.
 pub struct Facts<'a> {

@@ -204,3 +204,48 @@ fn a_rerun_of_one_shard_keeps_its_total_and_starts_no_children() {
         .collect();
     assert_eq!(places, [(T0 - 60, 3, 5)]);
 }
+
+#[test]
+fn a_shard_that_does_not_exist_is_refused_once() {
+    for (route, shard, shards) in [(Route::ShardingBroadcast, 5, 5), (Route::First, 0, 3)] {
+        let mut world = World::new(2, 0);
+        world.apply(Job {
+            route,
+            retry: retrying(3, 10),
+            ..job("settle")
+        });
+        world.request("settle", |request| {
+            (request.shard, request.shards) = (Some(shard), Some(shards));
+        });
+        world.run_for(5000);
+        let ends = world.records.iter().map(|record| &record.outcome);
+        let reasons: Vec<_> = ends.map(|outcome| &*outcome.reason).collect();
+        assert_eq!(reasons, ["InvalidShard"]);
+    }
+}
+
+#[test]
+fn a_child_without_a_schedule_has_its_date_in_the_zone_of_its_parent() {
+    let mut world = World::new(1, 0);
+    world.apply(Job {
+        params: "{{ date }}".into(),
+        is_template: true,
+        ..job("grandchild")
+    });
+    world.apply(Job {
+        children: ["grandchild".into()].into(),
+        ..job("child")
+    });
+    let schedule = in_shanghai("0 0 2 * * ?");
+    world.apply(Job {
+        children: ["child".into()].into(),
+        zone: Some(schedule.zone.clone()),
+        ..scheduled("settle", schedule)
+    });
+    world.run_until(19 * HOUR);
+    world.request("grandchild", |request| request.due = Some(T0 + 18 * 3600));
+    world.run_for(5000);
+    let starts = world.starts_of("grandchild");
+    let dates: Vec<_> = starts.iter().map(|start| &*start.order.params).collect();
+    assert_eq!(dates, ["2027-01-05"; 2]);
+}

@@ -106,3 +106,29 @@ fn a_deadline_is_missed_by_a_run_that_is_slow_or_failed_or_never_started() {
         assert_eq!(late(&mut world, "settle"), None);
     }
 }
+
+#[test]
+fn a_deadline_stays_missed_until_every_failed_shard_has_been_rerun() {
+    let mut world = World::new(3, 0);
+    world.handler = Box::new(|start| match start.order.shard {
+        0 => (10, Some(Phase::Succeeded)),
+        _ => (10, Some(Phase::Failed)),
+    });
+    world.apply(Job {
+        deadline: Some(10_000),
+        route: Route::ShardingBroadcast,
+        ..once("settle", 10)
+    });
+    world.run_until(30_000);
+    world.takes(10, Phase::Succeeded);
+    for (shard, until) in [(1, 40_000), (2, 90_000)] {
+        world.outage(until, |_| {});
+        world.run_for(30_000);
+        assert_eq!(late(&mut world, "settle"), Some((10, LateCause::Deadline)));
+        world.request("settle", |request| {
+            (request.due, request.shard, request.shards) = (Some(T0 + 10), Some(shard), Some(3));
+        });
+        world.run_for(5000);
+    }
+    assert_eq!(late(&mut world, "settle"), None);
+}

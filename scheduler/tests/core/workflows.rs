@@ -185,6 +185,42 @@ fn an_output_that_cannot_be_used_is_an_error_that_names_its_step() {
 }
 
 #[test]
+fn a_stock_success_without_a_message_is_no_output() {
+    let reader = with_params("{{ steps.first.output }}", step("last", &["first"]));
+    let mut world = set_up(World::new(0, 1), vec![step("first", &[]), reader]);
+    let pass = run_pass(&mut world, None);
+    assert_eq!(
+        steps_of(&world, &pass),
+        ["first Failed/OutputLost", "last Skipped/UpstreamFailed"]
+    );
+}
+
+#[test]
+fn a_job_without_a_schedule_has_the_date_of_its_pass_in_its_own_template() {
+    let mut world = set_up(World::new(1, 0), vec![step("load", &[])]);
+    world.edit("load", |job| {
+        (job.params, job.is_template) = ("{{ date }}".into(), true);
+    });
+    world.edit("workflow/nightly", |workflow| {
+        let plan = std::sync::Arc::make_mut(workflow.plan.as_mut().unwrap());
+        plan.zone = time_zone("America/New_York").ok();
+    });
+    run_pass(&mut world, None);
+    assert_eq!(params_of(&world, "load"), ["2027-01-03"]);
+}
+
+#[test]
+fn nothing_starts_while_a_step_counts_workdays_without_a_calendar() {
+    let template = "{{ inputs.tag }} {{ date | shift(days=(1), workdays=-1) }}";
+    let last = with_params(template, step("last", &["first"]));
+    let mut world = set_up(World::new(1, 0), vec![step("first", &[]), last]);
+    let pass = world.ask_for_pass("nightly", None);
+    world.run_for(limits::REQUEST_PATIENCE + 10_000);
+    assert_eq!(world.api.passes[&pass].reason, "InvalidTemplate");
+    assert!(world.starts.is_empty());
+}
+
+#[test]
 fn nothing_starts_while_the_job_of_any_step_is_missing_or_not_open_to_it() {
     let abroad = Step {
         namespace: Some("treasury".into()),
@@ -217,13 +253,28 @@ fn a_stop_kills_what_runs_and_starts_nothing_more() {
     world.takes(HOUR, Phase::Succeeded);
     let pass = world.ask_for_pass("nightly", None);
     world.run_for(1000);
-    world.stop_pass(&pass);
+    world.set_stop(&pass, true);
     world.run_for(5000);
     assert_eq!(
         steps_of(&world, &pass),
         ["load Failed/Killed", "tidy Skipped/Stopped"]
     );
     assert!(world.starts[0].ended.is_some());
+}
+
+#[test]
+fn a_stop_cannot_be_taken_back() {
+    let steps = vec![step("load", &[]), step("close", &["load"])];
+    let mut world = set_up(World::new(0, 1), steps);
+    world.executors[0].ignores_kills = true;
+    world.takes(5000, Phase::Succeeded);
+    let pass = world.ask_for_pass("nightly", None);
+    world.run_for(1000);
+    world.set_stop(&pass, true);
+    world.run_for(1000);
+    world.set_stop(&pass, false);
+    world.run_for(60_000);
+    assert_eq!(world.api.passes[&pass].reason, "Stopped");
 }
 
 #[test]
@@ -296,6 +347,13 @@ fn a_graph_that_cannot_run_is_refused_by_the_name_of_a_step() {
         (
             vec![with_params("{{ inputs.x }}", step("a", &[]))],
             "spec.inputs has no \"x\"",
+        ),
+        (
+            vec![with_params(
+                "{{ inputs }}\n{{ date | shift(workday=-1) }}",
+                step("a", &[]),
+            )],
+            "shift has months, days, workdays, hours, minutes, and no \"workday\"",
         ),
     ] {
         let error = Graph::new(steps, &Inputs::new()).unwrap_err().to_string();

@@ -306,6 +306,20 @@ impl Passes {
         }
     }
 
+    /// Without it, the pass that it resumed could be resumed again, and repeat what has succeeded.
+    pub(super) fn guards_an_earlier_one(&self, key: ObjectKey) -> bool {
+        let Some(Sheet {
+            namespace,
+            resumes: Some(name),
+            ..
+        }) = self.get(key).map(|record| &*record.sheet)
+        else {
+            return false;
+        };
+        self.key_of(namespace, name)
+            .is_some_and(|earlier| earlier != key)
+    }
+
     /// One that is about to be resumed is spared.
     fn surplus(&self, workflow: &Name, mut keep: Keep) -> Vec<ObjectKey> {
         let from = (workflow.clone(), Second::MIN, 0);

@@ -36,6 +36,9 @@ impl Status {
     }
 }
 
+/// Seconds, for an expired object that is still needed.
+const LOOK_AGAIN_AFTER: i64 = 3600;
+
 impl Index {
     pub fn meta_of(&self, subject: &Subject) -> Option<&Meta> {
         match subject {
@@ -119,6 +122,10 @@ impl Index {
             return None;
         }
         self.expiring.pop_first();
+        if self.passes.guards_an_earlier_one(key) {
+            self.expiring.insert((now + LOOK_AGAIN_AFTER, key));
+            return None;
+        }
         let subject = if self.triggers.contains_key(&key) {
             Subject::Trigger(key)
         } else {

@@ -1,7 +1,7 @@
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use serde_json::json;
-use xxl_crds::{XxlCalendar, XxlClaim, XxlExecutor, XxlJob};
+use xxl_crds::{XxlCalendar, XxlClaim, XxlExecutor, XxlJob, XxlWorkflowRun};
 
 use super::{Discovered, Need, Pod, StatusQueue, Subject};
 use crate::core::testing::{EXECUTOR, Stage, TOKEN};
@@ -254,4 +254,28 @@ fn a_stalled_job_keeps_its_schedule_in_the_zone_that_its_status_shows() {
         job.active_schedule().unwrap().zone.iana_name(),
         Some("Asia/Shanghai")
     );
+}
+
+#[test]
+fn a_resume_outlives_its_ttl_while_the_pass_that_it_resumed_is_there() {
+    let ended = |spec: serde_json::Value| {
+        let condition = json!({
+            "type": "Failed", "status": "True", "reason": "StepFailed", "message": "",
+            "lastTransitionTime": "2020-01-01T00:00:00Z",
+        });
+        json!({"spec": spec, "status": {"phase": "Failed", "conditions": [condition]}})
+    };
+    let mut stage = Stage::standby();
+    let first = stage.apply::<XxlWorkflowRun>("first", ended(json!({"workflow": "nightly"})));
+    let resume = json!({"workflow": "nightly", "resumes": "first", "ttl": "1h"});
+    stage.apply::<XxlWorkflowRun>("second", ended(resume));
+    let expired_after = |stage: &Stage, days: i64| {
+        stage.core.update(|state, now| {
+            let expired = state.index.next_expired(now.second() + days * 86_400);
+            expired.map(|(_, meta)| meta.name.to_string())
+        })
+    };
+    assert_eq!(expired_after(&stage, 0), None);
+    stage.remove::<XxlWorkflowRun>(&first);
+    assert_eq!(expired_after(&stage, 1).as_deref(), Some("second"));
 }

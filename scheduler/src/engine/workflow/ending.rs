@@ -104,6 +104,11 @@ impl Engine {
         let Some(pass) = self.lead.ledger.passes.get_mut(id) else {
             return;
         };
+        // Steps are skipped now, so taking `stop` out of the spec again must change nothing.
+        if halt.stop.is_some() && pass.stop != halt.stop {
+            pass.stop = halt.stop;
+            self.commits.note_change();
+        }
         let mut running = Vec::new();
         for step in &mut pass.steps {
             (step.phase, step.cause) = match step.phase {

@@ -11,8 +11,8 @@ mod views;
 use std::sync::Arc;
 
 use super::Engine;
+use crate::graph::Node;
 use crate::ledger::{Pass, Trigger};
-use crate::workflow::Node;
 use crate::{Job, Now, Origin, RequestKey, RunId, Sheet, limits};
 pub use views::{PassView, StepView};
 

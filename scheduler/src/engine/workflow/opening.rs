@@ -23,6 +23,11 @@ fn name_for(workflow: &Job, due: Second) -> Name {
     format!("{stem}-{}", due.timestamp().strftime("%Y%m%d-%H%M%S")).into()
 }
 
+fn has_calendar(job: &Job) -> bool {
+    let schedule = job.schedule.as_ref();
+    schedule.is_some_and(|schedule| schedule.calendar.is_some())
+}
+
 fn refusal(cause: Cause) -> Report {
     Report {
         reason: cause.reason.into(),
@@ -33,8 +38,15 @@ fn refusal(cause: Cause) -> Report {
 impl Engine {
     /// Why a pass of this workflow could not begin now: a reason, and a message that names the step.
     pub fn obstacle(&self, workflow: &Job) -> Option<(&'static str, String)> {
-        for step in workflow.plan.as_ref()?.graph.steps() {
+        for (_, node) in workflow.plan.as_ref()?.graph.in_order() {
+            let step = &node.step;
+            let lacks_calendar = |job| node.counts_workdays && !has_calendar(job);
             let cause = match self.job_for(&workflow.namespace, step) {
+                Ok(job) if job.ready && lacks_calendar(workflow) && lacks_calendar(job) => (
+                    "InvalidTemplate",
+                    "workdays needs spec.schedule.calendar, in the workflow or the step's job"
+                        .to_owned(),
+                ),
                 Ok(job) if job.ready => continue,
                 Ok(_) => (
                     "JobNotReady",

@@ -35,6 +35,9 @@ fn text_in(report: &mut Report, kind: Kind) -> Result<Name, Cause> {
         Some(RunOutput::Missing(why)) => return Err(lost(&why)),
         None => return Err(lost("its sidecar gave none")),
     };
+    if text.is_empty() && kind.ends_in_stock() {
+        return Err(lost("its success had no message"));
+    }
     let kept = text
         .trim_start_matches('\u{feff}')
         .trim_end_matches(['\r', '\n']);

@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use jiff::tz::TimeZone;
+
 use crate::engine::Engine;
 use crate::engine::terms::facts_of;
+use crate::graph::Node;
 use crate::ledger::{Cause, Pass, StepState, Trigger};
 use crate::template::{Ended, Facts, StepFacts};
-use crate::workflow::Node;
 use crate::{
     Job, Now, Origin, Outcome, Parts, Phase, Route, RunId, RunOn, Second, TemplateError, limits,
 };
@@ -194,6 +196,10 @@ impl Engine {
         StepFacts::new(plan.map_or(&Default::default(), |plan| &plan.inputs), steps)
     }
 
+    pub(in crate::engine) fn zone_of_pass(&self, id: RunId) -> Option<TimeZone> {
+        self.lead.papers.get(&id)?.plan()?.zone.clone()
+    }
+
     /// The workflow's zone and calendar come before those of the step's job.
     pub(in crate::engine) fn facts_of_step(
         &self,
@@ -203,7 +209,7 @@ impl Engine {
     ) -> Facts<'_> {
         let mut facts = facts_of(job, due);
         let papers = self.lead.papers.get(&id);
-        if let Some(zone) = papers.and_then(|papers| papers.plan()?.zone.clone()) {
+        if let Some(zone) = self.zone_of_pass(id) {
             facts.zone = zone;
         }
         let pass = self.lead.ledger.passes.get(id);

@@ -97,7 +97,7 @@ fn meddle(world: &mut World) {
     let sheet = world.random.choice(world.api.sheets.values().cloned());
     let job = format!("job-{}", world.random.usize(..JOBS));
     match (world.random.u8(..8), sheet) {
-        (0, Some(sheet)) => world.stop_pass(&sheet.name),
+        (0, Some(sheet)) => world.set_stop(&sheet.name, true),
         (1..4, Some(sheet)) => {
             let workflow = sheet.workflow.trim_start_matches(WORKFLOW_PREFIX);
             world.ask_for_pass(workflow, Some(sheet.name.clone()));

@@ -64,8 +64,8 @@ impl World {
         name
     }
 
-    pub fn stop_pass(&mut self, name: &str) {
-        Arc::make_mut(self.api.sheets.get_mut(name).unwrap()).stop = true;
+    pub fn set_stop(&mut self, name: &str, stop: bool) {
+        Arc::make_mut(self.api.sheets.get_mut(name).unwrap()).stop = stop;
         self.notify_watches();
     }
 

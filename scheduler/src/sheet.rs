@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::graph::{Inputs, Plan};
-use crate::{Job, Name, Phase, RequestKey, RunId, Second};
+use crate::{Inputs, Job, Name, Phase, Plan, RequestKey, RunId, Second};
 
 /// An XxlWorkflowRun as read.
 #[derive(Clone, Debug, Default)]

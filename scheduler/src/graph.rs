@@ -1,14 +1,18 @@
 //! A workflow's steps, once they are known to fit together.
+//!
+//! To the engine a workflow is a job whose triggers are passes, so schedules, misfires, block
+//! strategies and requests are the same for both.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::tz::TimeZone;
 
-use crate::template::{self, Form, Names};
+use crate::template::{self, Form, Inputs, Names};
 use crate::{Name, limits, stable_hash};
 
-pub type Inputs = BTreeMap<String, String>;
+/// Before a workflow's name, where it stands among those of jobs. No job's name has a slash.
+pub const WORKFLOW_PREFIX: &str = "workflow/";
 
 #[derive(Clone, Debug, Default)]
 pub struct Step {
@@ -59,6 +63,7 @@ pub(crate) struct Node {
     pub names: Vec<usize>,
     /// Some step may need its output.
     pub is_read: bool,
+    pub counts_workdays: bool,
 }
 
 /// What a pass runs by, from its start to its end.
@@ -104,6 +109,7 @@ impl Graph {
     fn check_templates(&mut self, inputs: &Inputs) -> Result<(), GraphError> {
         let mut ancestors = BTreeMap::<Name, BTreeSet<Name>>::new();
         let (mut named, mut read) = (BTreeMap::new(), BTreeSet::new());
+        let mut with_workdays = BTreeSet::new();
         for (_, Node { step, .. }) in self.in_order() {
             let mut names = Names {
                 inputs,
@@ -126,6 +132,7 @@ impl Graph {
                     .map_err(|found| error(step, "InvalidTemplate", field, found.message))?;
                 own.extend(reads.steps);
                 read.extend(reads.outputs);
+                with_workdays.extend(reads.calendar.then(|| step.name.clone()));
             }
             named.insert(step.name.clone(), own);
             ancestors.insert(step.name.clone(), names.earlier);
@@ -138,6 +145,7 @@ impl Graph {
                 .copied()
                 .collect();
             node.is_read = read.contains(&node.step.name);
+            node.counts_workdays = with_workdays.contains(&node.step.name);
         }
         Ok(())
     }
@@ -180,6 +188,7 @@ fn link(steps: Vec<Step>) -> Result<Vec<Node>, GraphError> {
             after,
             names: Vec::new(),
             is_read: false,
+            counts_workdays: false,
         });
     }
     Ok(nodes)
