@@ -45,6 +45,25 @@ struct ChineseDay {
     is_off_day: bool,
 }
 
+/// The parser takes neither mixed line ends nor spaces before them. Where a line goes on in the
+/// next, a space is part of its text.
+fn with_clean_lines(text: &str) -> String {
+    let mut clean = String::new();
+    for line in text
+        .split(['\r', '\n'])
+        .filter(|line| !line.trim().is_empty())
+    {
+        match line.strip_prefix([' ', '\t']) {
+            Some(rest) => clean += rest,
+            None => {
+                clean.truncate(clean.trim_end().len());
+                clean.extend(["\r\n", line]);
+            }
+        }
+    }
+    clean.trim().to_owned()
+}
+
 impl Holidays {
     pub fn read(&mut self, text: &str) -> anyhow::Result<()> {
         if text.trim_start().starts_with('{') {
@@ -61,12 +80,15 @@ impl Holidays {
             text.trim_end().to_uppercase().ends_with("END:VCALENDAR"),
             "it is cut off: END:VCALENDAR is missing"
         );
-        let calendar: icalendar::Calendar = text.trim().parse().map_err(|error: String| {
-            anyhow!(
-                "it is not valid iCalendar: {}",
-                error.chars().take(300).collect::<String>()
-            )
-        })?;
+        let calendar: icalendar::Calendar =
+            with_clean_lines(text.trim())
+                .parse()
+                .map_err(|error: String| {
+                    anyhow!(
+                        "it is not valid iCalendar: {}",
+                        error.chars().take(300).collect::<String>()
+                    )
+                })?;
         let (events, before): (Vec<_>, _) = (calendar.events().collect(), self.days.len());
         for event in &events {
             let name = event.get_summary().unwrap_or_default().trim();
@@ -244,7 +266,15 @@ mod tests {
         ]);
         let days = "2027-12-31 -2025-12-25 -2027-10-01 -2027-10-02 +2027-10-09 -2027-11-01 -2027-11-02 -2027-12-27";
         assert_eq!(imported(&[&text]).unwrap(), days);
-        assert_eq!(imported(&[&text.replace("\r\n", "\n")]).unwrap(), days);
+        for (clean, saved) in [
+            ("\r\n", "\n"),
+            ("\r\n", "\r"),
+            ("\r\n", " \r\n"),
+            ("VEVENT\r\n", "VEVENT\n\n"),
+            ("上班", "上\r\n 班"),
+        ] {
+            assert_eq!(imported(&[&text.replace(clean, saved)]).unwrap(), days);
+        }
     }
 
     #[test]
