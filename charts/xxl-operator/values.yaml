@@ -125,6 +125,11 @@ metrics:
       XxlJobFailing: {enabled: true}
       XxlJobStopped: {enabled: true}
       XxlJobsNotReady: {enabled: true}
+      XxlJobDeadlineMissed: {enabled: true}
+      XxlWorkflowDeadlineMissed: {enabled: true}
+      XxlWorkflowFailing: {enabled: true}
+      XxlWorkflowStopped: {enabled: true}
+      XxlWorkflowsNotReady: {enabled: true}
       XxlExecutorNoEndpoints: {enabled: true}
       XxlLedgerNearLimit: {enabled: true}
   # A ConfigMap for Grafana's dashboard loader.

@@ -2,7 +2,7 @@
 
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
-import { button, card, createJobs, field, getJob, kubectl, launch, link, open, row, screenshot, shows, visit } from './harness.js';
+import { button, card, createJobs, field, getJob, kubectl, launch, link, open, screenshot, shows, visit } from './harness.js';
 
 const MARKUP = '<b>东区</b>';
 const STEPS = [
@@ -56,7 +56,7 @@ walk('a pass is started, watched, stopped and resumed, and a step leads to its l
   const pass = await card(page, 'Details').getByRole('link', { name: /^nightly-/ }).getAttribute('href');
 
   await open(page);
-  await shows(row(page, 'nightly'), 'Failing');
+  await card(page, 'Needs attention').getByTitle('nightly', { exact: true }).waitFor();
 
   await open(page, 'jobs/default/held-step/edit');
   await page.getByRole('checkbox', { name: 'Held' }).uncheck();
