@@ -8,8 +8,8 @@ use crate::sink::{self, Sink};
 
 pub const APP: &str = "bench";
 pub const SIDECAR_IPS: [&str; 2] = ["127.0.0.3", "127.0.0.4"];
-const SET_UP_SECONDS: i64 = 20;
-const CREATED_PER_SECOND: i64 = 250;
+const SET_UP_SECONDS: i64 = 10;
+const CREATED_PER_SECOND: i64 = 125;
 
 /// One replica with the chart's settings: ledger, webhooks, and history in SQLite.
 pub struct Ours {
@@ -23,14 +23,6 @@ impl Ours {
     /// Returns when the jobs are first due. All is ready by then, so that no backlog is measured.
     pub fn start(jobs: usize, block_scope: &str, sink: &Sink) -> Self {
         let cluster = Cluster::start();
-        let first = now_millis() / 1000 + SET_UP_SECONDS + jobs as i64 / CREATED_PER_SECOND;
-        let schedule = json!({"cron": "* * * * * ?", "notBefore": time_of(first)});
-        let spec = json!({"executor": APP, "handler": "count", "schedule": schedule, "blockScope": block_scope});
-        cluster.create_jobs(0..jobs, |number| {
-            let mut spec = spec.clone();
-            spec["jobId"] = (number + 1).into();
-            spec
-        });
         for (number, ip) in SIDECAR_IPS.into_iter().chain([sink::IP]).enumerate() {
             cluster.pod(&format!("pod-{number}"), json!({}), ip, 9999);
         }
@@ -44,6 +36,14 @@ impl Ours {
         };
         sink.serve_admin(&ours.operator.url, APP, &ours.token);
         ours.send_to(&sink.urls);
+        let first = now_millis() / 1000 + SET_UP_SECONDS + jobs as i64 / CREATED_PER_SECOND;
+        let schedule = json!({"cron": "* * * * * ?", "notBefore": time_of(first)});
+        let spec = json!({"executor": APP, "handler": "count", "schedule": schedule, "blockScope": block_scope});
+        ours.cluster.create_jobs(0..jobs, |number| {
+            let mut spec = spec.clone();
+            spec["jobId"] = (number + 1).into();
+            spec
+        });
         let left = u64::try_from(first * 1000 - now_millis());
         let left = left.expect("the jobs were not ready in time");
         std::thread::sleep(Duration::from_millis(left));
