@@ -24,11 +24,12 @@ const confirm = async (page, name) => {
   await button(page, name).click();
   await button(page.getByRole('dialog'), name).click();
 };
+const create = (kind, name, spec) =>
+  kubectl(['create', '--filename=-'], JSON.stringify({ apiVersion: 'xxljob.dev/v1alpha1', kind, metadata: { name }, spec }));
 
 before(async () => {
   createJobs({ step: {}, 'held-step': { hold: true } });
-  const workflow = { apiVersion: 'xxljob.dev/v1alpha1', kind: 'XxlWorkflow', metadata: { name: 'nightly' } };
-  kubectl(['create', '--filename=-'], JSON.stringify({ ...workflow, spec: { steps: STEPS, inputs: { region: 'east' } } }));
+  create('XxlWorkflow', 'nightly', { steps: STEPS, inputs: { region: 'east' } });
   browser = await launch();
 });
 
@@ -55,8 +56,11 @@ walk('a pass is started, watched, stopped and resumed, and a step leads to its l
   await shows(card(page, 'Log'), `loading b of ${MARKUP}`);
   const pass = await card(page, 'Details').getByRole('link', { name: /^nightly-/ }).getAttribute('href');
 
+  create('XxlWorkflow', 'broken', { steps: [{ name: 'only', job: 'step', params: 'exit 1' }] });
+  create('XxlWorkflowRun', 'broken-1', { workflow: 'broken' });
   await open(page);
-  await card(page, 'Needs attention').getByTitle('nightly', { exact: true }).waitFor();
+  await card(page, 'Needs attention').getByTitle('broken', { exact: true }).waitFor();
+  assert.equal(await card(page, 'Needs attention').getByTitle('nightly', { exact: true }).count(), 0, 'a stop was asked for');
 
   await open(page, 'jobs/default/held-step/edit');
   await page.getByRole('checkbox', { name: 'Held' }).uncheck();
